@@ -1,0 +1,5 @@
+//! The one loop that feeds the scheduler, runs its actions and publishes status.
+
+mod handle;
+
+pub use handle::{Handle, Request};

@@ -1,0 +1,91 @@
+//! Which kinds exist, in which versions, and under which URLs.
+
+use std::collections::BTreeMap;
+
+use super::{GroupKind, kinds};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct KindInfo {
+    pub plural: String,
+    pub short_names: Vec<String>,
+    pub namespaced: bool,
+    /// The served versions, the preferred one first. Empty when there was no cluster to ask.
+    pub versions: Vec<String>,
+}
+
+impl KindInfo {
+    pub fn serves(&self, version: &str) -> bool {
+        self.versions.is_empty() || self.versions.iter().any(|served| served == version)
+    }
+}
+
+/// Where one version of a kind is served.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Endpoint {
+    pub kind: GroupKind,
+    pub version: String,
+    pub plural: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Catalog(BTreeMap<GroupKind, KindInfo>);
+
+impl Catalog {
+    /// The kinds that every cluster has.
+    pub fn built_in() -> Self {
+        let mut catalog = Self::default();
+        for group in kinds::BUILT_IN {
+            for (names, namespaced) in [(group.namespaced, true), (group.cluster_scoped, false)] {
+                for mut names in names.split_whitespace().map(|entry| entry.split(':')) {
+                    let kind = names.next().unwrap_or_default();
+                    let short_names = names.map(str::to_owned).collect();
+                    let info = KindInfo { plural: guess_plural(kind), short_names, namespaced, versions: Vec::new() };
+                    catalog.insert(GroupKind::known(group.group, kind), info);
+                }
+            }
+        }
+        catalog
+    }
+
+    pub fn insert(&mut self, kind: GroupKind, info: KindInfo) {
+        self.0.insert(kind, info);
+    }
+
+    pub fn remove(&mut self, kind: &GroupKind) {
+        self.0.remove(kind);
+    }
+
+    pub fn get(&self, kind: &GroupKind) -> Option<&KindInfo> {
+        self.0.get(kind)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&GroupKind, &KindInfo)> {
+        self.0.iter()
+    }
+
+    /// Most kinds are namespaced, so an unknown one is taken to be until it appears.
+    pub fn is_namespaced(&self, kind: &GroupKind) -> bool {
+        self.get(kind).is_none_or(|info| info.namespaced)
+    }
+
+    pub fn plural(&self, kind: &GroupKind) -> String {
+        self.get(kind).map_or_else(|| guess_plural(&kind.kind), |info| info.plural.clone())
+    }
+
+    /// Where `version` is served, or the preferred version if none is asked for.
+    pub fn endpoint(&self, kind: &GroupKind, version: Option<&str>) -> Option<Endpoint> {
+        let info = self.get(kind)?;
+        let version = version.or(info.versions.first().map(String::as_str)).filter(|version| info.serves(version))?;
+        Some(Endpoint { kind: kind.clone(), version: version.to_owned(), plural: info.plural.clone() })
+    }
+}
+
+fn guess_plural(kind: &str) -> String {
+    let kind = kind.to_lowercase();
+    match kind.strip_suffix('y') {
+        Some(stem) if !stem.ends_with(['a', 'e', 'o']) => format!("{stem}ies"),
+        _ if kind == "endpoints" => kind,
+        _ if kind.ends_with('s') => format!("{kind}es"),
+        _ => format!("{kind}s"),
+    }
+}

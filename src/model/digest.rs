@@ -1,0 +1,65 @@
+//! Content hashes.
+
+use std::{fmt, io};
+
+use serde::Serialize;
+use sha2::{Digest as _, Sha256};
+
+/// The first 128 bits of a SHA-256.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Digest(u128);
+
+impl Digest {
+    /// Hashes the JSON form of `value`. Object keys are sorted, so their order in a file does not count.
+    pub fn of(value: &impl Serialize) -> Self {
+        let mut hasher = Hasher(Sha256::new());
+        // The hasher takes any bytes, and nothing that is hashed has keys other than strings.
+        let _ = serde_json::to_writer(&mut hasher, value);
+        Self(hasher.0.finalize().iter().take(16).fold(0, |bits, byte| bits << 8 | u128::from(*byte)))
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        u128::from_str_radix(text, 16).ok().map(Self)
+    }
+
+    pub fn abbreviated(self, digits: usize) -> String {
+        self.to_string().chars().take(digits).collect()
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:032x}", self.0)
+    }
+}
+
+impl Serialize for Digest {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+struct Hasher(Sha256);
+
+impl io::Write for Hasher {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Hashes are stored in clusters. A dependency that turned on `preserve_order` would change them all.
+    #[test]
+    fn the_hash_is_sha256_of_compact_json_with_sorted_keys() {
+        let value: serde_json::Value = serde_json::from_str(r#"{"b": 2, "a": 1}"#).unwrap();
+        assert_eq!(Digest::of(&value).to_string(), "43258cff783fe7036d8a43033f830adf");
+    }
+}

@@ -1,0 +1,140 @@
+//! Identities: a kind, and one object of it.
+
+use std::{borrow::Cow, fmt, str::FromStr, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+/// A kind in an API group, whatever the version. The core group is empty.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GroupKind {
+    pub group: Cow<'static, str>,
+    pub kind: Cow<'static, str>,
+}
+
+impl GroupKind {
+    pub const fn known(group: &'static str, kind: &'static str) -> Self {
+        Self { group: Cow::Borrowed(group), kind: Cow::Borrowed(kind) }
+    }
+
+    pub fn new(group: &str, kind: &str) -> Self {
+        Self { group: group.to_owned().into(), kind: kind.to_owned().into() }
+    }
+
+    /// The kind that an object's `apiVersion` and `kind` name.
+    pub fn of(api_version: &str, kind: &str) -> Self {
+        Self::new(api_version.split_once('/').map_or("", |(group, _)| group), kind)
+    }
+
+    /// Reads `Kind.group`, the form that [`Display`](fmt::Display) writes.
+    pub fn parse(text: &str) -> Self {
+        let (kind, group) = text.split_once('.').unwrap_or((text, ""));
+        Self::new(group, kind)
+    }
+
+    pub fn api_version(&self, version: &str) -> String {
+        if self.group.is_empty() { version.to_owned() } else { format!("{}/{version}", self.group) }
+    }
+}
+
+impl fmt::Display for GroupKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.group.is_empty() { f.write_str(&self.kind) } else { write!(f, "{}.{}", self.kind, self.group) }
+    }
+}
+
+/// One object, written `Kind.group/namespace/name`. Cheap to clone. Sorts by kind, then namespace, then name.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct ResourceId(Arc<(GroupKind, Option<Box<str>>, Box<str>)>);
+
+impl ResourceId {
+    pub fn new(kind: GroupKind, namespace: Option<&str>, name: &str) -> Self {
+        Self(Arc::new((kind, namespace.map(Box::from), name.into())))
+    }
+
+    pub fn kind(&self) -> &GroupKind {
+        &self.0.0
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.0.1.as_deref()
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.2
+    }
+
+    pub fn is(&self, kind: &GroupKind) -> bool {
+        self.kind() == kind
+    }
+
+    /// Another object in the same namespace.
+    pub fn sibling(&self, kind: GroupKind, name: &str) -> Self {
+        Self::new(kind, self.namespace(), name)
+    }
+
+    /// `namespace/name`, or the name alone outside any namespace.
+    pub fn path(&self) -> String {
+        self.namespace().map_or_else(|| self.name().to_owned(), |namespace| format!("{namespace}/{}", self.name()))
+    }
+
+    /// The form for sentences: `Deployment shop/manager`.
+    pub fn prose(&self) -> String {
+        format!("{} {}", self.kind().kind, self.path())
+    }
+}
+
+impl fmt::Display for ResourceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind(), self.path())
+    }
+}
+
+impl fmt::Debug for ResourceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for ResourceId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts: Vec<&str> = text.split('/').collect();
+        let whole = parts.iter().all(|part| !part.is_empty());
+        match parts[..] {
+            [kind, name] if whole => Ok(Self::new(GroupKind::parse(kind), None, name)),
+            [kind, namespace, name] if whole => Ok(Self::new(GroupKind::parse(kind), Some(namespace), name)),
+            _ => Err(format!("{text:?} is not an id such as Deployment.apps/shop/manager")),
+        }
+    }
+}
+
+impl TryFrom<String> for ResourceId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<ResourceId> for String {
+    fn from(id: ResourceId) -> Self {
+        id.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_survive_a_round_trip_through_text() {
+        for text in ["Widget.example.com/default/one", "ConfigMap/shop/a.b", "Namespace/shop"] {
+            assert_eq!(text.parse::<ResourceId>().unwrap().to_string(), text);
+        }
+        assert_eq!("Widget.example.com/a/b".parse::<ResourceId>().unwrap().kind().group, "example.com");
+        assert!("Widget".parse::<ResourceId>().is_err());
+        assert!("Widget//b".parse::<ResourceId>().is_err());
+    }
+}

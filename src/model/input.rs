@@ -1,0 +1,51 @@
+//! What the sources yield, and the rules that the user set for them.
+
+use std::sync::Arc;
+
+use super::{Diagnostic, Object, ReadyWhen, ResourceName, Selector};
+
+/// Changes that arrived together, and so are ordered together.
+#[derive(Debug, Default)]
+pub struct Batch {
+    pub updates: Vec<Update>,
+    /// The sources whose first reading, good or bad, ends with this batch.
+    pub loaded: Vec<usize>,
+}
+
+/// The new content of one file, or of one renderer's output. It replaces the last update with this source and path.
+///
+/// A file that is gone has no objects and no diagnostics. A problem with a whole folder has the folder's path.
+#[derive(Debug)]
+pub struct Update {
+    /// An index into [`Rules::sources`].
+    pub source: usize,
+    /// From the project's root, with forward slashes. It is stored on members, to tell whose they are to prune.
+    pub path: String,
+    /// `None` if it is broken, unreadable, empty or half written: its last good objects stay.
+    pub objects: Option<Vec<Arc<Object>>>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// What flags and `devapply.yaml` say about objects.
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    pub sources: Vec<SourceRule>,
+    pub observe_only: Vec<Selector>,
+    pub skip: Vec<Selector>,
+    /// A CRD, by name or kind, and its controllers. The first match wins, and beats any annotation.
+    pub controllers: Vec<(ResourceName, Vec<ResourceName>)>,
+    /// The first match wins, for objects with no `ready-when` annotation.
+    pub ready_when: Vec<(Selector, ReadyWhen)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SourceRule {
+    /// For messages.
+    pub name: String,
+    /// The path of each of its updates is this or lies below it. Empty for the project's root.
+    pub path: String,
+    /// Another tool applies it.
+    pub observe: bool,
+    /// The sources that must be ready first. They form no cycle.
+    pub after: Vec<usize>,
+}

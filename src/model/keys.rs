@@ -1,0 +1,26 @@
+//! Every label and annotation that devapply reads or writes.
+
+pub const CONTROLLER: &str = "devapply.dev/controller";
+pub const READY_WHEN: &str = "devapply.dev/ready-when";
+pub const RECREATE: &str = "devapply.dev/recreate";
+pub const RESTART: &str = "devapply.dev/restart";
+pub const PRUNE: &str = "devapply.dev/prune";
+pub const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
+pub const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
+pub const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
+pub const HOOK: &str = "helm.sh/hook";
+pub const HOOK_WEIGHT: &str = "helm.sh/hook-weight";
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+// What follows is stored in clusters, so every later release must read it.
+
+pub const PART_OF: &str = "applyset.kubernetes.io/part-of";
+pub const HASH: &str = "devapply.dev/hash";
+pub const SOURCE: &str = "devapply.dev/source";
+pub const WRITER: &str = "devapply.dev/writer";
+pub const ADOPTED: &str = "devapply.dev/adopted";
+pub const REVISION: &str = "devapply.dev/revision";
+pub const INPUTS: &str = "devapply.dev/inputs";
+
+/// The annotations that devapply adds to a member.
+pub const STAMPS: [&str; 5] = [HASH, SOURCE, WRITER, ADOPTED, REVISION];

@@ -1,0 +1,94 @@
+//! The kinds that Kubernetes itself defines.
+
+use super::GroupKind;
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+const ADMISSION: &str = "admissionregistration.k8s.io";
+
+pub const NAMESPACE: GroupKind = GroupKind::known("", "Namespace");
+pub const CONFIG_MAP: GroupKind = GroupKind::known("", "ConfigMap");
+pub const SECRET: GroupKind = GroupKind::known("", "Secret");
+pub const SERVICE: GroupKind = GroupKind::known("", "Service");
+pub const SERVICE_ACCOUNT: GroupKind = GroupKind::known("", "ServiceAccount");
+pub const CLAIM: GroupKind = GroupKind::known("", "PersistentVolumeClaim");
+pub const VOLUME: GroupKind = GroupKind::known("", "PersistentVolume");
+pub const POD: GroupKind = GroupKind::known("", "Pod");
+pub const EVENT: GroupKind = GroupKind::known("", "Event");
+pub const DEPLOYMENT: GroupKind = GroupKind::known("apps", "Deployment");
+pub const STATEFUL_SET: GroupKind = GroupKind::known("apps", "StatefulSet");
+pub const DAEMON_SET: GroupKind = GroupKind::known("apps", "DaemonSet");
+pub const REPLICA_SET: GroupKind = GroupKind::known("apps", "ReplicaSet");
+pub const JOB: GroupKind = GroupKind::known("batch", "Job");
+pub const ROLE: GroupKind = GroupKind::known(RBAC, "Role");
+pub const CLUSTER_ROLE: GroupKind = GroupKind::known(RBAC, "ClusterRole");
+pub const ROLE_BINDING: GroupKind = GroupKind::known(RBAC, "RoleBinding");
+pub const CLUSTER_ROLE_BINDING: GroupKind = GroupKind::known(RBAC, "ClusterRoleBinding");
+pub const PRIORITY_CLASS: GroupKind = GroupKind::known("scheduling.k8s.io", "PriorityClass");
+pub const CRD: GroupKind = GroupKind::known("apiextensions.k8s.io", "CustomResourceDefinition");
+pub const API_SERVICE: GroupKind = GroupKind::known("apiregistration.k8s.io", "APIService");
+pub const MUTATING_WEBHOOKS: GroupKind = GroupKind::known(ADMISSION, "MutatingWebhookConfiguration");
+pub const VALIDATING_WEBHOOKS: GroupKind = GroupKind::known(ADMISSION, "ValidatingWebhookConfiguration");
+/// Not a kind of Kubernetes: the graph's stand-in for a whole wave or phase.
+pub const BARRIER: GroupKind = GroupKind::known("devapply.dev", "Barrier");
+
+/// The workloads that can be a controller or a webhook's backend.
+pub static SERVERS: [GroupKind; 3] = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET];
+pub static WEBHOOKS: [GroupKind; 2] = [MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS];
+pub static ROLES: [GroupKind; 2] = [ROLE, CLUSTER_ROLE];
+pub static BINDINGS: [GroupKind; 2] = [ROLE_BINDING, CLUSTER_ROLE_BINDING];
+
+/// A built-in API group as of Kubernetes 1.34. A kind is followed by its short name, if it has one.
+pub struct BuiltIn {
+    pub group: &'static str,
+    pub namespaced: &'static str,
+    pub cluster_scoped: &'static str,
+}
+
+const fn group(group: &'static str, namespaced: &'static str, cluster_scoped: &'static str) -> BuiltIn {
+    BuiltIn { group, namespaced, cluster_scoped }
+}
+
+/// What is known with no cluster to ask. Discovery replaces it.
+pub const BUILT_IN: &[BuiltIn] = &[
+    group(
+        "",
+        "ConfigMap:cm Endpoints:ep Event:ev LimitRange:limits PersistentVolumeClaim:pvc Pod:po PodTemplate \
+         ReplicationController:rc ResourceQuota:quota Secret Service:svc ServiceAccount:sa",
+        "Namespace:ns Node:no PersistentVolume:pv",
+    ),
+    group(
+        ADMISSION,
+        "",
+        "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration \
+         ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration",
+    ),
+    group("apiextensions.k8s.io", "", "CustomResourceDefinition:crd"),
+    group("apiregistration.k8s.io", "", "APIService"),
+    group("apps", "ControllerRevision DaemonSet:ds Deployment:deploy ReplicaSet:rs StatefulSet:sts", ""),
+    group("autoscaling", "HorizontalPodAutoscaler:hpa", ""),
+    group("batch", "CronJob:cj Job", ""),
+    group("certificates.k8s.io", "PodCertificateRequest", "CertificateSigningRequest:csr ClusterTrustBundle"),
+    group("coordination.k8s.io", "Lease LeaseCandidate", ""),
+    group("discovery.k8s.io", "EndpointSlice", ""),
+    group("events.k8s.io", "Event", ""),
+    group("extensions", "", ""),
+    group("flowcontrol.apiserver.k8s.io", "", "FlowSchema PriorityLevelConfiguration"),
+    group("networking.k8s.io", "Ingress:ing NetworkPolicy:netpol", "IPAddress IngressClass ServiceCIDR"),
+    group("node.k8s.io", "", "RuntimeClass"),
+    group("policy", "PodDisruptionBudget:pdb", ""),
+    group(RBAC, "Role RoleBinding", "ClusterRole ClusterRoleBinding"),
+    group("resource.k8s.io", "ResourceClaim ResourceClaimTemplate", "DeviceClass DeviceTaintRule ResourceSlice"),
+    group("scheduling.k8s.io", "", "PriorityClass:pc"),
+    group("settings.k8s.io", "", ""),
+    group(
+        "storage.k8s.io",
+        "CSIStorageCapacity",
+        "CSIDriver CSINode StorageClass:sc VolumeAttachment VolumeAttributesClass",
+    ),
+];
+
+/// Whether only Kubernetes can define this kind, so that waiting for it to appear is pointless.
+pub fn is_built_in(kind: &GroupKind) -> bool {
+    // A CRD's group must have a dot.
+    !kind.group.contains('.') || BUILT_IN.iter().any(|built_in| built_in.group == kind.group)
+}

@@ -1,0 +1,36 @@
+//! The shared vocabulary. Nothing here does I/O.
+
+mod catalog;
+mod declared;
+mod diagnostic;
+mod digest;
+mod field;
+mod id;
+mod input;
+mod json;
+pub mod keys;
+pub mod kinds;
+mod live;
+mod object;
+mod selector;
+pub mod shape;
+mod status;
+mod text;
+mod time;
+
+pub use catalog::{Catalog, Endpoint, KindInfo};
+pub use declared::{Controllers, Declared, Hook, ReadyWhen};
+pub use diagnostic::{Diagnostic, Excerpt, Place, Severity};
+pub use digest::Digest;
+pub use field::{FieldPath, Step};
+pub use id::{GroupKind, ResourceId};
+pub use input::{Batch, Rules, SourceRule, Update};
+pub use json::Json;
+pub use live::{Live, LiveStore, Manager, Stamp};
+pub use object::{Object, Origin, SourceText};
+pub use selector::{LabelSelector, Labels, ResourceName, Selector};
+pub use status::{
+    Change, Dependency, Overview, PodFault, Reason, Resource, RootCause, Rule, Snapshot, SourceLine, State, Verdict,
+};
+pub use text::{count, nearest, printable};
+pub use time::Moment;

@@ -1,0 +1,62 @@
+//! An object as its manifest describes it.
+
+use std::{fmt, ops::Range, sync::Arc};
+
+use serde_json::Value;
+
+use super::{Declared, Digest, FieldPath, GroupKind, Json, shape::Shape};
+
+/// A file's text, or a renderer's output, under the name that messages use for it.
+pub struct SourceText {
+    pub name: String,
+    pub text: String,
+}
+
+/// Where an object was read. Positions of fields are not kept: reading the document again finds them when needed.
+#[derive(Clone)]
+pub struct Origin {
+    pub file: Arc<SourceText>,
+    /// The bytes of the document.
+    pub document: Range<usize>,
+    /// The line on which the document starts.
+    pub document_line: usize,
+    /// The way to the object inside a `List`.
+    pub item: FieldPath,
+    /// The line on which the object starts.
+    pub line: usize,
+}
+
+pub struct Object {
+    pub kind: GroupKind,
+    pub version: String,
+    /// What is sent to the server, before devapply's own label and annotations are added.
+    pub body: Value,
+    /// Covers a Secret's values, so it must never leave the process.
+    pub digest: Digest,
+    pub shape: Shape,
+    pub declared: Declared,
+    pub origin: Origin,
+}
+
+impl Object {
+    pub fn name(&self) -> &str {
+        self.body["metadata"]["name"].text()
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.body["metadata"]["namespace"].filled()
+    }
+
+    /// Whether swapping one for the other leaves the graph as it is.
+    pub fn orders_like(&self, other: &Self) -> bool {
+        (&self.kind, &self.version, self.name(), self.namespace(), &self.shape, &self.declared)
+            == (&other.kind, &other.version, other.name(), other.namespace(), &other.shape, &other.declared)
+    }
+}
+
+/// Names the object and no more, since it may be a Secret.
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, self.name())
+    }
+}

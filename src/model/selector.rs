@@ -1,0 +1,193 @@
+//! Ways to pick objects: by labels, by kind, and by name as kubectl spells it.
+
+use std::{collections::BTreeMap, str::FromStr};
+
+use serde_json::Value;
+
+use super::{Catalog, GroupKind, Json, ResourceId};
+
+pub type Labels = BTreeMap<String, String>;
+
+/// A Kubernetes label selector. The empty one matches everything.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LabelSelector(Vec<Requirement>);
+
+#[derive(Clone, Debug, PartialEq)]
+struct Requirement {
+    key: String,
+    /// `None` asks only whether the key is there.
+    values: Option<Vec<String>>,
+    negated: bool,
+}
+
+impl LabelSelector {
+    /// Reads `matchLabels` and `matchExpressions`.
+    pub fn read(selector: &Value) -> Self {
+        let mut all = Self::equal_to(&selector["matchLabels"]);
+        all.0.extend(selector["matchExpressions"].items().iter().map(|expression| {
+            let operator = expression["operator"].text();
+            Requirement {
+                key: expression["key"].text().to_owned(),
+                values: matches!(operator, "In" | "NotIn").then(|| expression["values"].strings()),
+                negated: matches!(operator, "NotIn" | "DoesNotExist"),
+            }
+        }));
+        all
+    }
+
+    /// Reads a plain map of labels, as a Service has.
+    pub fn equal_to(labels: &Value) -> Self {
+        let requirement = |(key, value): (&String, &Value)| Requirement {
+            key: key.clone(),
+            values: Some(vec![value.text().to_owned()]),
+            negated: false,
+        };
+        Self(labels.entries().map(requirement).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.0.iter().all(|Requirement { key, values, negated }| {
+            let found = labels.get(key).is_some_and(|value| values.as_ref().is_none_or(|any| any.contains(value)));
+            found != *negated
+        })
+    }
+}
+
+impl FromStr for LabelSelector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut inside_set = false;
+        let terms = text.split(|c| {
+            inside_set = c == '(' || inside_set && c != ')';
+            c == ',' && !inside_set
+        });
+        let all: Option<Vec<_>> = terms.map(|term| requirement(term.trim())).collect();
+        all.map(Self).ok_or_else(|| format!("{text:?} is not a label selector such as app=web,tier!=db"))
+    }
+}
+
+fn requirement(term: &str) -> Option<Requirement> {
+    let one = |value: &str| Some(vec![value.trim().to_owned()]);
+    let set = |list: &str| {
+        let inside = list.trim().strip_prefix('(')?.strip_suffix(')')?;
+        Some(inside.split(',').map(|value| value.trim().to_owned()).collect())
+    };
+    let (key, values, negated) = if let Some((key, value)) = term.split_once("!=") {
+        (key, one(value), true)
+    } else if let Some((key, value)) = term.split_once("==").or_else(|| term.split_once('=')) {
+        (key, one(value), false)
+    } else if let Some((key, list)) = term.split_once(" notin") {
+        (key, Some(set(list)?), true)
+    } else if let Some((key, list)) = term.split_once(" in") {
+        (key, Some(set(list)?), false)
+    } else {
+        (term.trim_start_matches('!'), None, term.starts_with('!'))
+    };
+    let key = key.trim();
+    let valid = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+    valid.then(|| Requirement { key: key.to_owned(), values, negated })
+}
+
+/// A kind or a resource as a person types it: `deploy`, `widgets.example.com/one`, or an id.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ResourceName {
+    kind: String,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+}
+
+impl ResourceName {
+    pub fn matches(&self, id: &ResourceId, catalog: &Catalog) -> bool {
+        self.name.as_deref().is_none_or(|name| name == id.name())
+            && self.namespace.as_deref().is_none_or(|namespace| Some(namespace) == id.namespace())
+            && self.names_kind(id.kind(), catalog)
+    }
+
+    pub fn names_kind(&self, kind: &GroupKind, catalog: &Catalog) -> bool {
+        let (word, group) = self.kind.split_once('.').unwrap_or((&self.kind, ""));
+        // kubectl also takes `deployments.v1.apps`.
+        let after_version = group.split_once('.').filter(|(version, _)| is_version(version)).map(|(_, rest)| rest);
+        (group.is_empty() || group == kind.group || after_version == Some(&kind.group))
+            && (word.eq_ignore_ascii_case(&kind.kind)
+                || word == catalog.plural(kind)
+                || catalog.get(kind).is_some_and(|info| info.short_names.iter().any(|short| short == word)))
+    }
+}
+
+fn is_version(word: &str) -> bool {
+    word.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+}
+
+impl FromStr for ResourceName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts: Vec<&str> = text.split('/').collect();
+        let (kind, namespace, name) = match parts[..] {
+            _ if parts.contains(&"") => None,
+            [kind] => Some((kind, None, None)),
+            [kind, name] => Some((kind, None, Some(name))),
+            [kind, namespace, name] => Some((kind, Some(namespace), Some(name))),
+            _ => None,
+        }
+        .ok_or_else(|| format!("{text:?} is not a resource such as deploy/web or Deployment.apps/shop/web"))?;
+        Ok(Self { kind: kind.to_lowercase(), namespace: namespace.map(Into::into), name: name.map(Into::into) })
+    }
+}
+
+/// A resource, a kind, or a label selector.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Selector {
+    pub spelled: String,
+    by: By,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum By {
+    Name(ResourceName),
+    Labels(LabelSelector),
+}
+
+impl Selector {
+    pub fn matches(&self, id: &ResourceId, labels: &Labels, catalog: &Catalog) -> bool {
+        match &self.by {
+            By::Name(name) => name.matches(id, catalog),
+            By::Labels(selector) => selector.matches(labels),
+        }
+    }
+}
+
+impl FromStr for Selector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let by = if text.contains(['=', '!', '(']) { By::Labels(text.parse()?) } else { By::Name(text.parse()?) };
+        Ok(Self { spelled: text.to_owned(), by })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn selectors_pick_by_resource_kind_or_labels() {
+        let id: ResourceId = "Deployment.apps/shop/web".parse().unwrap();
+        let labels = Labels::from([("app".into(), "web".into()), ("x.io/tier".into(), "front".into())]);
+        let picks = |text: &str| text.parse::<Selector>().unwrap().matches(&id, &labels, &Catalog::built_in());
+        for text in ["deploy/web", "deployments.v1.apps", "Deployment.apps/shop/web", "x.io/tier in (a, front),!db"] {
+            assert!(picks(text), "{text}");
+        }
+        for text in ["deploy/api", "sts", "deployments.example.com", "deploy/other/web", "app!=web", "app=web,db"] {
+            assert!(!picks(text), "{text}");
+        }
+        for text in ["a/b/c/d", "deploy/", "=web", "app in (a"] {
+            assert!(text.parse::<Selector>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! The two objects that add kinds to a cluster.
+
+use serde_json::Value;
+
+use super::service;
+use crate::model::{GroupKind, Json, KindInfo, ResourceId};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Crd {
+    pub kind: GroupKind,
+    pub info: KindInfo,
+    /// The Service that converts between its versions.
+    pub converter: Option<ResourceId>,
+    /// The versions whose printer columns show a Ready condition.
+    pub promises_ready: Vec<String>,
+}
+
+impl Crd {
+    /// Also reads `v1beta1`, so that the resources of a CRD that is too old can be shown as blocked by it.
+    pub fn read(body: &Value) -> Self {
+        let spec = &body["spec"];
+        let name = |version: &Value| version["name"].text().to_owned();
+        let mut served: Vec<&Value> = spec["versions"].items().iter().filter(|v| v["served"] != false).collect();
+        // The storage version needs no conversion, so it is the one to prefer.
+        served.sort_by_key(|version| version["storage"] != true);
+        let mut versions: Vec<String> = served.iter().copied().map(name).collect();
+        if versions.is_empty() {
+            versions.extend(spec["version"].filled().map(str::to_owned));
+        }
+        Self {
+            kind: GroupKind::new(spec["group"].text(), spec["names"]["kind"].text()),
+            info: KindInfo {
+                plural: spec["names"]["plural"].text().to_owned(),
+                short_names: spec["names"]["shortNames"].strings(),
+                namespaced: spec["scope"] != "Cluster",
+                versions,
+            },
+            converter: service(&spec["conversion"]["webhook"]["clientConfig"]["service"]),
+            promises_ready: served.into_iter().filter(|version| shows_ready(version)).map(name).collect(),
+        }
+    }
+}
+
+fn shows_ready(version: &Value) -> bool {
+    version["additionalPrinterColumns"].items().iter().any(|column| {
+        let path = column["jsonPath"].text().replace(' ', "").replace('\'', "\"");
+        path.starts_with(".status.conditions[") && path.contains(r#"@.type=="Ready""#)
+    })
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ApiService {
+    pub group: String,
+    pub version: String,
+    /// `None` for the groups that the API server serves itself.
+    pub service: Option<ResourceId>,
+}
+
+impl ApiService {
+    pub fn read(body: &Value) -> Self {
+        let spec = &body["spec"];
+        Self {
+            group: spec["group"].text().to_owned(),
+            version: spec["version"].text().to_owned(),
+            service: service(&spec["service"]),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The part of an object that ordering depends on.
+//!
+//! Manifests and live objects are read into the same shape, so no rule cares where an object came from. An edit that
+//! leaves the shape as it was does not rebuild the graph.
+
+mod api;
+mod mentions;
+mod rbac;
+mod webhook;
+mod workload;
+
+use serde_json::Value;
+
+pub use self::{
+    api::{ApiService, Crd},
+    mentions::Mentions,
+    rbac::{Binding, PolicyRule, Role, Subject},
+    webhook::{Request, Webhook},
+    workload::{Workload, pod_template_path},
+};
+use super::{GroupKind, Json, LabelSelector, Labels, ResourceId, keys, kinds};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Shape {
+    pub labels: Labels,
+    pub owners: Vec<Owner>,
+    pub detail: Detail,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Owner {
+    pub kind: GroupKind,
+    pub name: String,
+    pub uid: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Detail {
+    #[default]
+    Plain,
+    Crd(Box<Crd>),
+    ApiService(Box<ApiService>),
+    Workload(Box<Workload>),
+    Role(Role),
+    Binding(Box<Binding>),
+    Service(LabelSelector),
+    Webhooks(Vec<Webhook>),
+    Custom(Mentions),
+}
+
+impl Shape {
+    pub fn read(kind: &GroupKind, body: &Value) -> Self {
+        let owner = |reference: &Value| Owner {
+            kind: GroupKind::of(reference["apiVersion"].text(), reference["kind"].text()),
+            name: reference["name"].text().to_owned(),
+            uid: reference["uid"].text().to_owned(),
+        };
+        Self {
+            labels: labels(&body["metadata"]),
+            owners: body["metadata"]["ownerReferences"].items().iter().map(owner).collect(),
+            detail: Detail::read(kind, body),
+        }
+    }
+
+    pub fn crd(&self) -> Option<&Crd> {
+        if let Detail::Crd(crd) = &self.detail { Some(crd) } else { None }
+    }
+
+    pub fn workload(&self) -> Option<&Workload> {
+        if let Detail::Workload(workload) = &self.detail { Some(workload) } else { None }
+    }
+
+    pub fn webhooks(&self) -> &[Webhook] {
+        if let Detail::Webhooks(webhooks) = &self.detail { webhooks } else { &[] }
+    }
+}
+
+impl Detail {
+    fn read(kind: &GroupKind, body: &Value) -> Self {
+        match kind {
+            _ if !kinds::is_built_in(kind) => Self::Custom(Mentions::of_custom_resource(body)),
+            _ if *kind == kinds::CRD => Self::Crd(Box::new(Crd::read(body))),
+            _ if *kind == kinds::API_SERVICE => Self::ApiService(Box::new(ApiService::read(body))),
+            _ if *kind == kinds::SERVICE => Self::Service(LabelSelector::equal_to(&body["spec"]["selector"])),
+            _ if kinds::ROLES.contains(kind) => Self::Role(Role::read(body)),
+            _ if kinds::BINDINGS.contains(kind) => Self::Binding(Box::new(Binding::read(body))),
+            _ if kinds::WEBHOOKS.contains(kind) => {
+                Self::Webhooks(body["webhooks"].items().iter().map(Webhook::read).collect())
+            }
+            _ => Workload::read(kind, body).map_or(Self::Plain, |workload| Self::Workload(Box::new(workload))),
+        }
+    }
+}
+
+/// All labels but the one for membership, which says nothing about the object itself.
+fn labels(metadata: &Value) -> Labels {
+    let own = metadata["labels"].entries().filter(|(key, _)| *key != keys::PART_OF);
+    own.map(|(key, value)| (key.clone(), value.text().to_owned())).collect()
+}
+
+/// The Service that a `{namespace, name}` reference names.
+fn service(reference: &Value) -> Option<ResourceId> {
+    Some(ResourceId::new(kinds::SERVICE, Some(reference["namespace"].filled()?), reference["name"].filled()?))
+}

@@ -1,0 +1,143 @@
+//! Admission webhooks, and which requests the API server sends to them.
+
+use serde_json::Value;
+
+use super::service;
+use crate::model::{Json, LabelSelector, Labels, ResourceId};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Webhook {
+    pub name: String,
+    /// `None` for a webhook at a URL.
+    pub service: Option<ResourceId>,
+    pub fails_closed: bool,
+    /// It has `matchConditions`, which are not evaluated here, so it may match less than it seems to.
+    pub conditional: bool,
+    rules: Vec<WebhookRule>,
+    exact_version: bool,
+    namespaces: LabelSelector,
+    objects: LabelSelector,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct WebhookRule {
+    operations: Vec<String>,
+    groups: Vec<String>,
+    versions: Vec<String>,
+    resources: Vec<String>,
+    scope: String,
+}
+
+/// A write, as admission sees it.
+pub struct Request<'a> {
+    pub operation: &'static str,
+    pub group: &'a str,
+    pub version: &'a str,
+    /// All served versions of the kind, to which the request can be converted. Empty if unknown.
+    pub equivalents: &'a [String],
+    pub plural: &'a str,
+    pub namespaced: bool,
+    pub labels: &'a Labels,
+    /// The labels of its namespace. A Namespace's are its own; other cluster-scoped objects have none.
+    pub namespace_labels: Option<&'a Labels>,
+}
+
+impl Webhook {
+    pub fn read(webhook: &Value) -> Self {
+        let rule = |rule: &Value| WebhookRule {
+            operations: rule["operations"].strings(),
+            groups: rule["apiGroups"].strings(),
+            versions: rule["apiVersions"].strings(),
+            resources: rule["resources"].strings(),
+            scope: rule["scope"].filled().unwrap_or("*").to_owned(),
+        };
+        Self {
+            name: webhook["name"].text().to_owned(),
+            service: service(&webhook["clientConfig"]["service"]),
+            fails_closed: webhook["failurePolicy"] != "Ignore",
+            conditional: !webhook["matchConditions"].items().is_empty(),
+            rules: webhook["rules"].items().iter().map(rule).collect(),
+            exact_version: webhook["matchPolicy"] == "Exact",
+            namespaces: LabelSelector::read(&webhook["namespaceSelector"]),
+            objects: LabelSelector::read(&webhook["objectSelector"]),
+        }
+    }
+
+    pub fn matches(&self, request: &Request<'_>) -> bool {
+        // The server exempts these, so that a broken webhook can always be removed.
+        request.group != "admissionregistration.k8s.io"
+            && self.rules.iter().any(|rule| rule.matches(request, self.exact_version))
+            && self.objects.matches(request.labels)
+            && request.namespace_labels.is_none_or(|labels| self.namespaces.matches(labels))
+    }
+
+    /// Whether a rule names this group outright, which suggests that the backend is the group's own operator.
+    pub fn names_group(&self, group: &str) -> bool {
+        self.rules.iter().any(|rule| rule.groups.iter().any(|named| named == group))
+    }
+}
+
+impl WebhookRule {
+    fn matches(&self, request: &Request<'_>, exact_version: bool) -> bool {
+        let covers = |list: &[String], wanted: &str| list.iter().any(|entry| entry == "*" || entry == wanted);
+        let converts = || {
+            request.equivalents.is_empty() || request.equivalents.iter().any(|version| covers(&self.versions, version))
+        };
+        // To the server, `pods/*` covers the pod itself as well as its subresources.
+        let mut resources = self.resources.iter().map(|entry| entry.strip_suffix("/*").unwrap_or(entry));
+        covers(&self.groups, request.group)
+            && covers(&self.operations, request.operation)
+            && resources.any(|entry| entry == "*" || entry == request.plural)
+            && (covers(&self.versions, request.version) || !exact_version && converts())
+            && self.scope != if request.namespaced { "Cluster" } else { "Namespaced" }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn matching_follows_the_api_server() {
+        let labels = Labels::from([("app".into(), "web".into())]);
+        let namespace_labels = Labels::from([("team".into(), "shop".into())]);
+        let request = Request {
+            operation: "CREATE",
+            group: "example.com",
+            version: "v2",
+            equivalents: &["v1".into(), "v2".into()],
+            plural: "widgets",
+            namespaced: true,
+            labels: &labels,
+            namespace_labels: Some(&namespace_labels),
+        };
+        for (in_rule, in_webhook, expected) in [
+            (json!({}), json!({}), true),
+            (json!({"resources": ["*/*"], "apiGroups": ["*"], "operations": ["*"]}), json!({}), true),
+            (json!({"resources": ["widgets/status"]}), json!({}), false),
+            (json!({"operations": ["DELETE"]}), json!({}), false),
+            (json!({"apiGroups": [""]}), json!({}), false),
+            (json!({"scope": "Cluster"}), json!({}), false),
+            (json!({"apiVersions": ["v1"]}), json!({}), true),
+            (json!({"apiVersions": ["v9"]}), json!({}), false),
+            (json!({"apiVersions": ["v1"]}), json!({"matchPolicy": "Exact"}), false),
+            (json!({}), json!({"objectSelector": {"matchLabels": {"app": "db"}}}), false),
+            (json!({}), json!({"namespaceSelector": {"matchLabels": {"team": "shop"}}}), true),
+            (
+                json!({}),
+                json!({"namespaceSelector": {"matchExpressions": [{"key": "team", "operator": "DoesNotExist"}]}}),
+                false,
+            ),
+        ] {
+            let mut rule = json!({
+                "operations": ["CREATE"], "apiGroups": ["example.com"], "apiVersions": ["v2"], "resources": ["widgets"],
+            });
+            rule.as_object_mut().unwrap().extend(in_rule.as_object().unwrap().clone());
+            let mut webhook = in_webhook;
+            webhook["rules"] = json!([rule]);
+            assert_eq!(Webhook::read(&webhook).matches(&request), expected, "{webhook}");
+        }
+    }
+}

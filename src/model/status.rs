@@ -1,0 +1,275 @@
+//! What devapply reports. These types are the JSON of the API and of `-o json`.
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Diagnostic, Moment, ResourceId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Waiting,
+    Applying,
+    Progressing,
+    Ready,
+    Failed,
+    Skipped,
+    Orphaned,
+    Deleting,
+}
+
+impl State {
+    /// Whether nothing more is expected of a resource in this state.
+    pub fn is_settled(self) -> bool {
+        matches!(self, Self::Ready | Self::Skipped | Self::Orphaned)
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// The stable code for why a resource is in its state. `docs/api.md` explains each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reason {
+    // Waiting for a gate.
+    NamespaceNotReady,
+    CrdNotEstablished,
+    ControllerNotReady,
+    WebhookNotReady,
+    ApiServiceNotAvailable,
+    ReferenceNotApplied,
+    OwnerNotApplied,
+    DependencyNotReady,
+    KindNotServed,
+    // Waiting for anything else.
+    Starting,
+    Disconnected,
+    InventoryNotWritten,
+    NotDeployed,
+    Terminating,
+    WebhookUnavailable,
+    SchemaNotServed,
+    Retrying,
+    Fight,
+    Planned,
+    // Applying and progressing.
+    Queued,
+    Writing,
+    NotObserved,
+    RollingOut,
+    ReplicasNotReady,
+    Running,
+    Pending,
+    ConditionNotMet,
+    // Ready.
+    Ready,
+    Applied,
+    NoStatus,
+    Complete,
+    ManagedElsewhere,
+    // Failed.
+    Invalid,
+    Denied,
+    Forbidden,
+    Conflict,
+    Immutable,
+    DefinedTwice,
+    DependencyCycle,
+    VersionNotServed,
+    UnknownKind,
+    OwnerMissing,
+    NamesNotAccepted,
+    CrashLoopBackOff,
+    ImagePullFailed,
+    ContainerConfigError,
+    DeadlineExceeded,
+    JobFailed,
+    PodFailed,
+    Stalled,
+    // Skipped.
+    LocalConfig,
+    HookNotRun,
+    SkippedByFlag,
+    BackendSkipped,
+}
+
+/// The ordering rule behind an edge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Rule {
+    Namespace,
+    Crd,
+    ApiService,
+    Reference,
+    Owner,
+    Controller,
+    Webhook,
+    Declared,
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// A state with its explanation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub state: State,
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Verdict {
+    pub fn new(state: State, reason: Reason, message: impl Into<String>) -> Self {
+        Self { state, reason, message: message.into() }
+    }
+
+    pub fn waiting(reason: Reason, message: impl Into<String>) -> Self {
+        Self::new(State::Waiting, reason, message)
+    }
+
+    pub fn progressing(reason: Reason, message: impl Into<String>) -> Self {
+        Self::new(State::Progressing, reason, message)
+    }
+
+    pub fn ready(reason: Reason, message: impl Into<String>) -> Self {
+        Self::new(State::Ready, reason, message)
+    }
+
+    pub fn failed(reason: Reason, message: impl Into<String>) -> Self {
+        Self::new(State::Failed, reason, message)
+    }
+
+    /// Whether this is a failure that only an edit can end. A crash-looping pod may yet recover.
+    pub fn is_final(&self) -> bool {
+        use Reason::{ContainerConfigError, CrashLoopBackOff, DeadlineExceeded, ImagePullFailed};
+        self.state == State::Failed
+            && !matches!(self.reason, CrashLoopBackOff | ImagePullFailed | ContainerConfigError | DeadlineExceeded)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SourceLine {
+    pub file: String,
+    pub line: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dependency {
+    pub id: ResourceId,
+    pub rule: Rule,
+    pub met: bool,
+    pub because: Arc<str>,
+}
+
+/// What is wrong with a workload's pod.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PodFault {
+    pub name: String,
+    pub container: Option<String>,
+    /// The kubelet's or the scheduler's word for it, such as `CrashLoopBackOff`.
+    pub reason: String,
+    pub message: String,
+    pub restarts: i64,
+    /// The latest warning event.
+    pub event: Option<String>,
+    /// The container's last log lines.
+    pub logs: Vec<String>,
+}
+
+/// The first real fault, or the one real wait, at the end of a chain of waiting resources.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RootCause {
+    pub id: ResourceId,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod: Option<PodFault>,
+    /// It has made no progress for 30 seconds.
+    pub stalled: bool,
+    /// The way out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
+}
+
+/// An object with its state.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Resource {
+    pub id: ResourceId,
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: String,
+    pub source: Option<SourceLine>,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    /// When it entered this state.
+    pub since: Moment,
+    /// Another tool applies it.
+    pub observed: bool,
+    /// Neither it nor anything that it waits for is another tool's to apply.
+    pub base: bool,
+    pub depends_on: Vec<Dependency>,
+    /// The next link in the chain to the root cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocked_by: Option<ResourceId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub root_cause: Option<Arc<RootCause>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+/// What holds for the whole set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Overview {
+    pub set: String,
+    pub context: String,
+    pub connected: bool,
+    /// Every source has been read, and the cluster has been heard from.
+    pub loaded: bool,
+    pub ready: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Snapshot {
+    #[serde(flatten)]
+    pub overview: Overview,
+    pub resources: Vec<Arc<Resource>>,
+    /// What resources wait for that is in no manifest: live objects, absent ones, and barriers.
+    pub external: Vec<Arc<Resource>>,
+    pub diagnostics: Vec<Diagnostic>,
+    /// The controllers of each CRD, by the CRD's name.
+    pub controllers: BTreeMap<String, Vec<ResourceId>>,
+}
+
+impl Snapshot {
+    pub fn find(&self, id: &ResourceId) -> Option<&Resource> {
+        self.resources.iter().chain(&self.external).map(AsRef::as_ref).find(|resource| resource.id == *id)
+    }
+
+    /// Whether the sources are loaded with no error.
+    pub fn is_sound(&self) -> bool {
+        self.overview.loaded && self.overview.connected && !self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+}
+
+/// The difference between two snapshots.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Change {
+    #[serde(flatten)]
+    pub overview: Overview,
+    pub resources: Vec<Arc<Resource>>,
+    pub external: Vec<Arc<Resource>>,
+    /// Ids that left either list. An id that moved between the lists is not among them.
+    pub removed: Vec<ResourceId>,
+    /// All of them, if any changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diagnostics: Option<Vec<Diagnostic>>,
+}
