@@ -1,0 +1,112 @@
+//! The cluster network as the API server sees it.
+//!
+//! The API server sends all that is meant for a Service or the kubelet through an HTTP CONNECT proxy on a Unix socket.
+//! This module is that proxy, and answers in their place, so no cluster address is ever bound or dialled.
+
+mod kubelet;
+mod service;
+mod tls;
+mod webhooks;
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
+
+use axum::Json;
+use axum::body::{Body, to_bytes};
+use axum::response::{IntoResponse, Response};
+use http::{Request, StatusCode};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{UnixListener, UnixStream};
+
+use self::service::Service;
+pub use self::webhooks::Admission;
+use crate::api::Api;
+use crate::authority::Authority;
+use crate::json::Object;
+use crate::lock::Lock;
+use crate::node::{KUBELET, Node};
+
+pub struct Network {
+    api: Api,
+    authority: Arc<Authority>,
+    node: Arc<Node>,
+    pub admissions: Mutex<Vec<Admission>>,
+}
+
+enum Peer {
+    Kubelet,
+    Service(Service),
+}
+
+impl Network {
+    pub fn new(api: Api, authority: Arc<Authority>, node: Arc<Node>) -> Arc<Self> {
+        Arc::new(Self { api, authority, node, admissions: Mutex::default() })
+    }
+
+    pub async fn serve(self: Arc<Self>, tunnel: UnixListener) {
+        while let Ok((stream, _)) = tunnel.accept().await {
+            // A broken connection is for the API server to report.
+            tokio::spawn(Arc::clone(&self).connect(stream));
+        }
+    }
+
+    async fn connect(self: Arc<Self>, stream: UnixStream) -> io::Result<()> {
+        let mut stream = BufReader::new(stream);
+        let target = read_target(&mut stream).await?;
+        let Some(peer) = self.peer_at(target).await else {
+            return stream.write_all(b"HTTP/1.1 503 connection refused\r\n\r\n").await;
+        };
+        stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
+        let host = match &peer {
+            Peer::Kubelet => target.ip().to_string(),
+            Peer::Service(service) => service.host(),
+        };
+        let stream = tls::acceptor(&self.authority, &host)?.accept(stream).await?;
+        let answer = service_fn(|request| self.answer(&peer, request));
+        http1::Builder::new().serve_connection(TokioIo::new(stream), answer).await.map_err(io::Error::other)
+    }
+
+    async fn peer_at(&self, target: SocketAddr) -> Option<Peer> {
+        if target == KUBELET.into() {
+            return Some(Peer::Kubelet);
+        }
+        let service = Service::at(&self.api, target.ip()).await?;
+        service.is_backed(&self.api).await.then_some(Peer::Service(service))
+    }
+
+    /// An error closes the connection.
+    async fn answer(&self, peer: &Peer, request: Request<Incoming>) -> io::Result<Response> {
+        let service = match peer {
+            Peer::Kubelet => return Ok(kubelet::answer(&self.node, request.uri())),
+            Peer::Service(service) => service,
+        };
+        // The API server keeps connections open, so this one may have outlived its pods.
+        if !service.is_backed(&self.api).await {
+            return Err(io::ErrorKind::ConnectionReset.into());
+        }
+        let (head, body) = request.into_parts();
+        let body = to_bytes(Body::new(body), usize::MAX).await.map_err(io::Error::other)?;
+        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+        Ok(match body.text("/kind") {
+            "AdmissionReview" => {
+                self.admissions.locked().push(Admission::new(service, head.uri.path(), &body));
+                Json(webhooks::admit(head.uri.path(), &body)).into_response()
+            }
+            "ConversionReview" => Json(webhooks::convert(&body)).into_response(),
+            _ => StatusCode::NOT_FOUND.into_response(),
+        })
+    }
+}
+
+/// Reads `CONNECT address:port HTTP/1.1` and the headers after it.
+async fn read_target(stream: &mut BufReader<UnixStream>) -> io::Result<SocketAddr> {
+    let mut head = String::new();
+    while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head).await? > 0 {}
+    head.split(' ').nth(1).unwrap_or_default().parse().map_err(io::Error::other)
+}

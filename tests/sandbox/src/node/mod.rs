@@ -1,0 +1,74 @@
+//! The simulated node: scheduler and kubelet in one, with no containers.
+
+mod ledger;
+mod references;
+mod state;
+mod steering;
+mod worker;
+
+use std::collections::HashMap;
+use std::net::Ipv4Addr;
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+use tokio::sync::watch;
+
+pub use self::ledger::{Ledger, Workload};
+pub use self::steering::{Pods, Steering};
+use self::worker::Worker;
+use crate::api::Api;
+use crate::json::now;
+use crate::workers;
+
+const NAME: &str = "sandbox";
+/// Where the API server looks for the kubelet. The tunnel answers for it; nothing listens there.
+pub const KUBELET: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 10250);
+/// Endpoints may not be loopback addresses, so pods get theirs from a range that is never routed. None is dialled.
+const POD_NETWORK: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 0);
+
+pub struct Node {
+    api: Api,
+    pub steering: watch::Sender<Steering>,
+    /// Signals that some Secret or ConfigMap changed.
+    configuration: watch::Sender<()>,
+    pub ledger: Mutex<Ledger>,
+    /// What crashed pods wrote, by namespace and name.
+    pub logs: Mutex<HashMap<(String, String), String>>,
+}
+
+impl Node {
+    /// Registers the node, and runs its pods in the background.
+    pub async fn start(api: Api) -> kube::Result<Arc<Self>> {
+        register(&api).await?;
+        let (steering, configuration, ledger, logs) = Default::default();
+        let node = Arc::new(Self { api, steering, configuration, ledger, logs });
+        tokio::spawn(Arc::clone(&node).run());
+        Ok(node)
+    }
+
+    async fn run(self: Arc<Self>) {
+        let mut address = POD_NETWORK.to_bits();
+        let pods = workers::spawn_each(&self.api, "/api/v1/pods", |pod| {
+            address += 1;
+            Worker::new(Arc::clone(&self), address.into()).run(pod)
+        });
+        let signal = |collection| workers::follow(&self.api, collection, |_| self.configuration.send_replace(()));
+        tokio::join!(pods, signal("/api/v1/secrets"), signal("/api/v1/configmaps"));
+    }
+}
+
+async fn register(api: &Api) -> kube::Result<()> {
+    let (address, port) = KUBELET;
+    let node = json!({
+        "metadata": {
+            "name": NAME,
+            "labels": { "kubernetes.io/hostname": NAME, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64" },
+        },
+        "status": {
+            "addresses": [{ "type": "InternalIP", "address": address }],
+            "daemonEndpoints": { "kubeletEndpoint": { "Port": port } },
+            "conditions": [{ "type": "Ready", "status": "True", "reason": "KubeletReady", "lastTransitionTime": now() }],
+        },
+    });
+    api.create("/api/v1/nodes", &node).await
+}

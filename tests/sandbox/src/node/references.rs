@@ -1,0 +1,59 @@
+//! The Secrets and ConfigMaps without which a pod cannot start.
+
+use std::iter;
+
+use serde_json::Value;
+
+use super::state::State;
+use crate::api::Api;
+use crate::json::Object;
+
+/// The state that a missing Secret, ConfigMap or key leaves the pod in, with the kubelet's words for it.
+pub async fn obstacle(api: &Api, pod: &Value) -> kube::Result<Option<State>> {
+    for volume in pod.list("/spec/volumes") {
+        let sources = iter::once(volume).chain(volume.list("/projected/sources"));
+        let references = sources.flat_map(|source| required(source, "secret", "configMap")).collect();
+        if let Some(problem) = first_problem(api, pod.namespace(), references).await? {
+            let message = format!("MountVolume.SetUp failed for volume {} : {problem}", volume["name"]);
+            return Ok(Some(State::Unmounted(message)));
+        }
+    }
+    let mut references = Vec::new();
+    for container in pod.list("/spec/initContainers").iter().chain(pod.list("/spec/containers")) {
+        let (whole, single) = (container.list("/envFrom").iter(), container.list("/env").iter());
+        references.extend(whole.flat_map(|source| required(source, "secretRef", "configMapRef")));
+        references.extend(single.flat_map(|entry| required(&entry["valueFrom"], "secretKeyRef", "configMapKeyRef")));
+    }
+    Ok(first_problem(api, pod.namespace(), references).await?.map(State::Misconfigured))
+}
+
+struct Reference<'a> {
+    kind: &'static str,
+    name: &'a str,
+    keys: Vec<&'a str>,
+}
+
+/// What `holder` requires, given the names that it uses for a reference to a Secret and to a ConfigMap.
+fn required<'a>(holder: &'a Value, secret: &str, config_map: &str) -> Option<Reference<'a>> {
+    let (kind, source) = match holder.get(secret) {
+        Some(source) => ("Secret", source),
+        None => ("ConfigMap", holder.get(config_map)?),
+    };
+    let name = source["name"].as_str().or(source["secretName"].as_str())?;
+    let keys = iter::once(source).chain(source.list("/items")).filter_map(|it| it["key"].as_str()).collect();
+    (source["optional"] != true).then_some(Reference { kind, name, keys })
+}
+
+async fn first_problem(api: &Api, namespace: &str, references: Vec<Reference<'_>>) -> kube::Result<Option<String>> {
+    for Reference { kind, name, keys } in references {
+        let singular = kind.to_lowercase();
+        let Some(object) = api.get(&format!("/api/v1/namespaces/{namespace}/{singular}s/{name}")).await? else {
+            return Ok(Some(format!("{singular} \"{name}\" not found")));
+        };
+        if let Some(key) = keys.iter().find(|key| object["data"][key].is_null() && object["binaryData"][key].is_null())
+        {
+            return Ok(Some(format!("couldn't find key {key} in {kind} {namespace}/{name}")));
+        }
+    }
+    Ok(None)
+}

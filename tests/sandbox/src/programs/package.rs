@@ -1,0 +1,93 @@
+//! The packages that hold the programs: their versions, and where their makers publish them.
+
+use std::env::consts;
+
+use super::release::Download;
+
+#[derive(Clone, Copy)]
+pub enum Package {
+    Etcd,
+    KubernetesServer,
+    KubernetesClient,
+    Kustomize,
+    Helm,
+}
+
+impl Package {
+    pub fn providing(program: &str) -> Option<Self> {
+        match program {
+            "etcd" => Some(Self::Etcd),
+            "kube-apiserver" | "kube-controller-manager" => Some(Self::KubernetesServer),
+            "kubectl" => Some(Self::KubernetesClient),
+            "kustomize" => Some(Self::Kustomize),
+            "helm" => Some(Self::Helm),
+            _ => None,
+        }
+    }
+
+    /// Its name on conda-forge.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Etcd => "etcd",
+            Self::KubernetesServer => "kubernetes-server",
+            Self::KubernetesClient => "kubernetes-client",
+            Self::Kustomize => "kustomize",
+            Self::Helm => "kubernetes-helm",
+        }
+    }
+
+    /// The version that names its cache entry, and that is asked of conda-forge, which lags behind some makers.
+    pub fn version(self) -> &'static str {
+        match self {
+            Self::Etcd => "3",
+            Self::KubernetesServer | Self::KubernetesClient => "1.34",
+            Self::Kustomize => "5",
+            Self::Helm => "4",
+        }
+    }
+
+    pub fn conda_spec(self) -> String {
+        format!("{}={}", self.name(), self.version())
+    }
+
+    pub fn downloads(self) -> Vec<Download> {
+        let os = if consts::OS == "macos" { "darwin" } else { consts::OS };
+        let arch = match consts::ARCH {
+            "x86_64" => "amd64",
+            "aarch64" => "arm64",
+            other => other,
+        };
+        let kubernetes = |program| {
+            let url = format!("https://dl.k8s.io/release/v1.34.3/bin/{os}/{arch}/{program}");
+            Download { program, checksums: format!("{url}.sha256"), url, member: None }
+        };
+        match self {
+            Self::KubernetesServer => vec![kubernetes("kube-apiserver"), kubernetes("kube-controller-manager")],
+            Self::KubernetesClient => vec![kubernetes("kubectl")],
+            Self::Etcd => {
+                let release = "https://github.com/etcd-io/etcd/releases/download/v3.6.5";
+                let stem = format!("etcd-v3.6.5-{os}-{arch}");
+                vec![Download {
+                    program: "etcd",
+                    url: format!("{release}/{stem}.{}", if os == "linux" { "tar.gz" } else { "zip" }),
+                    checksums: format!("{release}/SHA256SUMS"),
+                    member: Some(format!("{stem}/etcd")),
+                }]
+            }
+            Self::Kustomize => {
+                let release = "https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2Fv5.8.1";
+                vec![Download {
+                    program: "kustomize",
+                    url: format!("{release}/kustomize_v5.8.1_{os}_{arch}.tar.gz"),
+                    checksums: format!("{release}/checksums.txt"),
+                    member: Some("kustomize".to_owned()),
+                }]
+            }
+            Self::Helm => {
+                let url = format!("https://get.helm.sh/helm-v4.2.0-{os}-{arch}.tar.gz");
+                let member = Some(format!("{os}-{arch}/helm"));
+                vec![Download { program: "helm", checksums: format!("{url}.sha256sum"), url, member }]
+            }
+        }
+    }
+}

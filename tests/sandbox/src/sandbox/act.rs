@@ -1,0 +1,69 @@
+//! A test's own requests, all made as `tester`.
+
+use std::io::{self, Seek, Write};
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+
+use super::{Sandbox, must};
+use crate::control_plane::User;
+
+impl Sandbox {
+    /// A kubectl that is pointed at this cluster.
+    pub fn kubectl_command(&self) -> Command {
+        let mut command = self.control_plane.command(&self.kubectl);
+        command.env("KUBECONFIG", self.control_plane.kubeconfig(User::Tester));
+        command.env("KUBECACHEDIR", self.control_plane.folder().join("kubectl-cache"));
+        command.env("KUBERC", "off").stdin(Stdio::null());
+        command
+    }
+
+    /// Runs kubectl, which must succeed, and returns its standard output.
+    #[track_caller]
+    pub fn kubectl(&self, arguments: &[&str]) -> String {
+        must(output(self.kubectl_command().args(arguments)), format_args!("run `kubectl {}`", arguments.join(" ")))
+    }
+
+    /// Applies manifests on the server side, as the field manager `tester`.
+    #[track_caller]
+    pub fn apply(&self, yaml: &str) {
+        let mut command = self.kubectl_command();
+        command.args(["apply", "--server-side", "--field-manager=tester", "--filename=-"]);
+        must(input(yaml).and_then(|input| output(command.stdin(input))), "apply the manifests");
+    }
+
+    /// The object or list at an API path such as `/api/v1/namespaces/default`, unless it is not found.
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Option<Value> {
+        must(self.runtime.block_on(self.tester.get(path)), format_args!("get {path}"))
+    }
+
+    /// Sends a JSON merge patch as the field manager `manager`.
+    #[track_caller]
+    pub fn patch(&self, path: &str, manager: &str, merge_patch: Value) {
+        must(self.runtime.block_on(self.tester.patch(path, manager, &merge_patch)), format_args!("patch {path}"));
+    }
+
+    /// Deletes an object if it exists, and its dependents in the background. It does not wait for finalizers.
+    #[track_caller]
+    pub fn delete(&self, path: &str) {
+        let options = json!({ "propagationPolicy": "Background" });
+        must(self.runtime.block_on(self.tester.delete(path, &options)), format_args!("delete {path}"));
+    }
+}
+
+/// A file rather than a pipe, which would need a thread to feed it.
+fn input(text: &str) -> io::Result<Stdio> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(text.as_bytes())?;
+    file.rewind()?;
+    Ok(file.into())
+}
+
+fn output(command: &mut Command) -> io::Result<String> {
+    let output = command.output()?;
+    if !output.status.success() {
+        return Err(io::Error::other(String::from_utf8_lossy(&output.stderr)));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

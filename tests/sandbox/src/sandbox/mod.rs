@@ -1,0 +1,111 @@
+//! The handle that tests hold. This file starts and stops things; its siblings act, steer and observe.
+
+mod act;
+mod observe;
+mod steer;
+
+use std::fmt::Display;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use tokio::net::UnixListener;
+use tokio::runtime::{self, Runtime};
+
+use crate::api::Api;
+use crate::audit::AuditLog;
+use crate::authority::Authority;
+use crate::control_plane::{ControlPlane, User};
+use crate::lock::Lock;
+use crate::network::Network;
+use crate::node::Node;
+use crate::{Error, program};
+
+/// A cluster of one's own. Dropping it, or the end of the process, removes every trace.
+pub struct Sandbox {
+    /// First, so that its tasks end before the control plane does.
+    runtime: Runtime,
+    control_plane: ControlPlane,
+    authority: Arc<Authority>,
+    node: Arc<Node>,
+    network: Arc<Network>,
+    audit: Mutex<AuditLog>,
+    tester: Api,
+    kubeconfig: PathBuf,
+    kubectl: PathBuf,
+}
+
+impl Sandbox {
+    /// Starts a cluster, first installing any program that is missing.
+    pub fn start() -> Result<Self, Error> {
+        let kubectl = program("kubectl")?;
+        let runtime = runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        let authority = Arc::new(Authority::new()?);
+        let control_plane = ControlPlane::start(&authority, runtime.handle())?;
+
+        let api = control_plane.api(User::Node, &authority)?;
+        let node = runtime.block_on(Node::start(api.clone()))?;
+        let network = Network::new(api, Arc::clone(&authority), Arc::clone(&node));
+        let tunnel = runtime.block_on(async { UnixListener::bind(control_plane.tunnel()) })?;
+        runtime.spawn(Arc::clone(&network).serve(tunnel));
+
+        Ok(Self {
+            audit: Mutex::new(AuditLog::open(&control_plane.audit_log())?),
+            tester: control_plane.api(User::Tester, &authority)?,
+            kubeconfig: control_plane.kubeconfig(User::Developer),
+            kubectl,
+            runtime,
+            control_plane,
+            authority,
+            node,
+            network,
+        })
+    }
+
+    /// The kubeconfig of `developer`, an administrator. Give it only to the program under test.
+    pub fn kubeconfig(&self) -> &Path {
+        &self.kubeconfig
+    }
+
+    /// The kubeconfig of `tester`, an administrator, or of `tenant`, who has no rights until some are bound.
+    #[track_caller]
+    pub fn kubeconfig_for(&self, user: &str) -> PathBuf {
+        let known = User::ALL.into_iter().find(|known| known.name() == user).ok_or("there is no such user");
+        self.control_plane.kubeconfig(must(known, format_args!("find the kubeconfig of {user}")))
+    }
+
+    /// The API server's address.
+    pub fn server(&self) -> SocketAddr {
+        self.control_plane.server()
+    }
+
+    /// The `caBundle` that makes the API server trust any Service.
+    pub fn ca_bundle(&self) -> String {
+        self.authority.bundle()
+    }
+
+    /// Kills the API server, which breaks every connection to it.
+    #[track_caller]
+    pub fn stop_api_server(&self) {
+        // Lets the server log what it has already answered.
+        let mut audit = self.audit.locked();
+        must(audit.events(), "read the audit log");
+        self.control_plane.stop_api_server();
+        must(audit.abandon_open_requests(), "read the audit log");
+    }
+
+    /// Starts the API server again, with the same port and data, and waits until it is ready.
+    #[track_caller]
+    pub fn start_api_server(&self) {
+        must(self.control_plane.start_api_server(), "start the API server");
+    }
+}
+
+/// Fails the calling test with a readable message.
+#[track_caller]
+fn must<T>(result: Result<T, impl Display>, action: impl Display) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => panic!("could not {action}: {error}"),
+    }
+}

@@ -1,0 +1,86 @@
+//! Webhooks and aggregated APIs.
+
+use super::*;
+
+/// Starts a Service with one pod behind it, which is held.
+fn held_backend(name: &str) {
+    SANDBOX.hold("default", name);
+    let service = json!({
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": { "name": name },
+        "spec": { "selector": { "app": name }, "ports": [{ "port": 443 }] },
+    });
+    apply(&SANDBOX, &[service, pod(name)]);
+    await_pod(&SANDBOX, name, is_held);
+}
+
+fn client_config(service: &str, path: &str) -> Value {
+    json!({ "caBundle": SANDBOX.ca_bundle(), "service": { "namespace": "default", "name": service, "path": path } })
+}
+
+fn refusal(arguments: &[&str]) -> Option<String> {
+    let output = SANDBOX.kubectl_command().args(arguments).output().unwrap();
+    (!output.status.success()).then(|| String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn webhook_answers_only_while_its_backend_is_ready() {
+    held_backend("gate");
+    SANDBOX.kubectl(&["create", "namespace", "gated"]);
+    let configuration = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "MutatingWebhookConfiguration",
+        "metadata": { "name": "gate" },
+        "webhooks": [{
+            "name": "gate.example.com",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "clientConfig": client_config("gate", "/mutate"),
+            "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": "gated" } },
+            "rules": [{ "apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"], "operations": ["*"] }],
+        }],
+    });
+    apply(&SANDBOX, &[configuration]);
+    let attempt = || refusal(&["create", "secret", "generic", "probe", "--namespace=gated", "--dry-run=server"]);
+    assert!(until("the configuration to take effect", attempt).contains("failed calling webhook"));
+
+    SANDBOX.release("default", "gate");
+    await_pod(&SANDBOX, "gate", Value::is_ready);
+    SANDBOX.kubectl(&["create", "secret", "generic", "one", "--namespace=gated"]);
+    let secret = SANDBOX.get("/api/v1/namespaces/gated/secrets/one").unwrap();
+    assert_eq!(secret["metadata"]["annotations"]["sandbox.devapply.dev/mutated"], "true");
+    assert!(SANDBOX.admissions().iter().any(|it| it.service == "gate" && it.name == "one" && !it.dry_run));
+    let denial = refusal(&["annotate", "secret/one", "--namespace=gated", "sandbox.devapply.dev/deny=not today"]);
+    assert!(denial.unwrap().contains("denied the request: not today"));
+
+    SANDBOX.hold("default", "gate");
+    await_pod(&SANDBOX, "gate", is_held);
+    assert!(attempt().unwrap().contains("failed calling webhook"));
+}
+
+#[test]
+fn conversion_webhook_rewrites_the_version() {
+    held_backend("converter");
+    SANDBOX.release("default", "converter");
+    let version = |name, storage| json!({ "name": name, "served": true, "storage": storage, "schema": { "openAPIV3Schema": { "type": "object" } } });
+    let webhook = json!({ "conversionReviewVersions": ["v1"], "clientConfig": client_config("converter", "/convert") });
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": { "name": "widgets.example.com" },
+        "spec": {
+            "group": "example.com",
+            "scope": "Cluster",
+            "names": { "kind": "Widget", "plural": "widgets" },
+            "versions": [version("v1", true), version("v2", false)],
+            "conversion": { "strategy": "Webhook", "webhook": webhook },
+        },
+    });
+    apply(&SANDBOX, &[definition]);
+    await_pod(&SANDBOX, "converter", Value::is_ready);
+    until("the kind", || refusal(&["get", "widgets"]).is_none().then_some(()));
+
+    SANDBOX.apply("{ apiVersion: example.com/v1, kind: Widget, metadata: { name: one } }");
+    assert_eq!(SANDBOX.get("/apis/example.com/v2/widgets/one").unwrap()["apiVersion"], "example.com/v2");
+}
