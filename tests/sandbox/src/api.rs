@@ -43,9 +43,11 @@ impl Api {
         tolerate(409, self.send(Method::POST, path, "application/json", object).await).map(drop)
     }
 
+    /// An array is sent as a JSON patch, and an object as a merge patch.
     pub async fn patch(&self, path: &str, manager: &str, patch: &Value) -> Result<()> {
         let path = format!("{path}?fieldManager={manager}");
-        self.send(Method::PATCH, &path, "application/merge-patch+json", patch).await
+        let format = if patch.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };
+        self.send(Method::PATCH, &path, format, patch).await
     }
 
     /// Succeeds also if the object is gone already.

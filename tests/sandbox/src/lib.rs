@@ -13,6 +13,7 @@ mod network;
 mod node;
 mod programs;
 mod sandbox;
+mod stand_ins;
 #[cfg(test)]
 mod tests;
 mod until;

@@ -3,6 +3,7 @@
 //! The API server sends all that is meant for a Service or the kubelet through an HTTP CONNECT proxy on a Unix socket.
 //! This module is that proxy, and answers in their place, so no cluster address is ever bound or dialled.
 
+mod gadgets;
 mod kubelet;
 mod service;
 mod tls;
@@ -15,7 +16,7 @@ use std::sync::{Arc, Mutex};
 use axum::Json;
 use axum::body::{Body, to_bytes};
 use axum::response::{IntoResponse, Response};
-use http::{Request, StatusCode};
+use http::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -24,6 +25,7 @@ use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
+use self::gadgets::Gadgets;
 use self::service::Service;
 pub use self::webhooks::Admission;
 use crate::api::Api;
@@ -36,6 +38,7 @@ pub struct Network {
     api: Api,
     authority: Arc<Authority>,
     node: Arc<Node>,
+    gadgets: Gadgets,
     pub admissions: Mutex<Vec<Admission>>,
 }
 
@@ -46,7 +49,7 @@ enum Peer {
 
 impl Network {
     pub fn new(api: Api, authority: Arc<Authority>, node: Arc<Node>) -> Arc<Self> {
-        Arc::new(Self { api, authority, node, admissions: Mutex::default() })
+        Arc::new(Self { api, authority, node, gadgets: Gadgets::default(), admissions: Mutex::default() })
     }
 
     pub async fn serve(self: Arc<Self>, tunnel: UnixListener) {
@@ -99,7 +102,7 @@ impl Network {
                 Json(webhooks::admit(head.uri.path(), &body)).into_response()
             }
             "ConversionReview" => Json(webhooks::convert(&body)).into_response(),
-            _ => StatusCode::NOT_FOUND.into_response(),
+            _ => self.gadgets.answer(&head, body),
         })
     }
 }

@@ -4,6 +4,8 @@ mod cache;
 mod conda;
 mod package;
 mod release;
+#[cfg(test)]
+mod tests;
 
 use std::env;
 use std::io;

@@ -7,7 +7,7 @@ mod steer;
 use std::fmt::Display;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 
 use tokio::net::UnixListener;
 use tokio::runtime::{self, Runtime};
@@ -19,6 +19,7 @@ use crate::control_plane::{ControlPlane, User};
 use crate::lock::Lock;
 use crate::network::Network;
 use crate::node::Node;
+use crate::stand_ins::StandIns;
 use crate::{Error, program};
 
 /// A cluster of one's own. Dropping it, or the end of the process, removes every trace.
@@ -30,6 +31,7 @@ pub struct Sandbox {
     node: Arc<Node>,
     network: Arc<Network>,
     audit: Mutex<AuditLog>,
+    stand_ins: Once,
     tester: Api,
     kubeconfig: PathBuf,
     kubectl: PathBuf,
@@ -51,6 +53,7 @@ impl Sandbox {
 
         Ok(Self {
             audit: Mutex::new(AuditLog::open(&control_plane.audit_log())?),
+            stand_ins: Once::new(),
             tester: control_plane.api(User::Tester, &authority)?,
             kubeconfig: control_plane.kubeconfig(User::Developer),
             kubectl,
@@ -82,6 +85,16 @@ impl Sandbox {
     /// The `caBundle` that makes the API server trust any Service.
     pub fn ca_bundle(&self) -> String {
         self.authority.bundle()
+    }
+
+    /// Starts the stand-ins that issue certificates, generate Secrets, inject CA bundles and define constraints.
+    #[track_caller]
+    pub fn play_controllers(&self) {
+        self.stand_ins.call_once(|| {
+            let api = must(self.control_plane.api(User::StandIn, &self.authority), "connect the stand-ins");
+            let _context = self.runtime.enter();
+            StandIns { api, authority: Arc::clone(&self.authority) }.play();
+        });
     }
 
     /// Kills the API server, which breaks every connection to it.

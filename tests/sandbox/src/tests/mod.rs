@@ -3,6 +3,7 @@
 mod lifecycle;
 mod network;
 mod node;
+mod stand_ins;
 
 use std::sync::LazyLock;
 

@@ -1,5 +1,8 @@
 //! Webhooks and aggregated APIs.
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
 use super::*;
 
 /// Starts a Service with one pod behind it, which is held.
@@ -83,4 +86,42 @@ fn conversion_webhook_rewrites_the_version() {
 
     SANDBOX.apply("{ apiVersion: example.com/v1, kind: Widget, metadata: { name: one } }");
     assert_eq!(SANDBOX.get("/apis/example.com/v2/widgets/one").unwrap()["apiVersion"], "example.com/v2");
+}
+
+#[test]
+fn api_service_serves_gadgets_once_its_backend_is_ready() {
+    held_backend("aggregated");
+    let api_service = json!({
+        "apiVersion": "apiregistration.k8s.io/v1",
+        "kind": "APIService",
+        "metadata": { "name": "v1.toys.example.com" },
+        "spec": {
+            "group": "toys.example.com",
+            "version": "v1",
+            "groupPriorityMinimum": 100,
+            "versionPriority": 100,
+            "caBundle": SANDBOX.ca_bundle(),
+            "service": { "namespace": "default", "name": "aggregated" },
+        },
+    });
+    apply(&SANDBOX, &[api_service]);
+    let path = "/apis/apiregistration.k8s.io/v1/apiservices/v1.toys.example.com";
+    await_object(&SANDBOX, path, |it| it["status"]["conditions"][0]["status"] == "False");
+
+    SANDBOX.release("default", "aggregated");
+    await_object(&SANDBOX, path, |it| it["status"]["conditions"][0]["status"] == "True");
+    until("the kind", || refusal(&["get", "gadgets"]).is_none().then_some(()));
+    SANDBOX.apply("apiVersion: toys.example.com/v1\nkind: Gadget\nmetadata: { name: one, labels: { size: small } }");
+    assert_eq!(SANDBOX.kubectl(&["get", "gadgets", "-l", "size=small", "-o", "name"]), "gadget.toys.example.com/one\n");
+    assert_eq!(SANDBOX.kubectl(&["get", "gadgets", "-l", "size=large", "-o", "name"]), "");
+
+    let mut kubectl = SANDBOX.kubectl_command();
+    kubectl.args(["get", "--raw", "/apis/toys.example.com/v1/gadgets?watch=true"]).stdout(Stdio::piped());
+    let mut watch = kubectl.spawn().unwrap();
+    let mut events = BufReader::new(watch.stdout.take().unwrap()).lines();
+    assert!(events.next().unwrap().unwrap().contains("ADDED"));
+    SANDBOX.kubectl(&["delete", "gadget/one"]);
+    assert!(events.next().unwrap().unwrap().contains("DELETED"));
+    watch.kill().unwrap();
+    watch.wait().unwrap();
 }
