@@ -1,1 +1,113 @@
-//! manifest
+//! Bytes to objects that know their file and line, or to diagnostics. Nothing here does I/O.
+
+mod annotations;
+mod clean;
+mod document;
+mod encoding;
+mod excerpt;
+mod field;
+mod foreign;
+mod identity;
+mod object;
+mod problem;
+mod secrecy;
+mod split;
+mod strings;
+mod syntax;
+mod yaml;
+
+use std::sync::Arc;
+
+use self::{document::Document, field::Field, problem::Report};
+use crate::model::{Diagnostic, FieldPath, Object, Place, SourceText, Step, kinds};
+
+pub const MAX_SOURCE_BYTES: usize = 64 << 20;
+
+/// What one file holds. An object that has an error is left out.
+#[derive(Debug, Default)]
+pub struct Reading {
+    pub objects: Vec<Arc<Object>>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Reading {
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    fn refused(diagnostic: Diagnostic) -> Self {
+        Self { objects: Vec::new(), diagnostics: vec![diagnostic] }
+    }
+}
+
+/// Which half of `key: value` to point at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Key,
+    Value,
+}
+
+/// Reads YAML or JSON as kubectl does, and reports the problems of every document.
+pub fn read(name: &str, bytes: Vec<u8>) -> Reading {
+    if bytes.len() > MAX_SOURCE_BYTES {
+        return too_large(name, "this source");
+    }
+    let file = match encoding::decode(name, bytes) {
+        Ok(text) => Arc::new(SourceText { name: name.to_owned(), text }),
+        Err(diagnostic) => return Reading::refused(diagnostic),
+    };
+    let (mut objects, mut report, mut skipped) = (Vec::new(), Report::default(), None);
+    let mut aliased = 0;
+    for document in split::documents(&file) {
+        let tree = match yaml::parse(document.text()) {
+            Ok(tree) => tree,
+            Err(failure) => {
+                report.add(&document, [syntax::explain(document.text(), &failure)]);
+                continue;
+            }
+        };
+        // Documents that each keep within their own limit could still fill the memory together.
+        aliased += tree.aliased;
+        if aliased > MAX_SOURCE_BYTES {
+            return too_large(name, "with its aliases expanded, this source");
+        }
+        let Some(root) = &tree.root else { continue };
+        let root = Field::root(&document, root);
+        if let Some(what) = foreign::recognize(name, root) {
+            skipped.get_or_insert((what, document.clone(), root.spot(Part::Key)));
+            continue;
+        }
+        let mut problems = tree.repeated.iter().map(|key| syntax::repeated_key(&document, key)).collect();
+        objects.extend(object::read_all(root, &mut problems).into_iter().map(Arc::new));
+        report.add(&document, problems);
+    }
+    if let Some((what, document, spot)) = skipped {
+        report.add(&document, [foreign::skipped(what, spot, !objects.is_empty())]);
+    }
+    Reading { objects, diagnostics: report.finish(name) }
+}
+
+/// Where a field of `object` is written, or else its deepest ancestor that is. Parses the document again.
+pub fn locate(object: &Object, path: &FieldPath, part: Part) -> Place {
+    let origin = &object.origin;
+    let document = Document::new(&origin.file, origin.document.clone(), origin.document_line);
+    let Some(root) = yaml::parse(document.text()).ok().and_then(|tree| tree.root) else {
+        return Place { line: Some(origin.line), ..Place::file(&origin.file.name) };
+    };
+    let (Ok(start) | Err(start)) = Field::root(&document, &root).follow(&origin.item.0);
+    let folded = match &path.0[..] {
+        [Step::Key(data), rest @ ..] if data == "data" && object.kind == kinds::SECRET => {
+            start.get("stringData").and_then(|written| written.follow(rest).ok())
+        }
+        _ => None,
+    };
+    document.place(&match folded.map_or_else(|| start.follow(&path.0), Ok) {
+        Ok(field) => field.spot(part),
+        Err(ancestor) => ancestor.spot(Part::Key),
+    })
+}
+
+fn too_large(name: &str, what: &str) -> Reading {
+    let message = format!("{what} is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20);
+    Reading::refused(Diagnostic::error(message).at(Place::file(name)).fix("split it into several files"))
+}

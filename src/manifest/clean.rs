@@ -1,0 +1,143 @@
+//! Reduces a manifest to what its author can own, so that applying it twice writes once.
+
+use base64::{
+    Engine, alphabet,
+    engine::{GeneralPurpose, GeneralPurposeConfig},
+    prelude::BASE64_STANDARD,
+};
+use serde_json::{Map, Value};
+
+use crate::model::{GroupKind, Json, keys, kinds, shape::pod_template_path};
+
+const SET_BY_SERVER: [&str; 8] = [
+    "uid",
+    "resourceVersion",
+    "managedFields",
+    "generation",
+    "selfLink",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+];
+
+pub fn clean(kind: &GroupKind, body: &mut Value) {
+    body.take_at(&["status"]);
+    if let Some(metadata) = body.get_mut("metadata") {
+        drop_bookkeeping(metadata);
+    }
+    // The schema of a CRD has properties by this name.
+    if *kind != kinds::CRD {
+        drop_null_timestamps(body);
+    }
+    for owner in metadata_owners(kind) {
+        for key in ["labels", "annotations"] {
+            fill_nulls(body, &[owner, &["metadata", key]].concat());
+        }
+    }
+    for key in data_keys(kind) {
+        fill_nulls(body, &[key]);
+    }
+    if *kind == kinds::SECRET {
+        fold_string_data(body);
+    } else if *kind == kinds::CLUSTER_ROLE && body["aggregationRule"].is_object() {
+        body.take_at(&["rules"]);
+    } else {
+        drop_placeholder_bundles(kind, body);
+    }
+}
+
+/// The paths to the object itself and to each template in it.
+pub fn metadata_owners(kind: &GroupKind) -> impl Iterator<Item = &'static [&'static str]> {
+    let path = pod_template_path(kind).unwrap_or_default();
+    // Each template is two keys, such as `spec.template`, below what holds it.
+    (0..=path.len()).step_by(2).map(|length| &path[..length])
+}
+
+/// The fields in which a kind keeps strings by name.
+pub fn data_keys(kind: &GroupKind) -> &'static [&'static str] {
+    match kind {
+        _ if *kind == kinds::CONFIG_MAP => &["data", "binaryData"],
+        _ if *kind == kinds::SECRET => &["data", "stringData"],
+        _ => &[],
+    }
+}
+
+/// Decodes as Go does, which skips line breaks and ignores the spare bits of the last character.
+pub fn decode_base64(text: &str) -> Option<Vec<u8>> {
+    const LIKE_GO: GeneralPurpose =
+        GeneralPurpose::new(&alphabet::STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
+    LIKE_GO.decode(text.replace(['\r', '\n'], "")).ok()
+}
+
+fn value_at<'v>(body: &'v mut Value, path: &[&str]) -> Option<&'v mut Value> {
+    path.iter().try_fold(body, |value, key| value.get_mut(key))
+}
+
+fn drop_bookkeeping(metadata: &mut Value) {
+    for key in SET_BY_SERVER {
+        metadata.take_at(&[key]);
+    }
+    for key in keys::STAMPS.into_iter().chain([keys::LAST_APPLIED]) {
+        metadata.take_at(&["annotations", key]);
+    }
+    metadata.take_at(&["labels", keys::PART_OF]);
+    for key in ["labels", "annotations"] {
+        if metadata[key].entries().next().is_none() {
+            metadata.take_at(&[key]);
+        }
+    }
+}
+
+/// Go programs write `creationTimestamp: null` into every template that they print.
+fn drop_null_timestamps(value: &mut Value) {
+    if value["metadata"].get("creationTimestamp").is_some_and(Value::is_null) {
+        value.take_at(&["metadata", "creationTimestamp"]);
+    }
+    match value {
+        Value::Object(entries) => entries.values_mut().for_each(drop_null_timestamps),
+        Value::Array(items) => items.iter_mut().for_each(drop_null_timestamps),
+        _ => {}
+    }
+}
+
+fn fill_nulls(body: &mut Value, path: &[&str]) {
+    let values = value_at(body, path).and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut);
+    values.filter(|value| value.is_null()).for_each(|value| *value = "".into());
+}
+
+/// Nobody owns a key that was sent as `stringData`, so removing it from the file would leave it in the Secret.
+fn fold_string_data(secret: &mut Value) {
+    let [encoded, plain] = ["data", "stringData"].map(|key| secret.take_at(&[key]).unwrap_or_default());
+    let decoded = encoded.entries().filter_map(|(key, value)| Some((key, decode_base64(value.text())?)));
+    let data: Map<String, Value> = decoded
+        .chain(plain.entries().map(|(key, value)| (key, value.text().into())))
+        .map(|(key, bytes)| (key.clone(), BASE64_STANDARD.encode(bytes).into()))
+        .collect();
+    if !data.is_empty() {
+        secret["data"] = data.into();
+    }
+}
+
+/// A placeholder keeps a CRD from being established, and would overwrite the bundle that is injected later.
+fn drop_placeholder_bundles(kind: &GroupKind, body: &mut Value) {
+    let holders: Vec<&mut Value> = match kind {
+        _ if *kind == kinds::CRD => {
+            value_at(body, &["spec", "conversion", "webhook", "clientConfig"]).into_iter().collect()
+        }
+        _ if *kind == kinds::API_SERVICE => body.get_mut("spec").into_iter().collect(),
+        _ if kinds::WEBHOOKS.contains(kind) => {
+            let webhooks = body.get_mut("webhooks").and_then(Value::as_array_mut).into_iter().flatten();
+            webhooks.filter_map(|webhook| webhook.get_mut("clientConfig")).collect()
+        }
+        _ => return,
+    };
+    for holder in holders.into_iter().filter(|holder| !holds_certificate(holder["caBundle"].text())) {
+        holder.take_at(&["caBundle"]);
+    }
+}
+
+/// A certificate that is not properly encoded counts too: that is a mistake for the server to report.
+fn holds_certificate(bundle: &str) -> bool {
+    let decoded = decode_base64(&bundle.replace(' ', "")).unwrap_or_else(|| bundle.into());
+    String::from_utf8_lossy(&decoded).contains("-----BEGIN CERTIFICATE-----")
+}

@@ -1,0 +1,75 @@
+//! One document of a file, and the places in it.
+
+use std::{cell::OnceCell, ops::Range, sync::Arc};
+
+use super::{excerpt, secrecy};
+use crate::model::{FieldPath, Origin, Place, SourceText};
+
+/// Bytes of a document's text.
+pub type Span = Range<usize>;
+
+/// What to point at.
+#[derive(Clone, Debug)]
+pub struct Spot {
+    pub span: Span,
+    /// What is known to be no part of a Secret's values. Where there may be a Secret, an excerpt shows only this.
+    pub public: Span,
+}
+
+impl Spot {
+    pub fn private(span: Span) -> Self {
+        Self { public: span.start..span.start, span }
+    }
+}
+
+#[derive(Clone)]
+pub struct Document<'a> {
+    file: &'a Arc<SourceText>,
+    range: Range<usize>,
+    line: usize,
+    may_hold_secret: OnceCell<bool>,
+}
+
+impl<'a> Document<'a> {
+    pub fn new(file: &'a Arc<SourceText>, range: Range<usize>, line: usize) -> Self {
+        Self { file, range, line, may_hold_secret: OnceCell::new() }
+    }
+
+    pub fn text(&self) -> &'a str {
+        self.file.text.get(self.range.clone()).unwrap_or_default()
+    }
+
+    pub fn may_hold_secret(&self) -> bool {
+        *self.may_hold_secret.get_or_init(|| secrecy::may_hold_secret(self.text()))
+    }
+
+    /// The origin of the object at `item`, which starts on this line of the document.
+    pub fn origin(&self, item: FieldPath, line: usize) -> Origin {
+        let (file, document) = (Arc::clone(self.file), self.range.clone());
+        Origin { file, document, document_line: self.line, item, line: self.line + line - 1 }
+    }
+
+    pub fn place(&self, spot: &Spot) -> Place {
+        let text = self.text();
+        let line = line_around(text, spot.span.start);
+        // A document of a JSON stream can start in the middle of a line.
+        let at = self.range.start + spot.span.start;
+        let before = &self.file.text[line_around(&self.file.text, at).start..at];
+        Place {
+            line: Some(self.line + text[..line.start].matches('\n').count()),
+            column: Some(before.chars().count() + 1),
+            excerpt: Some(if self.may_hold_secret() {
+                excerpt::redacted(text, line, spot)
+            } else {
+                excerpt::plain(text, line, &spot.span)
+            }),
+            ..Place::file(&self.file.name)
+        }
+    }
+}
+
+/// The line that holds the byte `at`, without its line break.
+pub fn line_around(text: &str, at: usize) -> Span {
+    let start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
+    start..text[at..].find('\n').map_or(text.len(), |length| at + length)
+}

@@ -1,0 +1,111 @@
+//! A cursor into a parsed document, which knows where it is and how much of that may be shown.
+
+use super::{
+    Part,
+    document::{Document, Spot},
+    excerpt,
+    problem::Problem,
+    secrecy::Exposure,
+    yaml::{Entry, Node},
+};
+use crate::model::{Diagnostic, Step};
+
+#[derive(Clone, Copy)]
+pub struct Field<'a> {
+    pub document: &'a Document<'a>,
+    pub node: &'a Node<'a>,
+    /// Absent for the root and for the items of a list.
+    entry: Option<&'a Entry<'a>>,
+    exposure: Exposure,
+}
+
+impl<'a> Field<'a> {
+    pub fn root(document: &'a Document<'a>, node: &'a Node<'a>) -> Self {
+        Self { document, node, entry: None, exposure: Exposure::Whole }
+    }
+
+    pub fn key(self) -> &'a str {
+        self.entry.map_or("", |entry| &entry.key)
+    }
+
+    /// The value if it is a string, and otherwise nothing.
+    pub fn text(self) -> &'a str {
+        self.node.as_str().unwrap_or_default()
+    }
+
+    pub fn get(self, key: &str) -> Option<Self> {
+        self.node.get(key).map(|entry| self.enter(entry))
+    }
+
+    /// The field at the end of `keys`, unless it is absent or null.
+    pub fn at(self, keys: &[&str]) -> Option<Self> {
+        keys.iter().try_fold(self, |field, key| field.get(key)).filter(|field| !field.node.is_null())
+    }
+
+    pub fn text_at(self, keys: &[&str]) -> &'a str {
+        self.at(keys).map_or("", Self::text)
+    }
+
+    /// The field at the end of `steps`, or as the error its deepest ancestor.
+    pub fn follow(self, steps: &[Step]) -> Result<Self, Self> {
+        steps.iter().try_fold(self, |field, step| match step {
+            Step::Key(key) => field.get(key).ok_or(field),
+            Step::Index(index) => field.items().nth(*index).ok_or(field),
+        })
+    }
+
+    pub fn entries(self) -> impl Iterator<Item = Self> {
+        self.node.entries().iter().map(move |entry| self.enter(entry))
+    }
+
+    pub fn items(self) -> impl Iterator<Item = Self> {
+        self.node.items().iter().map(move |node| Self { node, entry: None, exposure: self.exposure.of_item(), ..self })
+    }
+
+    fn enter(self, entry: &'a Entry<'a>) -> Self {
+        let exposure = match self.exposure.of_entry(self.node, &entry.key, &entry.value) {
+            // Its anchor may lie among a Secret's values.
+            Exposure::Whole if entry.value.is_anchored() => Exposure::Keys,
+            exposure => exposure,
+        };
+        Self { node: &entry.value, entry: Some(entry), exposure, ..self }
+    }
+
+    /// The key for a message, unless it may be part of a Secret's value.
+    pub fn name(self) -> String {
+        let hidden = self.exposure == Exposure::Nothing && self.document.may_hold_secret();
+        if hidden { "this key".to_owned() } else { excerpt::quoted(self.key()) }
+    }
+
+    /// The value as its author spelled it, unless it may be a Secret's.
+    pub fn spelling(self) -> Option<&'a str> {
+        let public = self.exposure == Exposure::Whole || !self.document.may_hold_secret();
+        self.node.spelling().filter(|_| public)
+    }
+
+    pub fn spot(self, part: Part) -> Spot {
+        let value = self.node.span.clone();
+        let Some(entry) = self.entry else {
+            // A mapping starts with its first key.
+            let first = self.entries().filter(|field| field.node.span.start >= value.start);
+            return match first.min_by_key(|field| field.entry.map(|entry| entry.key_span.start)) {
+                Some(field) if field.entry.is_some_and(|entry| entry.line == self.node.line) => field.spot(Part::Key),
+                _ => Spot::private(value),
+            };
+        };
+        let key = entry.key_span.clone();
+        let beside_key = !value.is_empty() && (entry.line == self.node.line || self.node.spelling().is_some());
+        let span = if part == Part::Value && beside_key { value.clone() } else { key.clone() };
+        match self.exposure {
+            Exposure::Nothing => Spot::private(span),
+            Exposure::Whole if span == value && self.node.spelling().is_some() => {
+                Spot { span, public: key.start..value.end }
+            }
+            _ => Spot { span, public: key },
+        }
+    }
+
+    pub fn problem(self, part: Part, diagnostic: Diagnostic) -> Problem {
+        Problem::new(self.spot(part), diagnostic)
+    }
+}

@@ -1,0 +1,61 @@
+//! Recognizes the YAML that lives beside manifests but is not meant for a cluster.
+
+use super::{document::Spot, field::Field, problem::Problem};
+use crate::model::Diagnostic;
+
+/// The API groups in which tools keep their own settings. No API server serves them.
+const TOOLS: &[(&str, &str)] = &[
+    ("skaffold", "a Skaffold configuration"),
+    ("kind.x-k8s.io", "a kind cluster configuration"),
+    ("kind.sigs.k8s.io", "a kind cluster configuration"),
+    ("k3d.io", "a k3d cluster configuration"),
+    ("ctlptl.dev", "a ctlptl configuration"),
+    ("eksctl.io", "an eksctl configuration"),
+    ("kubeadm.k8s.io", "a kubeadm configuration"),
+    ("kustomize.config.k8s.io", "a kustomization"),
+    ("kpt.dev", "a kpt package file"),
+    ("audit.k8s.io", "an audit policy"),
+];
+
+/// What the document is, if it is not a manifest and was not meant to be one.
+pub fn recognize(file: &str, root: Field) -> Option<&'static str> {
+    let has = |key| root.get(key).is_some();
+    let file = file.rsplit(['/', '\\']).next().unwrap_or(file);
+    match (has("apiVersion"), has("kind")) {
+        _ if is_encrypted(root) || is_bare_list(root) => None,
+        (false, false) => Some("a document with no apiVersion and no kind"),
+        (true, false) if !has("metadata") && has("name") && has("version") => Some("a Helm chart's description"),
+        (true, false) | (false, true) if !has("metadata") && file.starts_with("values") => {
+            Some("a Helm chart's values")
+        }
+        _ => match (root.text_at(&["apiVersion"]), root.text_at(&["kind"])) {
+            ("v1", "Config") => Some("a kubeconfig"),
+            ("", "Kustomization") if !has("metadata") => Some("a kustomization"),
+            (api_version, _) => {
+                let (group, _) = api_version.split_once('/')?;
+                TOOLS.iter().find(|(tool, _)| *tool == group).map(|(_, what)| *what)
+            }
+        },
+    }
+}
+
+/// Among manifests it is more likely the tail of one, cut off by a stray `---`, and so worth a warning.
+pub fn skipped(what: &str, spot: Spot, among_manifests: bool) -> Problem {
+    let message = format!("skipped {what}: it is not a Kubernetes object");
+    let diagnostic = if among_manifests {
+        Diagnostic::warning(message).fix("if it belongs to the object above, remove the --- between them")
+    } else {
+        Diagnostic::note(message)
+    };
+    Problem::new(spot, diagnostic)
+}
+
+/// Whether SOPS encrypted it. A kind that is named after SOPS is applied like that, and decrypted in the cluster.
+pub fn is_encrypted(root: Field) -> bool {
+    root.at(&["sops", "mac"]).is_some() && !root.text_at(&["kind"]).starts_with("Sops")
+}
+
+/// Whether it is an array of objects with no `List` around it.
+pub fn is_bare_list(root: Field) -> bool {
+    root.items().any(|item| item.get("apiVersion").is_some() && item.get("kind").is_some())
+}

@@ -1,0 +1,56 @@
+//! Collects what is wrong with a file, and gives each problem its place.
+
+use super::document::{Document, Spot};
+use crate::model::{Diagnostic, Place, Severity, count};
+
+/// The most errors, and the most other problems, listed for one file. Placing one costs a pass over its document.
+const MAX_LISTED: usize = 200;
+
+/// A diagnostic that has no line, column or excerpt yet.
+pub struct Problem {
+    pub diagnostic: Diagnostic,
+    spot: Spot,
+    related: Option<Spot>,
+}
+
+impl Problem {
+    pub fn new(spot: Spot, diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, spot, related: None }
+    }
+
+    pub fn related(self, spot: Spot) -> Self {
+        Self { related: Some(spot), ..self }
+    }
+}
+
+#[derive(Default)]
+pub struct Report {
+    listed: Vec<Diagnostic>,
+    errors: usize,
+    others: usize,
+}
+
+impl Report {
+    pub fn add(&mut self, document: &Document, problems: impl IntoIterator<Item = Problem>) {
+        for Problem { diagnostic, spot, related } in problems {
+            let seen = if diagnostic.is_error() { &mut self.errors } else { &mut self.others };
+            *seen += 1;
+            if *seen <= MAX_LISTED {
+                let related = related.map(|spot| Box::new(document.place(&spot)));
+                self.listed.push(Diagnostic { related, ..diagnostic.at(document.place(&spot)) });
+            }
+        }
+    }
+
+    pub fn finish(mut self, name: &str) -> Vec<Diagnostic> {
+        self.listed.sort_by_key(|diagnostic| (diagnostic.place.line, diagnostic.place.column));
+        // A mistake under an anchor is found once for each alias.
+        self.listed.dedup();
+        let unlisted = self.errors.saturating_sub(MAX_LISTED) + self.others.saturating_sub(MAX_LISTED);
+        if unlisted > 0 {
+            let message = format!("{} not shown", count(unlisted, "more problem"));
+            self.listed.push(Diagnostic::new(Severity::Note, message).at(Place::file(name)));
+        }
+        self.listed
+    }
+}

@@ -1,0 +1,55 @@
+//! Decides what may be a Secret's value. The input may be broken or misspelt, so doubt counts as yes.
+
+use super::yaml::Node;
+use crate::model::{keys, nearest};
+
+/// Judges by the text alone, because the document may not parse.
+pub fn may_hold_secret(text: &str) -> bool {
+    let mut kinds = text.match_indices("kind").filter_map(|(at, key)| value_after(&text[at + key.len()..])).peekable();
+    let legible = |kind: &str| !kind.is_empty() && kind.chars().all(|c| c.is_ascii_alphanumeric());
+    kinds.peek().is_none() || kinds.any(|kind| !legible(kind) || is_secret(kind)) || text.contains("stringData")
+}
+
+/// The word after the colon, if `rest` follows a key.
+fn value_after(rest: &str) -> Option<&str> {
+    let value = rest.trim_start_matches(['"', '\'', ' ']).strip_prefix(':')?;
+    let value = value.trim_ascii_start().trim_start_matches(['"', '\'']);
+    value.split([' ', '\t', '\n', '"', '\'', ',', '}', ':']).next()
+}
+
+fn is_secret(kind: &str) -> bool {
+    kind.len() <= "SecretLists".len() && nearest(kind, ["Secret", "SecretList"]).is_some()
+}
+
+/// How much of a field may be shown, in a document that may hold a Secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exposure {
+    Whole,
+    /// Its key, and the keys of its entries: a Secret's `data`.
+    Keys,
+    Key,
+    Nothing,
+}
+
+impl Exposure {
+    /// The exposure of the entry `key: value` of `parent`, which has this one.
+    pub fn of_entry(self, parent: &Node, key: &str, value: &Node) -> Self {
+        let kind = || parent.get("kind").and_then(|entry| entry.value.as_str());
+        // The items of a SecretList need not name their kind.
+        let in_secret =
+            || kind().map_or_else(|| parent.get("metadata").is_some() && parent.get("spec").is_none(), is_secret);
+        match (self, key) {
+            (Self::Whole, "data" | "stringData") if kind() != Some("ConfigMap") => Self::Keys,
+            (Self::Whole, keys::LAST_APPLIED) => Self::Key,
+            (Self::Whole, "apiVersion" | "kind" | "metadata" | "type" | "immutable" | "items") => Self::Whole,
+            (Self::Whole, _) if !in_secret() => Self::Whole,
+            // In `{password:hunter2}`, all of it is a key with no value.
+            (Self::Whole | Self::Keys, _) if !value.is_null() => Self::Key,
+            _ => Self::Nothing,
+        }
+    }
+
+    pub fn of_item(self) -> Self {
+        if self == Self::Whole { Self::Whole } else { Self::Nothing }
+    }
+}

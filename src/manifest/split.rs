@@ -1,0 +1,69 @@
+//! Cuts a file into documents before parsing, so that a broken one does not hide the next.
+
+use std::{iter, ops::Range, sync::Arc};
+
+use serde::de::IgnoredAny;
+
+use super::document::Document;
+use crate::model::SourceText;
+
+pub fn documents(file: &Arc<SourceText>) -> impl Iterator<Item = Document<'_>> {
+    let text = file.text.as_str();
+    let (mut counted, mut line) = (0, 1);
+    between_markers(text).flat_map(|range| json_values(text, range)).map(move |range| {
+        line += text[counted..range.start].matches('\n').count();
+        counted = range.start;
+        Document::new(file, range, line)
+    })
+}
+
+/// The text between `---` and `...` lines. A `---` stays with what follows it, since content may share its line.
+fn between_markers(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut lines = text.split_inclusive('\n');
+    let (mut start, mut end) = (0, 0);
+    iter::from_fn(move || {
+        // Directives belong to the document that the next `---` opens.
+        let mut has_content = start < end;
+        for line in lines.by_ref() {
+            let before = start..end;
+            end += line.len();
+            if is_marker(line, "...") {
+                start = end;
+                return Some(before);
+            }
+            if is_marker(line, "---") && has_content {
+                start = before.end;
+                return Some(before);
+            }
+            has_content = has_content || !(line.starts_with('%') || is_blank(line));
+        }
+        let rest = start..end;
+        start = end;
+        (!rest.is_empty()).then_some(rest)
+    })
+}
+
+fn is_marker(line: &str, marker: &str) -> bool {
+    line.strip_prefix(marker).is_some_and(|rest| match marker {
+        "..." => is_blank(rest),
+        _ => rest.is_empty() || rest.starts_with([' ', '\t', '\n']),
+    })
+}
+
+fn is_blank(line: &str) -> bool {
+    matches!(line.trim_ascii_start().chars().next(), None | Some('#'))
+}
+
+/// Cuts after each JSON object that another follows, as in the output of `jq`.
+fn json_values(text: &str, mut rest: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let opens_object = |text: &str| text.trim_ascii_start().starts_with('{');
+    iter::from_fn(move || {
+        let text = text.get(rest.clone()).filter(|text| !text.is_empty())?;
+        let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+        let followed =
+            opens_object(text) && matches!(values.next(), Some(Ok(_))) && opens_object(&text[values.byte_offset()..]);
+        let start = rest.start;
+        rest.start += if followed { values.byte_offset() } else { text.len() };
+        Some(start..rest.start)
+    })
+}

@@ -1,0 +1,262 @@
+//! Builds the tree from the parser's events, within the limits on depth and alias expansion.
+
+use std::{collections::HashMap, rc::Rc};
+
+use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, StrInput};
+
+use super::{
+    node::{Content, Entry, Node},
+    scalar::{self, Scalar},
+};
+use crate::manifest::document::Span;
+
+pub const MAX_DEPTH: usize = 200;
+/// How many times its own size a document's aliases may add.
+pub const MAX_EXPANSION: usize = 100;
+
+pub struct Tree<'a> {
+    /// `None` if the document is empty.
+    pub root: Option<Node<'a>>,
+    pub repeated: Vec<RepeatedKey>,
+    /// About how many bytes it would take to write the aliases out.
+    pub aliased: usize,
+}
+
+pub struct RepeatedKey {
+    pub earlier: Span,
+    pub later: Span,
+    /// 1 for a key of the root.
+    pub depth: usize,
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    pub fault: Fault,
+    pub span: Span,
+    /// The end of the last thing that was understood.
+    pub understood: usize,
+}
+
+#[derive(Debug)]
+pub enum Fault {
+    Syntax(ErrorKind),
+    TooDeep,
+    TooManyAliases,
+    CircularAlias,
+    UnusableKey,
+    UnusableMerge,
+    WrongTag,
+    NotFinite,
+}
+
+pub fn parse(text: &str) -> Result<Tree<'_>, Failure> {
+    let mut builder = Builder {
+        text,
+        events: Parser::new_from_str(text),
+        anchors: HashMap::new(),
+        repeated: Vec::new(),
+        size: 0,
+        aliased: 0,
+        deepest: 0,
+        understood: 0,
+    };
+    let mut root = None;
+    loop {
+        match builder.next()? {
+            (Event::StreamEnd, _) => break,
+            (Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd, _) => {}
+            (_, at) if root.is_some() => {
+                return Err(builder.fail(Fault::Syntax(ErrorKind::ExpectedDocumentStart), at.span));
+            }
+            (event, at) => root = Some(builder.value(event, at, 0)?),
+        }
+    }
+    Ok(Tree { root: root.filter(|root| !root.is_null()), repeated: builder.repeated, aliased: builder.aliased })
+}
+
+struct Builder<'a> {
+    text: &'a str,
+    events: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Anchor<'a>>,
+    repeated: Vec<RepeatedKey>,
+    /// Of all that was built so far, with aliases expanded.
+    size: usize,
+    aliased: usize,
+    /// The greatest depth reached within the node that is being built.
+    deepest: usize,
+    understood: usize,
+}
+
+struct Anchor<'a> {
+    content: Rc<Content<'a>>,
+    size: usize,
+    height: usize,
+}
+
+struct Position {
+    span: Span,
+    line: usize,
+}
+
+impl<'a> Builder<'a> {
+    fn next(&mut self) -> Result<(Event<'a>, Position), Failure> {
+        let end = self.text.len();
+        let parsed = self.events.next().ok_or_else(|| self.fail(Fault::Syntax(ErrorKind::UnexpectedEof), end..end))?;
+        let (event, span) = parsed.map_err(|error| self.syntax_error(&error))?;
+        let (start, line) = (self.offset(&span.start), span.start.line());
+        let span = start..self.offset(&span.end).max(start);
+        self.understood = self.understood.max(span.end);
+        Ok((event, Position { span, line }))
+    }
+
+    fn offset(&self, marker: &Marker) -> usize {
+        let by_counting = || self.text.char_indices().nth(marker.index()).map_or(self.text.len(), |(at, _)| at);
+        self.text.floor_char_boundary(marker.byte_offset().unwrap_or_else(by_counting))
+    }
+
+    fn syntax_error(&self, error: &ScanError) -> Failure {
+        let at = self.offset(error.marker());
+        match error.kind() {
+            ErrorKind::RecursionLimitExceeded => self.fail(Fault::TooDeep, at..at),
+            kind => self.fail(Fault::Syntax(kind.clone()), at..at),
+        }
+    }
+
+    fn fail(&self, fault: Fault, span: Span) -> Failure {
+        Failure { fault, span, understood: self.understood }
+    }
+
+    /// A node that JSON can hold.
+    fn value(&mut self, event: Event<'a>, at: Position, depth: usize) -> Result<Node<'a>, Failure> {
+        let node = self.node(event, at, depth)?;
+        match node.resolved() {
+            Content::Scalar(Scalar::Float(float), _) if !float.is_finite() => {
+                Err(self.fail(Fault::NotFinite, node.span))
+            }
+            _ => Ok(node),
+        }
+    }
+
+    /// The node that starts with `event`, inside `depth` lists and mappings.
+    fn node(&mut self, event: Event<'a>, at: Position, depth: usize) -> Result<Node<'a>, Failure> {
+        let Position { mut span, line } = at;
+        let anchor = event.anchor_id();
+        let (size_before, deepest_before) = (self.size, std::mem::replace(&mut self.deepest, depth));
+        // Each node needs at least a separator and a space.
+        self.size += 2;
+        let mut content = match event {
+            Event::Alias(anchor) => self.alias(anchor, &span, depth)?,
+            Event::Scalar(text, style, _, tag) => {
+                // The parser spells an absent value `~`, which a tag would turn into text.
+                let text = if span.is_empty() && style == ScalarStyle::Plain { "".into() } else { text };
+                self.size += text.len();
+                let resolved = scalar::resolve(text, style, tag.as_deref());
+                let (scalar, text) = resolved.ok_or_else(|| self.fail(Fault::WrongTag, span.clone()))?;
+                Content::Scalar(scalar, text)
+            }
+            event => {
+                self.descend(depth + 1, &span)?;
+                let is_list = matches!(event, Event::SequenceStart(..));
+                let content = if is_list { self.list(depth + 1)? } else { self.mapping(depth + 1)? };
+                span.end = self.understood;
+                content
+            }
+        };
+        if let Some(anchor) = anchor {
+            let shared = Rc::new(content);
+            content = Content::Shared(Rc::clone(&shared));
+            self.anchors.insert(
+                anchor,
+                Anchor { content: shared, size: self.size - size_before, height: self.deepest - depth },
+            );
+        }
+        self.deepest = self.deepest.max(deepest_before);
+        Ok(Node { span, line, content })
+    }
+
+    fn descend(&mut self, depth: usize, span: &Span) -> Result<(), Failure> {
+        self.deepest = depth;
+        if depth > MAX_DEPTH { Err(self.fail(Fault::TooDeep, span.clone())) } else { Ok(()) }
+    }
+
+    fn alias(&mut self, anchor: usize, span: &Span, depth: usize) -> Result<Content<'a>, Failure> {
+        // The parser refuses unknown anchors, so one that is missing here is still being built.
+        let anchor = self.anchors.get(&anchor).ok_or_else(|| self.fail(Fault::CircularAlias, span.clone()))?;
+        let content = Content::Shared(Rc::clone(&anchor.content));
+        self.size += anchor.size;
+        self.aliased += anchor.size;
+        self.descend(depth + anchor.height, span)?;
+        if self.aliased > self.text.len().saturating_mul(MAX_EXPANSION) {
+            return Err(self.fail(Fault::TooManyAliases, span.clone()));
+        }
+        Ok(content)
+    }
+
+    fn list(&mut self, depth: usize) -> Result<Content<'a>, Failure> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd, _) => return Ok(Content::List(items)),
+                (event, at) => items.push(self.value(event, at, depth)?),
+            }
+        }
+    }
+
+    fn mapping(&mut self, depth: usize) -> Result<Content<'a>, Failure> {
+        let mut entries = Vec::new();
+        loop {
+            let (event, at) = self.next()?;
+            let merges = match &event {
+                Event::MappingEnd => return Ok(Content::Mapping(self.last_of_each(entries, depth))),
+                Event::Scalar(text, ScalarStyle::Plain, _, None) => text == "<<",
+                _ => false,
+            };
+            let key = self.node(event, at, depth)?;
+            let name = match key.resolved() {
+                Content::Scalar(scalar, text) => scalar.to_key(text.clone()),
+                _ => None,
+            };
+            let name = name.ok_or_else(|| self.fail(Fault::UnusableKey, key.span.clone()))?;
+            let (event, at) = self.next()?;
+            let value = self.value(event, at, depth)?;
+            if merges {
+                let merged = merged(&value).ok_or_else(|| self.fail(Fault::UnusableMerge, key.span))?;
+                entries.extend(merged.map(|entry| (entry.clone(), Written::Elsewhere)));
+            } else {
+                entries.push((Entry { key: name, key_span: key.span, line: key.line, value }, Written::Here));
+            }
+        }
+    }
+
+    /// Unlike the specification, go-yaml lets a merge override the keys that are written before it.
+    fn last_of_each(&mut self, mut entries: Vec<(Entry<'a>, Written)>, depth: usize) -> Vec<Entry<'a>> {
+        entries.sort_by(|(a, _), (b, _)| a.key.cmp(&b.key));
+        entries.dedup_by(|later, earlier| {
+            if later.0.key != earlier.0.key {
+                return false;
+            }
+            if let ((later, Written::Here), (earlier, Written::Here)) = (&*later, &*earlier) {
+                self.repeated.push(RepeatedKey {
+                    earlier: earlier.key_span.clone(),
+                    later: later.key_span.clone(),
+                    depth,
+                });
+            }
+            std::mem::swap(later, earlier);
+            true
+        });
+        entries.into_iter().map(|(entry, _)| entry).collect()
+    }
+}
+
+/// Overriding a merged key is the point of merging, and no mistake.
+enum Written {
+    Here,
+    Elsewhere,
+}
+
+/// The entries that `<<: value` brings in, weakest first.
+fn merged<'n, 'a>(value: &'n Node<'a>) -> Option<impl Iterator<Item = &'n Entry<'a>>> {
+    let sources = if value.is_list() { value.items() } else { std::slice::from_ref(value) };
+    sources.iter().all(Node::is_mapping).then(|| sources.iter().rev().flat_map(Node::entries))
+}
