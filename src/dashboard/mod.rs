@@ -1,1 +1,84 @@
-//! dashboard
+//! The JSON API, the event stream and the page, over HTTP. `docs/api.md` describes the routes.
+
+mod events;
+mod guard;
+mod listen;
+mod options;
+mod page;
+mod readiness;
+mod routes;
+#[cfg(test)]
+mod tests;
+
+use std::{io, net::SocketAddr};
+
+use axum::serve::ListenerExt;
+use tokio::net::TcpListener;
+
+use self::guard::Guard;
+pub use self::options::Options;
+use crate::engine::Handle;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("port {0} is already in use; choose another with --port, or pass --no-dashboard")]
+    PortBusy(u16),
+    #[error("ports {0} to {1} are all in use; choose another with --port, or pass --no-dashboard")]
+    NoFreePort(u16, u16),
+    #[error("cannot serve the dashboard on {0}: {1}")]
+    Listen(SocketAddr, io::Error),
+    #[error("cannot make the dashboard's token: {0}")]
+    Token(getrandom::Error),
+}
+
+/// A server that has its port and does not answer yet, so that a busy port stops a run before it writes anything.
+pub struct Dashboard {
+    listener: TcpListener,
+    address: SocketAddr,
+    guard: Guard,
+}
+
+impl Dashboard {
+    /// Takes the port, unless the options turn the dashboard off.
+    pub async fn bind(options: &Options) -> Result<Option<Self>, Error> {
+        if options.no_dashboard {
+            return Ok(None);
+        }
+        let (listener, bound) = match options.port {
+            Some(port) => listen::at(options.host, port).await?,
+            None => listen::at_or_after(options.host, options::DEFAULT_PORT).await?,
+        };
+        let guard = Guard::new(bound).map_err(Error::Token)?;
+        Ok(Some(Self { listener, address: listen::dialable(bound), guard }))
+    }
+
+    /// Where a client on this machine can reach it.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// This run's secret, for `Authorization: Bearer`.
+    pub fn token(&self) -> &str {
+        self.guard.token()
+    }
+
+    /// What to open in a browser. It carries the token if requests need one.
+    pub fn url(&self) -> String {
+        if self.guard.needs_token() {
+            format!("http://{}/?token={}", self.address, self.token())
+        } else {
+            format!("http://{}", self.address)
+        }
+    }
+
+    /// Accepts connections until it is dropped. Open event streams end when the engine does.
+    pub async fn serve(self, engine: Handle) {
+        let listener = self.listener.tap_io(|connection| {
+            // Events are small, and none should wait for the last one's acknowledgement. Failing only costs that wait.
+            let _ = connection.set_nodelay(true);
+        });
+        if let Err(error) = axum::serve(listener, routes::router(engine, self.guard)).await {
+            tracing::error!(%error, "the dashboard stopped");
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Decides who may ask.
+//!
+//! On loopback the danger is a web page whose own name resolves to this machine, so the Host must be a local one.
+//! Anywhere else the machine's names cannot be known and anyone may connect, so every request needs the token.
+
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+};
+
+use axum::{
+    extract::{Request, State},
+    middleware::Next,
+    response::{IntoResponse, Redirect, Response},
+};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use http::{HeaderMap, StatusCode, Uri, header, uri::Authority};
+use sha2::{Digest, Sha256};
+
+pub struct Guard {
+    bound: SocketAddr,
+    token: String,
+}
+
+impl Guard {
+    pub fn new(bound: SocketAddr) -> Result<Self, getrandom::Error> {
+        let mut secret = [0; 24];
+        getrandom::fill(&mut secret)?;
+        Ok(Self { bound, token: BASE64_URL_SAFE_NO_PAD.encode(secret) })
+    }
+
+    pub fn token(&self) -> &str {
+        &self.token
+    }
+
+    pub fn needs_token(&self) -> bool {
+        !is_loopback(self.bound.ip())
+    }
+
+    /// Compares digests, so that the time taken says nothing about the token.
+    fn accepts(&self, offered: &str) -> bool {
+        Sha256::digest(offered) == Sha256::digest(&self.token)
+    }
+
+    /// Browsers share cookies between ports, and two runs on one machine must not overwrite each other's.
+    fn cookie_name(&self) -> String {
+        format!("devapply-{}", self.bound.port())
+    }
+
+    fn is_printed_url(&self, uri: &Uri) -> bool {
+        let mut query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+        uri.path() == "/" && query.any(|(key, value)| key == "token" && self.accepts(&value))
+    }
+
+    /// Moves the token from the address bar to a cookie.
+    fn sign_in(&self) -> Response {
+        let cookie = format!("{}={}; Path=/; HttpOnly; SameSite=Lax", self.cookie_name(), self.token);
+        ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response()
+    }
+
+    fn is_signed_in(&self, headers: &HeaderMap) -> bool {
+        let values = |name| headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
+        let bearers = values(header::AUTHORIZATION)
+            .filter_map(|value| value.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let cookies = values(header::COOKIE)
+            .flat_map(|line| line.split(';'))
+            .filter_map(|cookie| cookie.trim().split_once('='))
+            .filter(|(name, _)| *name == self.cookie_name());
+        bearers.chain(cookies).any(|(_, offered)| self.accepts(offered))
+    }
+}
+
+/// The middleware in front of every route.
+pub async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+    if guard.needs_token() {
+        if guard.is_printed_url(request.uri()) {
+            return guard.sign_in();
+        }
+        if !guard.is_signed_in(request.headers()) {
+            let advice = "this needs the token: open the URL that devapply printed, or send Authorization: Bearer\n";
+            return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], advice).into_response();
+        }
+    } else if !has_local_host(request.headers()) {
+        return (StatusCode::FORBIDDEN, "the Host header must be localhost or a loopback address\n").into_response();
+    }
+    next.run(request).await
+}
+
+/// Any port will do, because a tunnel may forward from another.
+fn has_local_host(headers: &HeaderMap) -> bool {
+    let authority = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    authority.is_some_and(|authority| {
+        let name = authority.host().to_ascii_lowercase();
+        name == "localhost"
+            || name.ends_with(".localhost")
+            || name.trim_matches(['[', ']']).parse().is_ok_and(is_loopback)
+    })
+}
+
+fn is_loopback(address: IpAddr) -> bool {
+    address.to_canonical().is_loopback()
+}

@@ -1,0 +1,30 @@
+//! The dashboard's flags.
+
+use std::net::{IpAddr, Ipv4Addr};
+
+use clap::builder::FalseyValueParser;
+
+pub const DEFAULT_PORT: u16 = 10360;
+
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "dashboard")]
+pub struct Options {
+    /// The dashboard's port; 0 picks any [default: 10360, or the next free one]
+    #[arg(long, env = "DEVAPPLY_PORT", help_heading = "Dashboard")]
+    pub port: Option<u16>,
+
+    /// The address to listen on; beyond loopback, every request needs the token in the printed URL
+    #[arg(long, env = "DEVAPPLY_HOST", default_value = "127.0.0.1", value_parser = host, help_heading = "Dashboard")]
+    pub host: IpAddr,
+
+    /// Serve neither the page nor the API
+    #[arg(long, env = "DEVAPPLY_NO_DASHBOARD", value_parser = FalseyValueParser::new(), help_heading = "Dashboard")]
+    pub no_dashboard: bool,
+}
+
+fn host(text: &str) -> Result<IpAddr, &'static str> {
+    match text {
+        "localhost" => Ok(Ipv4Addr::LOCALHOST.into()),
+        _ => text.parse().map_err(|_| "expected an IP address, such as 127.0.0.1 or 0.0.0.0"),
+    }
+}

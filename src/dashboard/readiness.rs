@@ -1,0 +1,87 @@
+//! Answers `/readyz`: whether the set, or a part of it, is ready, and if not, why.
+
+use crate::model::{Diagnostic, Resource, Snapshot, State, count, printable};
+
+#[derive(Default)]
+pub struct Question {
+    /// The ids asked about. With none, the question is about every resource.
+    ids: Vec<String>,
+    base_only: bool,
+}
+
+pub enum Readiness {
+    Ready,
+    NotReady(String),
+    Unknown(String),
+}
+
+impl Question {
+    pub fn parse(query: Vec<(String, String)>) -> Result<Self, String> {
+        let mut question = Self::default();
+        for (key, value) in query {
+            match key.as_str() {
+                "resource" => question.ids.push(value),
+                "scope" if value == "base" => question.base_only = true,
+                "scope" => return Err(format!("unknown scope {value:?}; the only scope is \"base\"")),
+                _ => {}
+            }
+        }
+        Ok(question)
+    }
+
+    pub fn answer(&self, snapshot: &Snapshot) -> Readiness {
+        // Before anything else: until then, a resource that is missing may just not have been read.
+        if !snapshot.overview.loaded {
+            return Readiness::NotReady("still loading".to_owned());
+        }
+        let resources = match self.resources(snapshot) {
+            Ok(resources) => resources,
+            Err(id) => return Readiness::Unknown(format!("no resource has the id {id:?}")),
+        };
+        if !snapshot.overview.connected {
+            return Readiness::NotReady("the cluster is unreachable".to_owned());
+        }
+        let error = snapshot.diagnostics.iter().find(|found| found.is_error() && self.concerns(found, &resources));
+        match error.map(describe_error).or_else(|| describe_unsettled(&resources)) {
+            Some(why) => Readiness::NotReady(why),
+            None => Readiness::Ready,
+        }
+    }
+
+    /// The resources in question, or the first id that names none.
+    fn resources<'a>(&self, snapshot: &'a Snapshot) -> Result<Vec<&'a Resource>, &String> {
+        let mut resources: Vec<&Resource> = if self.ids.is_empty() {
+            snapshot.resources.iter().map(AsRef::as_ref).collect()
+        } else {
+            let find = |id: &str| snapshot.find(&id.parse().ok()?);
+            self.ids.iter().map(|id| find(id).ok_or(id)).collect::<Result<_, _>>()?
+        };
+        resources.retain(|resource| resource.base || !self.base_only);
+        Ok(resources)
+    }
+
+    /// A named resource answers for its own file only: while that is broken, what is ready is an older version.
+    fn concerns(&self, error: &Diagnostic, resources: &[&Resource]) -> bool {
+        let mut sources = resources.iter().filter_map(|resource| resource.source.as_ref());
+        self.ids.is_empty() || sources.any(|source| error.place.file.as_ref() == Some(&source.file))
+    }
+}
+
+fn describe_error(error: &Diagnostic) -> String {
+    let place = match (&error.place.file, error.place.line) {
+        (Some(file), Some(line)) => format!(" in {file}:{line}"),
+        (Some(file), None) => format!(" in {file}"),
+        (None, _) => String::new(),
+    };
+    printable(&format!("error{place}: {}", error.message)).into_owned()
+}
+
+/// How many are not ready, and the one that says the most: a failure, or else one that nothing else holds back.
+fn describe_unsettled(resources: &[&Resource]) -> Option<String> {
+    let unsettled = resources.iter().filter(|resource| !resource.verdict.state.is_settled());
+    let Resource { id, verdict, .. } = unsettled
+        .clone()
+        .min_by_key(|resource| (resource.verdict.state != State::Failed, resource.blocked_by.is_some()))?;
+    let example = format!("{id} is {}: {}", verdict.state, verdict.message);
+    Some(format!("{} of {} not ready\n{}", unsettled.count(), count(resources.len(), "resource"), printable(&example)))
+}

@@ -1,0 +1,83 @@
+//! What is served where, and the headers on every answer.
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    extract::{Query, State},
+    middleware,
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use http::{HeaderName, HeaderValue, StatusCode};
+use tower_http::set_header::SetResponseHeaderLayer;
+
+use super::{
+    events,
+    guard::{self, Guard},
+    page,
+    readiness::{Question, Readiness},
+};
+use crate::{engine::Handle, model::Snapshot};
+
+const HEADERS: [(&str, &str); 7] = [
+    (
+        "content-security-policy",
+        // Trusted Types with no policy: the page cannot turn a string into markup even by mistake.
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; \
+         form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'",
+    ),
+    ("cache-control", "no-store"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("referrer-policy", "no-referrer"),
+    ("x-content-type-options", "nosniff"),
+    ("x-frame-options", "DENY"),
+];
+
+pub fn router(engine: Handle, guard: Guard) -> Router {
+    let router = Router::new()
+        .route("/api/v1/state", get(state))
+        .route("/api/v1/events", get(events))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readyz))
+        .with_state(engine)
+        .merge(page::router())
+        .fallback((StatusCode::NOT_FOUND, "not found\n"))
+        .layer(middleware::from_fn_with_state(Arc::new(guard), guard::admit));
+    HEADERS.into_iter().fold(router, |router, (name, value)| {
+        router.layer(SetResponseHeaderLayer::overriding(HeaderName::from_static(name), HeaderValue::from_static(value)))
+    })
+}
+
+/// The engine no longer answers.
+struct Stopping;
+
+impl IntoResponse for Stopping {
+    fn into_response(self) -> Response {
+        (StatusCode::SERVICE_UNAVAILABLE, "devapply is stopping\n").into_response()
+    }
+}
+
+async fn state(State(engine): State<Handle>) -> Result<Json<Snapshot>, Stopping> {
+    engine.snapshot().await.map(Json).ok_or(Stopping)
+}
+
+async fn events(State(engine): State<Handle>) -> Result<impl IntoResponse, Stopping> {
+    events::open(engine).await.ok_or(Stopping)
+}
+
+async fn readyz(
+    State(engine): State<Handle>,
+    Query(query): Query<Vec<(String, String)>>,
+) -> Result<Response, Stopping> {
+    let (status, text) = match Question::parse(query) {
+        Err(mistake) => (StatusCode::BAD_REQUEST, mistake),
+        Ok(question) => match question.answer(&engine.snapshot().await.ok_or(Stopping)?) {
+            Readiness::Ready => (StatusCode::OK, "ok".to_owned()),
+            Readiness::NotReady(why) => (StatusCode::SERVICE_UNAVAILABLE, why),
+            Readiness::Unknown(why) => (StatusCode::NOT_FOUND, why),
+        },
+    };
+    Ok((status, text + "\n").into_response())
+}

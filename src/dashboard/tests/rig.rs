@@ -1,0 +1,151 @@
+//! A running dashboard, the engine's end of its handle, and a plain HTTP client.
+
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::{Ipv4Addr, SocketAddr, TcpStream},
+    sync::Arc,
+    time::Duration,
+};
+
+use serde_json::Value;
+use tokio::{
+    runtime::Runtime,
+    sync::{broadcast, mpsc, watch},
+};
+
+use crate::{
+    dashboard::{Dashboard, Options, guard::Guard},
+    engine::{Handle, Request},
+    model::{Change, Moment, Overview, Reason, Resource, ResourceId, Snapshot, SourceLine, State, Verdict},
+};
+
+pub struct Rig {
+    pub url: String,
+    pub token: String,
+    address: SocketAddr,
+    /// `None` once the engine has stopped.
+    engine: watch::Sender<Option<(Snapshot, broadcast::Sender<Arc<Change>>)>>,
+    _runtime: Runtime,
+}
+
+impl Rig {
+    pub fn start(snapshot: Snapshot) -> Self {
+        Self::guarded_as(Ipv4Addr::LOCALHOST, snapshot)
+    }
+
+    /// Listens on loopback, with the guard that it would have on `host`.
+    pub fn guarded_as(host: Ipv4Addr, snapshot: Snapshot) -> Self {
+        let runtime = Runtime::new().unwrap();
+        let mut dashboard = runtime.block_on(Dashboard::bind(&on_port(0))).unwrap().unwrap();
+        let address = dashboard.address();
+        dashboard.guard = Guard::new((host, address.port()).into()).unwrap();
+        let (url, token) = (dashboard.url(), dashboard.token().to_owned());
+
+        let (engine, state) = watch::channel(Some((snapshot, broadcast::Sender::new(4))));
+        let (handle, mut requests) = mpsc::channel(1);
+        runtime.spawn(dashboard.serve(Handle(handle)));
+        runtime.spawn(async move {
+            while let Some(Request::Subscribe(reply)) = requests.recv().await {
+                if let Some((snapshot, changes)) = &*state.borrow() {
+                    let _ = reply.send((snapshot.clone(), changes.subscribe()));
+                }
+            }
+        });
+        Self { url, token, address, engine, _runtime: runtime }
+    }
+
+    /// Makes this the only resource, and tells subscribers.
+    pub fn publish(&self, resource: Resource) {
+        self.engine.send_modify(|engine| {
+            let (snapshot, changes) = engine.as_mut().unwrap();
+            snapshot.resources = vec![Arc::new(resource)];
+            let _ = changes.send(Arc::new(Change { resources: snapshot.resources.clone(), ..Change::default() }));
+        });
+    }
+
+    pub fn stop_engine(&self) {
+        self.engine.send_replace(None);
+    }
+
+    pub fn get(&self, path: &str) -> Reply {
+        self.get_with(path, &[&format!("Host: {}", self.address)])
+    }
+
+    /// Sends exactly these headers. HTTP/1.0 keeps the body free of chunk marks.
+    pub fn get_with(&self, path: &str, headers: &[&str]) -> Reply {
+        let mut socket = TcpStream::connect(self.address).unwrap();
+        socket.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
+        let request = [&[format!("GET {path} HTTP/1.0").as_str()], headers, &["", ""]].concat().join("\r\n");
+        socket.write_all(request.as_bytes()).unwrap();
+        let mut body = BufReader::new(socket);
+        let head = paragraph(&mut body);
+        Reply { status: head[0].split(' ').nth(1).unwrap().parse().unwrap(), head, body }
+    }
+}
+
+pub struct Reply {
+    pub status: u16,
+    head: Vec<String>,
+    body: BufReader<TcpStream>,
+}
+
+impl Reply {
+    pub fn header(&self, name: &str) -> &str {
+        field(&self.head, name).unwrap_or_default()
+    }
+
+    pub fn text(mut self) -> String {
+        let mut text = String::new();
+        self.body.read_to_string(&mut text).unwrap();
+        text
+    }
+
+    /// The next event's name and data, or `None` at the end of the stream.
+    pub fn event(&mut self) -> Option<(String, Value)> {
+        let lines = paragraph(&mut self.body);
+        if lines == [":"] {
+            return self.event();
+        }
+        Some((field(&lines, "event")?.to_owned(), serde_json::from_str(field(&lines, "data")?).unwrap()))
+    }
+}
+
+fn paragraph(reader: &mut impl BufRead) -> Vec<String> {
+    reader.lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect()
+}
+
+fn field<'a>(lines: &'a [String], name: &str) -> Option<&'a str> {
+    lines.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+}
+
+pub fn on_port(port: u16) -> Options {
+    Options { port: Some(port), host: Ipv4Addr::LOCALHOST.into(), no_dashboard: false }
+}
+
+pub fn loaded(resources: impl IntoIterator<Item = Resource>) -> Snapshot {
+    Snapshot {
+        overview: Overview { set: "shop".into(), connected: true, loaded: true, ..Overview::default() },
+        resources: resources.into_iter().map(Arc::new).collect(),
+        ..Snapshot::default()
+    }
+}
+
+/// `Pod/shop/<name>`, from `<name>.yaml`.
+pub fn pod(name: &str, state: State) -> Resource {
+    Resource {
+        id: format!("Pod/shop/{name}").parse::<ResourceId>().unwrap(),
+        api_version: "v1".into(),
+        kind: "Pod".into(),
+        namespace: Some("shop".into()),
+        name: name.into(),
+        source: Some(SourceLine { file: format!("{name}.yaml"), line: 1 }),
+        verdict: Verdict::new(state, Reason::Pending, "a message"),
+        since: Moment(0),
+        observed: false,
+        base: true,
+        depends_on: Vec::new(),
+        blocked_by: None,
+        root_cause: None,
+        warnings: Vec::new(),
+    }
+}
