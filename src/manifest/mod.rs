@@ -2,6 +2,7 @@
 
 mod annotations;
 mod clean;
+mod culprit;
 mod document;
 mod encoding;
 mod excerpt;

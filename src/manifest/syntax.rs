@@ -1,31 +1,95 @@
-//! Explains why a document does not parse.
+//! Explains why a document does not parse, in words that quote none of it.
+
+use granit_parser::ErrorKind;
 
 use super::{
-    document::{Document, Spot},
-    excerpt::abridged,
+    culprit,
+    document::{Document, Span, Spot, line_around},
+    excerpt::quoted,
     problem::Problem,
     yaml::{Failure, Fault, MAX_DEPTH, MAX_EXPANSION, RepeatedKey},
 };
 use crate::model::Diagnostic;
 
-pub fn explain(_text: &str, failure: &Failure) -> Problem {
-    let message = match &failure.fault {
-        Fault::TooDeep => format!("nesting is deeper than the limit of {MAX_DEPTH} levels"),
-        Fault::TooManyAliases => format!("aliases expand past the limit of {MAX_EXPANSION} times the document's size"),
-        _ => "this is not valid YAML".to_owned(),
+const QUOTE_IT: &str = "if it is meant as text, put it in quotes";
+
+pub fn explain(text: &str, failure: &Failure) -> Problem {
+    let (span, diagnostic) = culprit::find(text, failure).unwrap_or_else(|| {
+        let start = failure.span.start;
+        let word = text[start..line_around(text, start).end].split(' ').next().unwrap_or_default();
+        (start..failure.span.end.max(start + word.len()), describe(&failure.fault))
+    });
+    Problem::new(Spot::private(span), diagnostic)
+}
+
+fn describe(fault: &Fault) -> Diagnostic {
+    let (message, fix) = match fault {
+        Fault::Syntax(kind) => return describe_syntax(kind),
+        Fault::TooDeep => return Diagnostic::error(format!("nesting is deeper than the limit of {MAX_DEPTH} levels")),
+        Fault::TooManyAliases => {
+            return Diagnostic::error(format!(
+                "aliases expand past the limit of {MAX_EXPANSION} times the document's size"
+            ));
+        }
+        Fault::CircularAlias => ("this alias is inside its own anchor", "move it out, or write the value in full"),
+        Fault::UnusableKey => ("a key must be a string, a number or a boolean", QUOTE_IT),
+        Fault::UnusableMerge => ("only mappings can be merged", "write <<: *anchor or <<: [*first, *second]"),
+        Fault::WrongTag => ("this value is not of the type that its tag names", "correct it, or remove the tag"),
+        Fault::NotFinite => ("this is read as a number that is not finite, which JSON cannot hold", QUOTE_IT),
     };
-    Problem::new(Spot::private(failure.span.clone()), Diagnostic::error(message))
+    Diagnostic::error(message).fix(fix)
+}
+
+fn describe_syntax(kind: &ErrorKind) -> Diagnostic {
+    use ErrorKind::*;
+    let (message, fix) = match kind {
+        UnclosedFlowCollection { .. } => return culprit::unclosed_bracket(),
+        ExpectedBlockMappingKey | ExpectedBlockSequenceEntry | InvalidIndentation | InvalidBlockScalarIndent => {
+            return culprit::misaligned();
+        }
+        MismatchedFlowCollectionEnd { .. } | MisplacedFlowCollectionEnd => {
+            ("the brackets here do not match", "close each [ with a ] and each { with a }")
+        }
+        ExpectedFlowMappingSeparator | ExpectedFlowSequenceSeparator | InvalidColonPlacement => {
+            ("expected a comma or a closing bracket", "add the one that is missing before this")
+        }
+        ExpectedNodeContent
+        | UnexpectedEofFlowSequence
+        | UnexpectedEofFlowMapping
+        | UnexpectedEofImplicitFlowMapping => {
+            ("expected a value", "look for a comma too many, or put the text in quotes")
+        }
+        MappingValueNotAllowed => ("a value without quotes cannot hold a colon and a space", "put it in quotes"),
+        BlockSequenceEntryNotAllowed => ("a list cannot start here", "start it on a new line, or quote the text"),
+        UnknownAnchor | MissingAnchorOrAliasName => {
+            ("this is read as an alias, but names no anchor of this document", QUOTE_IT)
+        }
+        UnknownQuotedScalarEscape | InvalidQuotedScalarHexEscape => (
+            "this string holds a backslash that starts no known escape",
+            "double or remove the backslash, or use single quotes, in which it is an ordinary character",
+        ),
+        InvalidBlockScalarHeader => ("text after | or > must start on the next line", QUOTE_IT),
+        CommentNotSeparated => ("a comment needs a space before it", "add a space before the #"),
+        UnexpectedCharacter { character } if character.is_control() => {
+            ("YAML does not allow this control character", "remove it")
+        }
+        // The parser's own message would quote the character.
+        UnexpectedCharacter { .. } => ("this character is not allowed in a value without quotes", QUOTE_IT),
+        PlainScalarStartsWithDashFlowIndicator => ("a dash cannot stand alone between brackets", QUOTE_IT),
+        _ => return Diagnostic::error(format!("this is not valid YAML: {kind}")),
+    };
+    Diagnostic::error(message).fix(fix)
 }
 
 pub fn repeated_key(document: &Document, key: &RepeatedKey) -> Problem {
-    let RepeatedKey { earlier, later, depth } = key;
-    let public = *depth <= 2 || !document.may_hold_secret();
-    let name = if public { abridged(&document.text()[later.clone()]) } else { "this key".to_owned() };
-    let diagnostic = Diagnostic::warning(format!("{name} is set twice; the last value is used"));
-    Problem::new(Spot::private(later.clone()), diagnostic).related(Spot::private(earlier.clone()))
-}
-
-pub fn unrendered_template() -> Diagnostic {
-    Diagnostic::error("this is a template that has not been rendered")
-        .fix("name its chart or its renderer as a source in devapply.yaml, or put the text in quotes")
+    // Deeper down, a key could be part of a Secret's value.
+    let public = key.depth <= 2 || !document.may_hold_secret();
+    let spot = |span: &Span| match public {
+        true => Spot { span: span.clone(), public: span.clone() },
+        false => Spot::private(span.clone()),
+    };
+    let name = if public { format!("the key {}", quoted(&key.name)) } else { "this key".to_owned() };
+    let warning =
+        Diagnostic::warning(format!("{name} is a duplicate; the last value is used")).fix("remove one of them");
+    Problem::new(spot(&key.later), warning).related(spot(&key.earlier))
 }

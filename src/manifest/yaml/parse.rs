@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, rc::Rc};
 
-use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, StrInput};
+use granit_parser::{ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, StrInput};
 
 use super::{
     node::{Content, Entry, Node},
@@ -23,6 +23,7 @@ pub struct Tree<'a> {
 }
 
 pub struct RepeatedKey {
+    pub name: String,
     pub earlier: Span,
     pub later: Span,
     /// 1 for a key of the root.
@@ -33,8 +34,14 @@ pub struct RepeatedKey {
 pub struct Failure {
     pub fault: Fault,
     pub span: Span,
-    /// The end of the last thing that was understood.
-    pub understood: usize,
+    /// Where the innermost list or mapping that is still open starts.
+    pub inside: Option<usize>,
+}
+
+impl Failure {
+    fn new(fault: Fault, span: Span) -> Self {
+        Self { fault, span, inside: None }
+    }
 }
 
 #[derive(Debug)]
@@ -50,15 +57,18 @@ pub enum Fault {
 }
 
 pub fn parse(text: &str) -> Result<Tree<'_>, Failure> {
+    let mut options = Options::default();
+    // On by default whenever any crate in the build enables the parser's `comments` feature.
+    options.emit_comments = false;
     let mut builder = Builder {
         text,
-        events: Parser::new_from_str(text),
+        events: Parser::new_from_str_with_options(text, options),
         anchors: HashMap::new(),
         repeated: Vec::new(),
         size: 0,
         aliased: 0,
         deepest: 0,
-        understood: 0,
+        consumed: 0,
     };
     let mut root = None;
     loop {
@@ -66,7 +76,7 @@ pub fn parse(text: &str) -> Result<Tree<'_>, Failure> {
             (Event::StreamEnd, _) => break,
             (Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd, _) => {}
             (_, at) if root.is_some() => {
-                return Err(builder.fail(Fault::Syntax(ErrorKind::ExpectedDocumentStart), at.span));
+                return Err(Failure::new(Fault::Syntax(ErrorKind::ExpectedDocumentStart), at.span));
             }
             (event, at) => root = Some(builder.value(event, at, 0)?),
         }
@@ -84,7 +94,8 @@ struct Builder<'a> {
     aliased: usize,
     /// The greatest depth reached within the node that is being built.
     deepest: usize,
-    understood: usize,
+    /// The end of the last event.
+    consumed: usize,
 }
 
 struct Anchor<'a> {
@@ -101,11 +112,12 @@ struct Position {
 impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Position), Failure> {
         let end = self.text.len();
-        let parsed = self.events.next().ok_or_else(|| self.fail(Fault::Syntax(ErrorKind::UnexpectedEof), end..end))?;
+        let parsed =
+            self.events.next().ok_or_else(|| Failure::new(Fault::Syntax(ErrorKind::UnexpectedEof), end..end))?;
         let (event, span) = parsed.map_err(|error| self.syntax_error(&error))?;
         let (start, line) = (self.offset(&span.start), span.start.line());
         let span = start..self.offset(&span.end).max(start);
-        self.understood = self.understood.max(span.end);
+        self.consumed = self.consumed.max(span.end);
         Ok((event, Position { span, line }))
     }
 
@@ -117,13 +129,9 @@ impl<'a> Builder<'a> {
     fn syntax_error(&self, error: &ScanError) -> Failure {
         let at = self.offset(error.marker());
         match error.kind() {
-            ErrorKind::RecursionLimitExceeded => self.fail(Fault::TooDeep, at..at),
-            kind => self.fail(Fault::Syntax(kind.clone()), at..at),
+            ErrorKind::RecursionLimitExceeded => Failure::new(Fault::TooDeep, at..at),
+            kind => Failure::new(Fault::Syntax(kind.clone()), at..at),
         }
-    }
-
-    fn fail(&self, fault: Fault, span: Span) -> Failure {
-        Failure { fault, span, understood: self.understood }
     }
 
     /// A node that JSON can hold.
@@ -131,7 +139,7 @@ impl<'a> Builder<'a> {
         let node = self.node(event, at, depth)?;
         match node.resolved() {
             Content::Scalar(Scalar::Float(float), _) if !float.is_finite() => {
-                Err(self.fail(Fault::NotFinite, node.span))
+                Err(Failure::new(Fault::NotFinite, node.span))
             }
             _ => Ok(node),
         }
@@ -151,15 +159,15 @@ impl<'a> Builder<'a> {
                 let text = if span.is_empty() && style == ScalarStyle::Plain { "".into() } else { text };
                 self.size += text.len();
                 let resolved = scalar::resolve(text, style, tag.as_deref());
-                let (scalar, text) = resolved.ok_or_else(|| self.fail(Fault::WrongTag, span.clone()))?;
+                let (scalar, text) = resolved.ok_or_else(|| Failure::new(Fault::WrongTag, span.clone()))?;
                 Content::Scalar(scalar, text)
             }
             event => {
                 self.descend(depth + 1, &span)?;
                 let is_list = matches!(event, Event::SequenceStart(..));
-                let content = if is_list { self.list(depth + 1)? } else { self.mapping(depth + 1)? };
-                span.end = self.understood;
-                content
+                let content = if is_list { self.list(depth + 1) } else { self.mapping(depth + 1) };
+                span.end = self.consumed;
+                content.map_err(|failure| Failure { inside: failure.inside.or(Some(span.start)), ..failure })?
             }
         };
         if let Some(anchor) = anchor {
@@ -176,18 +184,18 @@ impl<'a> Builder<'a> {
 
     fn descend(&mut self, depth: usize, span: &Span) -> Result<(), Failure> {
         self.deepest = depth;
-        if depth > MAX_DEPTH { Err(self.fail(Fault::TooDeep, span.clone())) } else { Ok(()) }
+        if depth > MAX_DEPTH { Err(Failure::new(Fault::TooDeep, span.clone())) } else { Ok(()) }
     }
 
     fn alias(&mut self, anchor: usize, span: &Span, depth: usize) -> Result<Content<'a>, Failure> {
         // The parser refuses unknown anchors, so one that is missing here is still being built.
-        let anchor = self.anchors.get(&anchor).ok_or_else(|| self.fail(Fault::CircularAlias, span.clone()))?;
+        let anchor = self.anchors.get(&anchor).ok_or_else(|| Failure::new(Fault::CircularAlias, span.clone()))?;
         let content = Content::Shared(Rc::clone(&anchor.content));
         self.size += anchor.size;
         self.aliased += anchor.size;
         self.descend(depth + anchor.height, span)?;
         if self.aliased > self.text.len().saturating_mul(MAX_EXPANSION) {
-            return Err(self.fail(Fault::TooManyAliases, span.clone()));
+            return Err(Failure::new(Fault::TooManyAliases, span.clone()));
         }
         Ok(content)
     }
@@ -216,11 +224,11 @@ impl<'a> Builder<'a> {
                 Content::Scalar(scalar, text) => scalar.to_key(text.clone()),
                 _ => None,
             };
-            let name = name.ok_or_else(|| self.fail(Fault::UnusableKey, key.span.clone()))?;
+            let name = name.ok_or_else(|| Failure::new(Fault::UnusableKey, key.span.clone()))?;
             let (event, at) = self.next()?;
             let value = self.value(event, at, depth)?;
             if merges {
-                let merged = merged(&value).ok_or_else(|| self.fail(Fault::UnusableMerge, key.span))?;
+                let merged = merged(&value).ok_or_else(|| Failure::new(Fault::UnusableMerge, key.span))?;
                 entries.extend(merged.map(|entry| (entry.clone(), Written::Elsewhere)));
             } else {
                 entries.push((Entry { key: name, key_span: key.span, line: key.line, value }, Written::Here));
@@ -237,6 +245,7 @@ impl<'a> Builder<'a> {
             }
             if let ((later, Written::Here), (earlier, Written::Here)) = (&*later, &*earlier) {
                 self.repeated.push(RepeatedKey {
+                    name: later.key.to_string(),
                     earlier: earlier.key_span.clone(),
                     later: later.key_span.clone(),
                     depth,

@@ -1,0 +1,155 @@
+//! Finds the mistake behind a syntax error. A parser stops where it cannot go on, which is often lines later.
+
+use granit_parser::ErrorKind;
+
+use super::{
+    document::{Span, line_around},
+    yaml::{Failure, Fault},
+};
+use crate::model::Diagnostic;
+
+type Culprit = Option<(Span, Diagnostic)>;
+
+pub fn find(text: &str, failure: &Failure) -> Culprit {
+    let at = failure.span.start;
+    match &failure.fault {
+        Fault::Syntax(kind) => conflict_marker(text)
+            .or_else(|| quote(text, at, kind))
+            .or_else(|| template(text, at))
+            .or_else(|| tab(text, at, kind))
+            .or_else(|| bracket(text, failure))
+            .or_else(|| run_on(text, at, kind)),
+        Fault::UnusableKey => template(text, at),
+        _ => None,
+    }
+}
+
+pub fn unrendered_template() -> Diagnostic {
+    Diagnostic::error("this is a template that has not been rendered")
+        .fix("name its Helm chart or its renderer as a source in devapply.yaml")
+}
+
+/// Each line, with where it starts.
+fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    text.split('\n').scan(0, |next, line| Some((std::mem::replace(next, *next + line.len() + 1), line)))
+}
+
+/// A conflict can span documents, so any of its markers counts.
+fn conflict_marker(text: &str) -> Culprit {
+    let is_marker = |line: &str| line.starts_with("<<<<<<<") || line == "=======" || line.starts_with(">>>>>>>");
+    let (start, line) = lines(text).find(|(_, line)| is_marker(line))?;
+    let error = Diagnostic::error("this is a merge conflict marker").fix("resolve the conflict and remove its markers");
+    Some((start..start + line.len(), error))
+}
+
+fn quote(text: &str, at: usize, kind: &ErrorKind) -> Culprit {
+    let unclosed = || Diagnostic::error("this quote is never closed").fix("add the closing quote");
+    let mark = match kind {
+        ErrorKind::UnclosedQuotedScalar => return Some((at..line_around(text, at).end, unclosed())),
+        ErrorKind::InvalidTrailingDoubleQuotedScalar => '"',
+        ErrorKind::InvalidTrailingSingleQuotedScalar => '\'',
+        _ => return None,
+    };
+    let closing = text[..at].rfind(mark)?;
+    let opening = opening_quote(&text[..closing], mark)?;
+    let line = line_around(text, opening);
+    if closing > line.end {
+        // The string ran on until the quote that was meant to open another.
+        return Some((opening..line.end, unclosed()));
+    }
+    let error = Diagnostic::error("this string's closing quote is followed by more text")
+        .fix("look for a missing quote or comma, or for a quote inside the string that is not escaped");
+    template(text, at).or(Some((opening..closing + 1, error)))
+}
+
+/// The last `mark` that is not escaped.
+fn opening_quote(text: &str, mark: char) -> Option<usize> {
+    let mut rest = text;
+    loop {
+        let at = rest.rfind(mark)?;
+        if mark == '\'' {
+            rest = rest[..at].trim_end_matches(mark);
+            if (at - rest.len()).is_multiple_of(2) {
+                return Some(rest.len());
+            }
+        } else {
+            rest = rest[..at].trim_end_matches('\\');
+            if (at - rest.len()).is_multiple_of(2) {
+                return Some(at);
+            }
+        }
+    }
+}
+
+/// Only where the parser stumbled: elsewhere `{{` is at home in strings, as in alerting rules.
+fn template(text: &str, at: usize) -> Culprit {
+    let line = line_around(text, at);
+    let above = line_around(text, line.start.saturating_sub(1));
+    let is_action = |line: &Span| text[line.clone()].trim_start().starts_with("{{");
+    let line = if is_action(&above) { above } else { line };
+    let (before, action) = text[line.clone()].split_once("{{")?;
+    let start = line.start + before.len();
+    let end = action.find("}}").map_or(line.end, |length| start + length + "{{}}".len());
+    Some((start..end, unrendered_template()))
+}
+
+fn tab(text: &str, at: usize, kind: &ErrorKind) -> Culprit {
+    use ErrorKind::*;
+    let indenting_tab = |line: Span| {
+        let indented = text[line.clone()].trim_start_matches(' ');
+        indented.starts_with('\t').then(|| line.end - indented.len())
+    };
+    let line = line_around(text, at);
+    let tab = match kind {
+        // The parser points at the start of the value that the tab comes after.
+        TabInPlainScalar | TabAtBlockScalarStart => lines(&text[line.start..])
+            .skip(1)
+            .find_map(|(start, next)| indenting_tab(line.start + start..line.start + start + next.len()))
+            .unwrap_or(at),
+        TabNotAllowed | TabInBlockIndentation | TabInIndentation => indenting_tab(line).unwrap_or(at),
+        MappingValueNotAllowed | ExpectedBlockMappingKey => indenting_tab(line)?,
+        _ => return None,
+    };
+    Some((
+        tab..text.ceil_char_boundary(tab + 1),
+        Diagnostic::error("YAML cannot be indented with a tab").fix("indent with spaces"),
+    ))
+}
+
+/// An open bracket swallows the lines below it, until one makes no sense there.
+fn bracket(text: &str, failure: &Failure) -> Culprit {
+    let opening = failure.inside.filter(|start| text[*start..].starts_with(['[', '{']))?;
+    let (opened, stopped) = (line_around(text, opening), line_around(text, failure.span.start));
+    let indentation = |line: &Span| text[line.clone()].len() - text[line.clone()].trim_start().len();
+    // JSON is often not indented at all.
+    let left_behind = opened.end < stopped.start && indentation(&stopped) <= indentation(&opened) && opening > 0;
+    left_behind.then(|| (opening..opening + 1, unclosed_bracket()))
+}
+
+pub fn unclosed_bracket() -> Diagnostic {
+    Diagnostic::error("this bracket is never closed").fix("close it, or put the text in quotes")
+}
+
+/// Text without quotes runs on into the next line, whose colon is then out of place.
+fn run_on(text: &str, at: usize, kind: &ErrorKind) -> Culprit {
+    let content = |line: Span| line.end - text[line.clone()].trim_start().len()..line.end;
+    let no_key = || Diagnostic::error("expected key: value on this line").fix("add a colon and a space after the key");
+    let line = content(line_around(text, at));
+    match kind {
+        ErrorKind::SimpleKeyExpected | ErrorKind::InvalidSimpleKey => Some((line, no_key())),
+        ErrorKind::MappingValueNotAllowed if !text.get(line.start..at)?.contains(": ") => {
+            let above = content(line_around(text, text[..line.start].trim_end().len()));
+            Some(if text[above.clone()].contains(": ") || text[above.clone()].starts_with('-') {
+                (line.start..at, misaligned())
+            } else {
+                (above, no_key())
+            })
+        }
+        _ => None,
+    }
+}
+
+pub fn misaligned() -> Diagnostic {
+    Diagnostic::error("this does not line up with the lines above it")
+        .fix("indent it like the entries that it belongs with")
+}
