@@ -67,7 +67,7 @@ async fn register(api: &Api) -> kube::Result<()> {
         "status": {
             "addresses": [{ "type": "InternalIP", "address": address }],
             "daemonEndpoints": { "kubeletEndpoint": { "Port": port } },
-            "conditions": [{ "type": "Ready", "status": "True", "reason": "KubeletReady", "lastTransitionTime": now() }],
+            "conditions": [{ "type": "Ready", "status": "True", "lastTransitionTime": now() }],
         },
     });
     api.create("/api/v1/nodes", &node).await

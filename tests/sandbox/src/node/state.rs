@@ -92,7 +92,8 @@ impl State {
     fn container_status(&self, container: &Value, history: &History) -> Value {
         let History { restarts, started_at, .. } = history;
         let waiting = |reason, message: &str| json!({ "waiting": { "reason": reason, "message": message } });
-        let exited = |code, reason| json!({ "terminated": { "exitCode": code, "reason": reason, "startedAt": started_at, "finishedAt": started_at } });
+            let at = started_at;
+            json!({ "terminated": { "exitCode": code, "reason": reason, "startedAt": at, "finishedAt": at } })
         let state = match self {
             Self::Unmounted(_) => waiting("ContainerCreating", ""),
             Self::Misconfigured(message) => waiting("CreateContainerConfigError", message),

@@ -39,7 +39,11 @@ async fn mark_ready(this: &StandIns, object: &Value) -> Outcome {
     let path =
         format!("/apis/cert-manager.io/v1{scope}/{}s/{}/status", object.text("/kind").to_lowercase(), object.name());
     let ready = json!({
-        "type": "Ready", "status": "True", "reason": "Ready", "observedGeneration": generation, "lastTransitionTime": now(),
+        "type": "Ready",
+        "status": "True",
+        "reason": "Ready",
+        "observedGeneration": generation,
+        "lastTransitionTime": now(),
     });
     Ok(this.api.patch(&path, MANAGER, &json!({ "status": { "conditions": [ready] } })).await?)
 }

@@ -14,7 +14,12 @@ pub async fn define_constraint(this: Arc<StandIns>, template: Value) -> Outcome 
     this.require_operator(PODS).await?;
     let kind = template.text("/spec/crd/spec/names/kind");
     let plural = kind.to_lowercase();
-    let owner = json!({ "apiVersion": template["apiVersion"], "kind": template["kind"], "name": template.name(), "uid": template.uid() });
+    let owner = json!({
+        "apiVersion": template["apiVersion"],
+        "kind": template["kind"],
+        "name": template.name(),
+        "uid": template.uid(),
+    });
     let schema = json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
     let definition = json!({
         "metadata": { "name": format!("{plural}.{GROUP}"), "ownerReferences": [owner] },

@@ -61,7 +61,9 @@ fn discovery(api_version: &str) -> Value {
         "apiVersion": "v1",
         "kind": "APIResourceList",
         "groupVersion": api_version,
-        "resources": [{ "name": "gadgets", "singularName": "gadget", "kind": "Gadget", "namespaced": true, "verbs": verbs }],
+        "resources": [
+            { "name": "gadgets", "singularName": "gadget", "kind": "Gadget", "namespaced": true, "verbs": verbs },
+        ],
     })
 }
 
