@@ -92,8 +92,10 @@ impl State {
     fn container_status(&self, container: &Value, history: &History) -> Value {
         let History { restarts, started_at, .. } = history;
         let waiting = |reason, message: &str| json!({ "waiting": { "reason": reason, "message": message } });
+        let exited = |code, reason| {
             let at = started_at;
             json!({ "terminated": { "exitCode": code, "reason": reason, "startedAt": at, "finishedAt": at } })
+        };
         let state = match self {
             Self::Unmounted(_) => waiting("ContainerCreating", ""),
             Self::Misconfigured(message) => waiting("CreateContainerConfigError", message),

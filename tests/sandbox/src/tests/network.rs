@@ -66,8 +66,10 @@ fn webhook_answers_only_while_its_backend_is_ready() {
 fn conversion_webhook_rewrites_the_version() {
     held_backend("converter");
     SANDBOX.release("default", "converter");
+    let version = |name, storage| {
         let schema = json!({ "openAPIV3Schema": { "type": "object" } });
         json!({ "name": name, "served": true, "storage": storage, "schema": schema })
+    };
     let webhook = json!({ "conversionReviewVersions": ["v1"], "clientConfig": client_config("converter", "/convert") });
     let definition = json!({
         "apiVersion": "apiextensions.k8s.io/v1",
