@@ -1,0 +1,61 @@
+//! The flags that say which project to work on.
+
+use std::path::PathBuf;
+
+use crate::model::{ResourceName, Selector};
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct ProjectArgs {
+    /// Manifest files or folders, or - for standard input [default: the sources in devapply.yaml, else ./k8s]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+
+    /// The set's name in the cluster [default: from devapply.yaml, else from the project's folder]
+    #[arg(long, value_name = "NAME", env = "DEVAPPLY_SET_NAME")]
+    pub set_name: Option<String>,
+
+    /// Permit writes to a context that does not look local
+    #[arg(long, value_name = "NAME", env = "DEVAPPLY_ALLOW_CONTEXT", value_delimiter = ',')]
+    pub allow_context: Vec<String>,
+
+    /// Manifests that another tool applies: waited for, never written
+    #[arg(long, value_name = "PATH", env = "DEVAPPLY_OBSERVE")]
+    pub observe: Vec<PathBuf>,
+
+    /// Objects among the sources that another tool applies
+    #[arg(long, value_name = "SELECTOR", env = "DEVAPPLY_OBSERVE_ONLY")]
+    pub observe_only: Vec<Selector>,
+
+    /// Leave objects out of this run, with the webhook configurations that they back
+    #[arg(long, value_name = "SELECTOR", env = "DEVAPPLY_SKIP")]
+    pub skip: Vec<Selector>,
+
+    /// Name the controllers of a CRD, such as widgets.example.com=deploy/manager
+    #[arg(long, value_name = "CRD=RESOURCE[,RESOURCE]|none", env = "DEVAPPLY_CONTROLLER", value_parser = controller)]
+    pub controller: Vec<(ResourceName, Vec<ResourceName>)>,
+}
+
+fn controller(text: &str) -> Result<(ResourceName, Vec<ResourceName>), String> {
+    let (name, list) = text
+        .split_once('=')
+        .ok_or("write CRD=RESOURCE, such as widgets.example.com=deploy/manager, or widgets.example.com=none")?;
+    Ok((crd(name)?, workloads(list)?))
+}
+
+/// A CRD, by its name or its kind.
+pub(super) fn crd(text: &str) -> Result<ResourceName, String> {
+    let kind = text.trim().parse::<ResourceName>().ok().filter(|kind| kind.name.is_none());
+    kind.ok_or_else(|| format!("{text:?} is not a CRD such as widgets.example.com"))
+}
+
+/// Workloads with commas between them, or `none`.
+pub(super) fn workloads(text: &str) -> Result<Vec<ResourceName>, String> {
+    if text.trim() == "none" {
+        return Ok(Vec::new());
+    }
+    let workload = |entry: &str| {
+        let resource = entry.trim().parse::<ResourceName>().ok().filter(|resource| resource.name.is_some());
+        resource.ok_or_else(|| format!("{entry:?} is not a workload such as deploy/manager or Deployment/shop/manager"))
+    };
+    text.split(',').map(workload).collect()
+}

@@ -1,0 +1,136 @@
+//! A YAML document that is read piece by piece, and collects every mistake with its position.
+
+use std::cell::RefCell;
+
+use serde_yaml::Value;
+
+use super::position;
+use crate::model::{Diagnostic, Excerpt, Place, nearest};
+
+pub struct Document<'a> {
+    name: &'a str,
+    text: &'a str,
+    value: Value,
+    errors: RefCell<Vec<Diagnostic>>,
+}
+
+impl<'a> Document<'a> {
+    pub fn parse(name: &'a str, text: &'a str) -> Result<Self, Diagnostic> {
+        let text = text.trim_start_matches('\u{feff}');
+        let value = serde_yaml::from_str(text).map_err(|error| {
+            let message = error.to_string();
+            let cause = message.split(" at line ").next().unwrap_or_default();
+            Diagnostic::error(format!("invalid YAML: {cause}")).at(place(name, text, error.location()))
+        })?;
+        Ok(Self { name, text, value, errors: RefCell::default() })
+    }
+
+    pub fn top(&self) -> Node<'_> {
+        Node { document: self, value: &self.value, trail: Vec::new() }
+    }
+
+    pub fn into_errors(self) -> Vec<Diagnostic> {
+        let mut errors = self.errors.into_inner();
+        errors.sort_by_key(|error| (error.place.line, error.place.column));
+        errors
+    }
+}
+
+/// A key or a value. Asking for a shape that it does not have reports an error and yields nothing.
+#[derive(Clone)]
+pub struct Node<'a> {
+    document: &'a Document<'a>,
+    pub value: &'a Value,
+    /// Which child to take at each level from the top. A map's keys and values both count as children.
+    trail: Vec<usize>,
+}
+
+impl<'a> Node<'a> {
+    pub fn text(&self) -> Option<&'a str> {
+        self.value.as_str().filter(|text| !text.is_empty()).or_else(|| self.expected("a string"))
+    }
+
+    pub fn flag(&self) -> Option<bool> {
+        self.value.as_bool().or_else(|| self.expected("true or false"))
+    }
+
+    pub fn parse<T>(&self, parse: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
+        parse(self.text()?).map_err(|message| self.report(Diagnostic::error(message))).ok()
+    }
+
+    /// The items of a list. Anything else stands for a list of itself.
+    pub fn items(&self) -> Vec<Self> {
+        match self.value {
+            Value::Null => Vec::new(),
+            Value::Sequence(items) => items.iter().enumerate().map(|(at, item)| self.child(at, item)).collect(),
+            _ => vec![self.clone()],
+        }
+    }
+
+    pub fn entries(&self) -> Vec<(Self, Self)> {
+        let entry = |(at, (key, value))| (self.child(2 * at, key), self.child(2 * at + 1, value));
+        match self.value {
+            Value::Null => Vec::new(),
+            Value::Mapping(map) => map.iter().enumerate().map(entry).collect(),
+            _ => self.expected("a map").unwrap_or_default(),
+        }
+    }
+
+    /// The values of these keys, in a map that may have no others.
+    pub fn fields<const N: usize>(&self, keys: [&str; N]) -> [Option<Self>; N] {
+        let mut values = [const { None }; N];
+        for (key, value) in self.entries() {
+            if let Some(at) = key.one_of("key", &keys) {
+                values[at] = Some(value);
+            }
+        }
+        values
+    }
+
+    /// Which of `choices` this is.
+    pub fn one_of(&self, noun: &str, choices: &[&str]) -> Option<usize> {
+        let word = self.text()?;
+        let found = choices.iter().position(|choice| *choice == word);
+        if found.is_none() {
+            let fix = match nearest(word, choices.iter().copied()) {
+                Some(meant) => format!("did you mean {meant:?}?"),
+                None => format!("the {noun}s are {}", choices.join(", ")),
+            };
+            self.report(Diagnostic::error(format!("unknown {noun} {word:?}")).fix(fix));
+        }
+        found
+    }
+
+    pub fn report(&self, error: Diagnostic) {
+        let Document { name, text, errors, .. } = self.document;
+        errors.borrow_mut().push(error.at(place(name, text, position::of(text, &self.trail))));
+    }
+
+    fn expected<T>(&self, shape: &str) -> Option<T> {
+        let found = match self.value {
+            Value::Null => "nothing",
+            Value::Bool(_) => "a boolean",
+            Value::Number(_) => "a number",
+            Value::String(text) if text.is_empty() => "an empty string",
+            Value::String(_) => "a string",
+            Value::Sequence(_) => "a list",
+            Value::Mapping(_) => "a map",
+            Value::Tagged(_) => "a tag",
+        };
+        self.report(Diagnostic::error(format!("expected {shape}, found {found}")));
+        None
+    }
+
+    fn child(&self, at: usize, value: &'a Value) -> Self {
+        Self { document: self.document, value, trail: [&self.trail[..], &[at]].concat() }
+    }
+}
+
+fn place(name: &str, text: &str, location: Option<serde_yaml::Location>) -> Place {
+    let (line, column) = location.map_or((1, 1), |location| (location.line(), location.column()));
+    let excerpt = text.lines().nth(line - 1).map(|text| {
+        let word = text.chars().skip(column - 1).take_while(|c| !" :,]}".contains(*c)).count();
+        Excerpt { text: text.to_owned(), start: column - 1, end: column - 1 + word.max(1) }
+    });
+    Place { line: Some(line), column: Some(column), excerpt, ..Place::file(name) }
+}

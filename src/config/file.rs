@@ -1,0 +1,115 @@
+//! What `devapply.yaml` may hold.
+
+use std::path::PathBuf;
+
+use super::{
+    args,
+    document::{Document, Node},
+    set_name,
+};
+use crate::model::{Diagnostic, ReadyWhen, ResourceName, Selector};
+
+pub const NAME: &str = "devapply.yaml";
+
+#[derive(Default)]
+pub struct Settings {
+    pub name: Option<String>,
+    pub sources: Vec<DeclaredSource>,
+    pub allow_contexts: Vec<String>,
+    pub controllers: Vec<(ResourceName, Vec<ResourceName>)>,
+    pub ready_when: Vec<(Selector, ReadyWhen)>,
+}
+
+pub struct DeclaredSource {
+    pub name: String,
+    /// From the file's folder.
+    pub path: PathBuf,
+    pub observe: bool,
+    /// Indexes into [`Settings::sources`]. They form no cycle.
+    pub after: Vec<usize>,
+}
+
+pub fn parse(shown: &str, text: &str) -> Result<Settings, Vec<Diagnostic>> {
+    let document = Document::parse(shown, text).map_err(|error| vec![error])?;
+    let [name, sources, contexts, controllers, ready_when] =
+        document.top().fields(["name", "sources", "allowContexts", "controllers", "readyWhen"]);
+    let settings = Settings {
+        name: name.and_then(|name| name.parse(set_name::parse)),
+        sources: sources.as_ref().map(declared_sources).unwrap_or_default(),
+        allow_contexts: contexts.iter().flat_map(Node::items).filter_map(|name| name.text()).map(Into::into).collect(),
+        controllers: controllers.iter().flat_map(Node::entries).filter_map(controller).collect(),
+        ready_when: (ready_when.iter().flat_map(Node::entries))
+            .filter_map(|(selector, expression)| selector.parse(str::parse).zip(expression.parse(str::parse)))
+            .collect(),
+    };
+    let errors = document.into_errors();
+    if errors.is_empty() { Ok(settings) } else { Err(errors) }
+}
+
+fn controller((crd, list): (Node, Node)) -> Option<(ResourceName, Vec<ResourceName>)> {
+    if list.value.is_null() {
+        crd.report(Diagnostic::error("no controller is named").fix("list workloads such as deploy/manager, or none"));
+    }
+    let workloads = list.items().iter().filter_map(|entry| entry.parse(args::workloads)).flatten().collect();
+    Some((crd.parse(args::crd)?, workloads))
+}
+
+fn declared_sources(list: &Node) -> Vec<DeclaredSource> {
+    let mut sources: Vec<DeclaredSource> = Vec::new();
+    let mut afters = Vec::new();
+    for item in list.items() {
+        let Some((source, after)) = declared_source(&item) else { continue };
+        if let Some(twin) = sources.iter().find(|other| other.name == source.name || other.path == source.path) {
+            item.report(Diagnostic::error(format!("this has the name or the path of the source {:?}", twin.name)));
+        }
+        sources.push(source);
+        afters.push(after);
+    }
+
+    let owned_names: Vec<String> = sources.iter().map(|source| source.name.clone()).collect();
+    let names: Vec<&str> = owned_names.iter().map(String::as_str).collect();
+    for (later, after) in afters.iter().enumerate() {
+        for entry in after {
+            let Some(earlier) = entry.one_of("source", &names) else { continue };
+            if let Some(way) = way_between(&sources, earlier, later, &mut vec![false; names.len()]) {
+                let cycle: Vec<_> = [later].iter().chain(&way).map(|at| names[*at]).collect();
+                entry.report(Diagnostic::error(format!("sources wait for each other: {}", cycle.join(" after "))));
+            } else {
+                sources[later].after.push(earlier);
+            }
+        }
+    }
+    sources
+}
+
+/// One source, and the names in its `after`, which can be looked up only once all are known.
+fn declared_source<'a>(item: &Node<'a>) -> Option<(DeclaredSource, Vec<Node<'a>>)> {
+    let [path, name, after, observe] = if item.value.is_mapping() {
+        item.fields(["path", "name", "after", "observe"])
+    } else {
+        [Some(item.clone()), None, None, None]
+    };
+    if path.is_none() {
+        item.report(Diagnostic::error("this source has no path").fix("add one, such as `path: k8s`"));
+    }
+    let path = path?.text()?;
+    let source = DeclaredSource {
+        name: name.and_then(|name| name.text()).unwrap_or(path).to_owned(),
+        path: path.into(),
+        observe: observe.and_then(|observe| observe.flag()).unwrap_or(false),
+        after: Vec::new(),
+    };
+    Some((source, after.iter().flat_map(Node::items).collect()))
+}
+
+/// A chain of `after`, with both its ends.
+fn way_between(sources: &[DeclaredSource], from: usize, to: usize, seen: &mut [bool]) -> Option<Vec<usize>> {
+    if from == to {
+        return Some(vec![to]);
+    }
+    if std::mem::replace(&mut seen[from], true) {
+        return None;
+    }
+    let rest = sources[from].after.iter().find_map(|next| way_between(sources, *next, to, seen))?;
+    Some([vec![from], rest].concat())
+}

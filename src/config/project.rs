@@ -1,0 +1,156 @@
+//! Everything that a run knows before it reads a manifest.
+
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    Location, ProjectArgs, choose,
+    file::{self, Settings},
+    root_of, set_name,
+};
+use crate::model::{Diagnostic, Place, Rules};
+
+const DEFAULT_PATH: &str = "k8s";
+
+#[derive(Clone, Debug)]
+pub struct Project {
+    /// Canonical.
+    pub root: PathBuf,
+    pub set: String,
+    pub allowed_contexts: Vec<String>,
+    pub rules: Rules,
+    /// In the order of [`Rules::sources`].
+    pub sources: Vec<Source>,
+    pub settings_file: SettingsFile,
+}
+
+/// Where manifests come from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    /// A file, or a folder without the paths below it that are sources of their own.
+    Files {
+        location: Location,
+        except: Vec<PathBuf>,
+    },
+    Stdin,
+    /// A file that can be read only once, such as `<(command)`.
+    Pipe(PathBuf),
+}
+
+/// `devapply.yaml` as it was when the project was loaded.
+#[derive(Clone, Debug)]
+pub struct SettingsFile {
+    pub location: Location,
+    /// `None` if there was no such file.
+    pub text: Option<String>,
+}
+
+impl Project {
+    pub fn load(args: &ProjectArgs) -> Result<Self, Vec<Diagnostic>> {
+        Self::load_in(&current_dir()?, args)
+    }
+
+    /// For commands that write nothing: standard input needs no name, and takes that of the folder.
+    pub fn load_unnamed(args: &ProjectArgs) -> Result<Self, Vec<Diagnostic>> {
+        Self::assemble(&current_dir()?, args, |root| Ok(set_name::derive(root)))
+    }
+
+    /// As [`Self::load`], from a canonical working directory.
+    pub fn load_in(cwd: &Path, args: &ProjectArgs) -> Result<Self, Vec<Diagnostic>> {
+        Self::assemble(cwd, args, |root| {
+            if args.paths.iter().any(|path| choose::is_stream(path, cwd)) {
+                let error = Diagnostic::error("manifests from standard input or a pipe belong to no set");
+                return Err(error.fix("name one with --set-name"));
+            }
+            Ok(set_name::derive(root))
+        })
+    }
+
+    fn assemble(
+        cwd: &Path,
+        args: &ProjectArgs,
+        default_name: impl FnOnce(&Path) -> Result<String, Diagnostic>,
+    ) -> Result<Self, Vec<Diagnostic>> {
+        let first = args.paths.iter().find(|path| !choose::is_stream(path, cwd));
+        let root = root_of(&first.map_or_else(|| cwd.to_owned(), |first| cwd.join(first)));
+        let settings_file = SettingsFile::read(cwd, &root).map_err(|error| vec![error])?;
+        let settings = settings_file.parse()?;
+        if args.paths.is_empty() && settings.sources.is_empty() {
+            // From the start, so that leaving the path out names the same set as typing it.
+            let args = ProjectArgs { paths: vec![DEFAULT_PATH.into()], ..args.clone() };
+            return Self::assemble(cwd, &args, default_name);
+        }
+
+        let set = match &args.set_name {
+            Some(name) => set_name::parse(name).map_err(Diagnostic::error),
+            None => settings.name.map_or_else(|| default_name(&root), Ok),
+        };
+        let (sources, source_rules) = choose::sources(&args.paths, &args.observe, &settings.sources, cwd, &root);
+        Ok(Self {
+            root,
+            set: set.map_err(|error| vec![error])?,
+            allowed_contexts: [args.allow_context.clone(), settings.allow_contexts].concat(),
+            rules: Rules {
+                sources: source_rules,
+                observe_only: args.observe_only.clone(),
+                skip: args.skip.clone(),
+                controllers: [args.controller.clone(), settings.controllers].concat(),
+                ready_when: settings.ready_when,
+            },
+            sources,
+            settings_file,
+        })
+    }
+}
+
+fn current_dir() -> Result<PathBuf, Vec<Diagnostic>> {
+    env::current_dir().map_err(|error| vec![Diagnostic::error(format!("cannot find the working directory: {error}"))])
+}
+
+impl Source {
+    pub fn location(&self) -> Option<&Location> {
+        match self {
+            Self::Files { location, .. } => Some(location),
+            Self::Stdin | Self::Pipe(_) => None,
+        }
+    }
+
+    /// Its name in messages.
+    pub fn shown(&self) -> String {
+        match self {
+            Self::Files { location, .. } => location.shown(Path::new("")),
+            Self::Stdin => "<stdin>".to_owned(),
+            Self::Pipe(path) => path.display().to_string(),
+        }
+    }
+
+    /// Its name in clusters. A pipe's own name differs from run to run.
+    pub fn stored(&self) -> String {
+        self.location().map_or_else(|| "-".to_owned(), |location| location.stored(Path::new("")))
+    }
+}
+
+impl SettingsFile {
+    pub fn place(&self) -> Place {
+        Place::file(&self.shown())
+    }
+
+    fn shown(&self) -> String {
+        self.location.shown(Path::new(""))
+    }
+
+    fn read(cwd: &Path, root: &Path) -> Result<Self, Diagnostic> {
+        let absent = Self { location: Location::in_project(Path::new(file::NAME), cwd, root), text: None };
+        match fs::read_to_string(&absent.location.absolute) {
+            Ok(text) => Ok(Self { text: Some(text), ..absent }),
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(absent),
+            Err(error) => Err(Diagnostic::error(format!("cannot read the settings: {error}")).at(absent.place())),
+        }
+    }
+
+    fn parse(&self) -> Result<Settings, Vec<Diagnostic>> {
+        self.text.as_ref().map_or_else(|| Ok(Settings::default()), |text| file::parse(&self.shown(), text))
+    }
+}
