@@ -1,0 +1,265 @@
+//! Decides when to look at the disk, and where.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+    sync::{Arc, mpsc},
+    time::{Duration, Instant},
+};
+
+use notify::{ErrorKind, Event, EventKind, event::ModifyKind};
+
+use super::{
+    Interest, Options,
+    debounce::Debouncer,
+    subscription::Subscription,
+    writers::{RECHECK, Writers},
+};
+use crate::model::Diagnostic;
+
+/// The safety scan waits about a thousand times as long as it takes.
+const AUDIT_PAUSE_PER_CALL: Duration = Duration::from_millis(4);
+const MIN_AUDIT_PAUSE: Duration = Duration::from_secs(3);
+
+/// How late an event may be for a change that the safety scan found first.
+const EVENT_DELAY: Duration = Duration::from_secs(1);
+
+/// Polling that nobody asked for runs this many times as often as the safety scan.
+const POLLS_PER_AUDIT: u32 = 10;
+
+/// Bounds on the options, so that no value spins a core or overflows the clock.
+const MIN_POLL: Duration = Duration::from_millis(10);
+const MAX_PAUSE: Duration = Duration::from_hours(24);
+
+pub struct Changes {
+    /// Real paths at which something may have happened.
+    pub paths: HashSet<PathBuf>,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    /// Nothing has changed but the paths.
+    Events,
+    /// Anything may have changed.
+    Rescan,
+    /// Nothing should have changed. If something has, call [`Watcher::missed_a_change`].
+    Audit,
+}
+
+enum Message {
+    Event(notify::Result<Event>),
+    Stop,
+}
+
+/// Ends [`Watcher::wait`] when dropped, without blocking.
+pub struct Stop(mpsc::Sender<Message>);
+
+impl Drop for Stop {
+    fn drop(&mut self) {
+        let _ = self.0.send(Message::Stop);
+    }
+}
+
+#[cfg(test)]
+impl Stop {
+    pub fn inject(&self, event: notify::Result<Event>) {
+        self.0.send(Message::Event(event)).unwrap();
+    }
+}
+
+enum Mode {
+    Listening {
+        subscription: Subscription,
+        /// When to give up on events, unless one comes.
+        doubted_until: Option<Instant>,
+    },
+    Polling(Duration),
+    /// Polling because events failed, for this reason.
+    Fallback(Diagnostic),
+    Stopped,
+}
+
+pub struct Watcher {
+    mode: Mode,
+    inbox: mpsc::Receiver<Message>,
+    interests: Vec<Arc<Interest>>,
+    debouncer: Debouncer,
+    writers: Writers,
+    /// Files to report again at this time, with or without an event.
+    revisit: Option<(Instant, HashSet<PathBuf>)>,
+    /// When everything was last scanned. `None` if events were lost since.
+    scanned: Option<Instant>,
+}
+
+impl Watcher {
+    pub fn new(options: Options) -> (Self, Stop) {
+        let (sender, inbox) = mpsc::channel();
+        let stop = Stop(sender.clone());
+        let mode = match options.poll {
+            Some(interval) => Mode::Polling(interval.clamp(MIN_POLL, MAX_PAUSE)),
+            None => match Subscription::new(move |event| _ = sender.send(Message::Event(event))) {
+                Ok(subscription) => Mode::Listening { subscription, doubted_until: None },
+                Err(error) => Mode::Fallback(failure(&error)),
+            },
+        };
+        let watcher = Self {
+            mode,
+            inbox,
+            interests: Vec::new(),
+            debouncer: Debouncer::new(options.debounce.min(MAX_PAUSE)),
+            writers: Writers::default(),
+            revisit: None,
+            scanned: Some(Instant::now()),
+        };
+        (watcher, stop)
+    }
+
+    /// Replaces what is watched. If this is true, a folder is new to the watcher and must be scanned once more.
+    pub fn cover(&mut self, interests: Vec<Arc<Interest>>) -> bool {
+        self.interests = interests;
+        let Mode::Listening { subscription, .. } = &mut self.mode else { return false };
+        let folders = self.interests.iter().flat_map(|interest| interest.folders()).map(Path::to_owned).collect();
+        subscription.cover(folders).unwrap_or_else(|error| {
+            self.fall_back(failure(&error));
+            false
+        })
+    }
+
+    /// Blocks until there is something to look at. `None` once stopped.
+    pub fn wait(&mut self) -> Option<Changes> {
+        self.writers.forget_closed(|path| self.debouncer.holds(path));
+        loop {
+            self.drain();
+            if matches!(self.mode, Mode::Stopped) {
+                return None;
+            }
+            let now = Instant::now();
+            if let Some(changes) = self.take_due(now) {
+                return Some(changes);
+            }
+            if let Ok(message) = self.inbox.recv_timeout(self.deadline(now).saturating_duration_since(now)) {
+                self.receive(message);
+            }
+        }
+    }
+
+    /// Which of these files are still being written. Ask after reading them, or a write could begin in between.
+    pub fn unfinished<'a>(&mut self, files: impl Iterator<Item = &'a Path>) -> HashSet<PathBuf> {
+        if let Mode::Listening { subscription, .. } = &mut self.mode {
+            subscription.flush();
+        }
+        self.drain();
+        self.writers.unfinished(files, Instant::now())
+    }
+
+    /// Reports a file again soon, even if no event comes.
+    pub fn revisit(&mut self, file: PathBuf) {
+        self.revisit.get_or_insert_with(|| (Instant::now() + RECHECK, HashSet::new())).1.insert(file);
+    }
+
+    /// Switches to polling, unless the change's event turns out to be on its way.
+    pub fn missed_a_change(&mut self) {
+        if let (Mode::Listening { doubted_until, .. }, None) = (&mut self.mode, self.debouncer.deadline()) {
+            doubted_until.get_or_insert(Instant::now() + EVENT_DELAY);
+        }
+    }
+
+    /// Why it polls, if it was not asked to.
+    pub fn warning(&self) -> Option<&Diagnostic> {
+        if let Mode::Fallback(warning) = &self.mode { Some(warning) } else { None }
+    }
+
+    fn drain(&mut self) {
+        // Bounded, so that a flood of events cannot keep the deadlines from being checked.
+        for _ in 0..100_000 {
+            let Ok(message) = self.inbox.try_recv() else { break };
+            self.receive(message);
+        }
+    }
+
+    fn receive(&mut self, message: Message) {
+        match (message, &mut self.mode) {
+            (Message::Stop, _) => self.mode = Mode::Stopped,
+            (Message::Event(Err(error)), Mode::Listening { .. }) => self.fall_back(failure(&error)),
+            (Message::Event(Ok(event)), Mode::Listening { subscription, .. }) if event.need_rescan() => {
+                tracing::debug!("file events were lost");
+                // The lost events may have been closes, or the removal of watched folders.
+                subscription.evict(Path::new(""));
+                self.writers = Writers::default();
+                self.scanned = None;
+            }
+            (Message::Event(Ok(Event { kind, paths, .. })), Mode::Listening { subscription, doubted_until }) => {
+                let now = Instant::now();
+                for path in paths {
+                    if matches!(kind, EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_))) {
+                        subscription.evict(&path);
+                    }
+                    if self.interests.iter().any(|interest| interest.concerns(&path)) {
+                        *doubted_until = None;
+                        self.writers.note(&path, kind, now);
+                        self.debouncer.note(path, now);
+                    }
+                }
+            }
+            (Message::Event(_), _) => {}
+        }
+    }
+
+    fn deadline(&self, now: Instant) -> Instant {
+        self.debouncer.deadline().unwrap_or_else(|| {
+            let doubt = if let Mode::Listening { doubted_until, .. } = self.mode { doubted_until } else { None };
+            let revisit = self.revisit.as_ref().map(|(at, _)| *at);
+            [doubt, revisit].into_iter().flatten().fold(self.next_scan(now), Instant::min)
+        })
+    }
+
+    fn take_due(&mut self, now: Instant) -> Option<Changes> {
+        if now < self.deadline(now) {
+            return None;
+        }
+        if matches!(self.mode, Mode::Listening { doubted_until: Some(until), .. } if until <= now) {
+            let warning = Diagnostic::warning("a file changed and the file system gave no event, so files are polled");
+            self.fall_back(warning.fix("pass --poll to poll from the start, as network and VM mounts need"));
+        }
+        let scan_is_due = self.next_scan(now) <= now;
+        let mut paths = self.debouncer.take_due(now).unwrap_or_default();
+        paths.extend(self.revisit.take_if(|(at, _)| *at <= now).into_iter().flat_map(|(_, files)| files));
+        let cause = match self.mode {
+            _ if self.scanned.is_none() => Cause::Rescan,
+            Mode::Listening { .. } if !paths.is_empty() => Cause::Events,
+            Mode::Listening { .. } if self.revisit.is_none() => Cause::Audit,
+            _ if scan_is_due => Cause::Rescan,
+            _ => Cause::Events,
+        };
+        if cause != Cause::Events {
+            self.scanned = Some(now);
+        }
+        Some(Changes { paths, cause })
+    }
+
+    fn next_scan(&self, now: Instant) -> Instant {
+        let calls = self.interests.iter().map(|interest| interest.cost()).sum::<usize>();
+        let audit = (AUDIT_PAUSE_PER_CALL * u32::try_from(calls).unwrap_or(u32::MAX)).max(MIN_AUDIT_PAUSE);
+        let pause = match self.mode {
+            Mode::Polling(interval) => interval,
+            Mode::Fallback(_) => audit / POLLS_PER_AUDIT,
+            Mode::Listening { .. } | Mode::Stopped => audit,
+        };
+        self.scanned.map_or(now, |scanned| scanned + pause)
+    }
+
+    fn fall_back(&mut self, warning: Diagnostic) {
+        self.mode = Mode::Fallback(warning);
+        self.writers = Writers::default();
+        self.scanned = None;
+    }
+}
+
+fn failure(error: &notify::Error) -> Diagnostic {
+    match error.kind {
+        ErrorKind::MaxFilesWatch => Diagnostic::warning("the limit on file watches is reached, so files are polled")
+            .fix("raise fs.inotify.max_user_watches, or list large folders in .devapplyignore"),
+        _ => Diagnostic::warning(format!("file events are not available, so files are polled: {error}")),
+    }
+}
