@@ -1,0 +1,144 @@
+//! Keeps reading the file sources as they change.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    thread,
+    time::Duration,
+};
+
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::{
+    parse::{self, Finding},
+    tree::Tree,
+};
+use crate::{
+    config::SettingsFile,
+    model::{Batch, Diagnostic, Update},
+    watch::{Cause, Changes, Interest, Watcher},
+};
+
+/// How long files must have stopped disappearing before it is believed. `rm -r` takes the folder last, and some
+/// editors move a file away before they write its successor.
+const REMOVAL_PAUSE: Duration = Duration::from_millis(100);
+
+/// A tree that never comes to rest is taken as it is after this many scans.
+const MAX_SCANS: usize = 30;
+
+pub struct Follower {
+    /// Never empty.
+    trees: Vec<Tree>,
+    watcher: Watcher,
+    settings: SettingsFile,
+    settings_interest: Arc<Interest>,
+    /// The warnings that stand about watching itself, by topic.
+    warnings: HashMap<&'static str, Diagnostic>,
+}
+
+impl Follower {
+    pub fn new(trees: Vec<Tree>, settings: SettingsFile, watcher: Watcher) -> Self {
+        Self { trees, watcher, settings, settings_interest: Arc::default(), warnings: HashMap::new() }
+    }
+
+    pub fn run(mut self, batches: &UnboundedSender<Batch>) {
+        let updates = self.look(&Changes { paths: HashSet::new(), cause: Cause::Rescan }, true);
+        let mut sent = batches.send(Batch { updates, loaded: self.trees.iter().map(|tree| tree.source).collect() });
+        while sent.is_ok()
+            && let Some(changes) = self.watcher.wait()
+        {
+            let updates = self.look(&changes, false);
+            if !updates.is_empty() {
+                sent = batches.send(Batch { updates, loaded: Vec::new() });
+            }
+        }
+    }
+
+    fn look(&mut self, Changes { paths, cause }: &Changes, first: bool) -> Vec<Update> {
+        let everything = *cause != Cause::Events;
+        let reshaped: Vec<bool> =
+            self.trees.iter().map(|tree| everything || paths.iter().any(|path| tree.is_reshaped_by(path))).collect();
+        let settings_touched = everything || paths.iter().any(|path| self.settings_interest.concerns(path));
+        if settings_touched || reshaped.contains(&true) {
+            self.scan(&reshaped);
+        }
+
+        let findings = self.read(paths, &reshaped, first);
+        if *cause == Cause::Audit && !findings.is_empty() {
+            self.watcher.missed_a_change();
+        }
+        let mut updates = parse::all(findings);
+        updates.extend(self.warn("(watching)", self.watcher.warning().cloned()));
+        if settings_touched {
+            updates.extend(self.warn("(settings)", self.outdated_settings()));
+        }
+        updates
+    }
+
+    /// Scans until every folder was watched before it was listed, and files have stopped disappearing.
+    fn scan(&mut self, reshaped: &[bool]) {
+        for _ in 0..MAX_SCANS {
+            let mut shrank = false;
+            for (tree, _) in self.trees.iter_mut().zip(reshaped).filter(|(_, reshaped)| **reshaped) {
+                shrank |= tree.scan();
+            }
+            let mut settings = Interest::default();
+            // Most projects have no such file. What counts is the way to where it would be.
+            let _ = settings.resolve(Path::new(""), &self.settings.location.absolute);
+            self.settings_interest = Arc::new(settings);
+
+            let interests = self.trees.iter().map(Tree::interest).chain([self.settings_interest.clone()]);
+            let grew = self.watcher.cover(interests.collect());
+            if shrank {
+                thread::sleep(REMOVAL_PAUSE);
+            } else if !grew {
+                break;
+            }
+        }
+    }
+
+    fn read(&mut self, touched: &HashSet<PathBuf>, scanned: &[bool], first: bool) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        let mut drafts = Vec::new();
+        for (at, tree) in self.trees.iter_mut().enumerate() {
+            let mut files = BTreeSet::from_iter(tree.files_at(touched));
+            if scanned[at] {
+                findings.extend(tree.losses());
+                files.extend(tree.stale_files());
+            }
+            drafts.extend(files.into_iter().filter_map(|file| tree.read(file)).map(|draft| (at, draft)));
+        }
+
+        // A file that has no writer now, and has not changed since before it was read, was read whole.
+        let unfinished = self.watcher.unfinished(drafts.iter().map(|(_, draft)| draft.real.as_path()));
+        for (at, draft) in drafts {
+            if !unfinished.contains(&draft.real) && draft.is_current() {
+                findings.push(self.trees[at].accept(draft));
+            } else {
+                self.watcher.revisit(draft.real.clone());
+                findings.extend(self.trees[at].reject(draft, first));
+            }
+        }
+        findings
+    }
+
+    fn outdated_settings(&self) -> Option<Diagnostic> {
+        (fs::read_to_string(&self.settings.location.absolute).ok() != self.settings.text).then(|| {
+            let warning = Diagnostic::warning("the settings have changed, and this run still uses the old ones");
+            warning.at(self.settings.place()).fix("restart devapply")
+        })
+    }
+
+    /// Raises or withdraws a warning. It travels as a file with no objects, named for its topic, in the first source.
+    fn warn(&mut self, topic: &'static str, warning: Option<Diagnostic>) -> Option<Update> {
+        let before = match &warning {
+            Some(warning) => self.warnings.insert(topic, warning.clone()),
+            None => self.warnings.remove(topic),
+        };
+        let tree = self.trees.first().filter(|_| before != warning)?;
+        let path = tree.location.stored(Path::new(topic));
+        Some(Update { source: tree.source, path, objects: Some(Vec::new()), diagnostics: Vec::from_iter(warning) })
+    }
+}

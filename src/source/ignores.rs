@@ -1,0 +1,53 @@
+//! What a scan leaves out.
+
+use std::{fs, io, path::Path, rc::Rc};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use crate::{config::has_manifest_extension, watch::Interest};
+
+const FILE: &str = ".devapplyignore";
+
+/// Most editors' files lack the extension. Emacs's locks and the resource forks of macOS have it.
+pub fn is_manifest(path: &Path) -> bool {
+    has_manifest_extension(path) && !name_starts_with(path, ".#") && !name_starts_with(path, "._")
+}
+
+pub fn is_hidden(path: &Path) -> bool {
+    name_starts_with(path, ".")
+}
+
+/// Whether an entry of a folder is a manifest or could lead to some.
+pub fn counts(path: &Path) -> bool {
+    is_manifest(path) || !is_hidden(path) && path.symlink_metadata().is_ok_and(|found| !found.is_file())
+}
+
+fn name_starts_with(path: &Path, prefix: &str) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+}
+
+/// The `.devapplyignore` files that hold in a folder, outermost first.
+#[derive(Clone, Default)]
+pub struct Ignores(Vec<Rc<Gitignore>>);
+
+impl Ignores {
+    /// Adds the file in the folder that is really at `real`, and that [`Self::hide`] will hear of as `folder`.
+    pub fn enter(mut self, folder: &Path, real: &Path, interest: &mut Interest) -> io::Result<Self> {
+        let text = match interest.resolve(real, Path::new(FILE)).and_then(fs::read_to_string) {
+            Ok(text) => text,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(self),
+            Err(error) => return Err(io::Error::other(format!("{FILE}: {error}"))),
+        };
+        let mut patterns = GitignoreBuilder::new(folder);
+        for (line, pattern) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+            patterns.add_line(None, pattern).map_err(|error| io::Error::other(format!("{FILE}:{line}: {error}")))?;
+        }
+        self.0.push(Rc::new(patterns.build().map_err(|error| io::Error::other(format!("{FILE}: {error}")))?));
+        Ok(self)
+    }
+
+    pub fn hide(&self, path: &Path, is_folder: bool) -> bool {
+        let mut verdicts = self.0.iter().rev().map(|patterns| patterns.matched(path, is_folder));
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    }
+}

@@ -1,0 +1,98 @@
+//! What was found at a path, and the update that it makes.
+
+use std::{
+    io::{self, Read},
+    num::NonZero,
+    panic,
+    sync::Mutex,
+    thread,
+};
+
+use crate::{
+    manifest,
+    model::{Diagnostic, Place, Update},
+};
+
+/// Less than this is parsed faster than a thread is started.
+const BYTES_PER_THREAD: usize = 32 << 10;
+
+pub struct Finding {
+    pub source: usize,
+    /// As in [`Update::path`].
+    pub stored: String,
+    pub shown: String,
+    pub content: Content,
+}
+
+pub enum Content {
+    Bytes(Vec<u8>),
+    /// The last good objects stay.
+    Problem(Diagnostic),
+    Gone,
+}
+
+/// Reads at most one byte more than a source may have, which is enough to have it refused.
+pub fn bytes_of(input: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    input.take(manifest::MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub fn unreadable(shown: &str, error: &io::Error) -> Diagnostic {
+    Diagnostic::error(match error.kind() {
+        io::ErrorKind::NotFound => format!("{shown} does not exist"),
+        _ => format!("cannot read {shown}: {error}"),
+    })
+}
+
+/// Parses on as many cores as pays. The updates are sorted by source and path.
+pub fn all(findings: Vec<Finding>) -> Vec<Update> {
+    let size = |finding: &Finding| if let Content::Bytes(bytes) = &finding.content { bytes.len() } else { 0 };
+    let mut threads = findings.len().min(findings.iter().map(size).sum::<usize>() / BYTES_PER_THREAD);
+    if threads > 1 {
+        threads = threads.min(thread::available_parallelism().map_or(1, NonZero::get));
+    }
+
+    let queue = Mutex::new(findings.into_iter());
+    let work = || std::iter::from_fn(|| queue.lock().ok()?.next()).map(Finding::parse).collect::<Vec<_>>();
+    let mut updates = thread::scope(|scope| {
+        let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
+        let mut updates = work();
+        for other in others {
+            updates.extend(other.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
+        }
+        updates
+    });
+    updates.sort_by(|a, b| (a.source, &a.path).cmp(&(b.source, &b.path)));
+    updates
+}
+
+impl Finding {
+    pub fn parse(self) -> Update {
+        let held = |problem: Diagnostic| {
+            let placed = if problem.place.file.is_some() { problem } else { problem.at(Place::file(&self.shown)) };
+            (None, vec![placed])
+        };
+        let (objects, diagnostics) = match self.content {
+            Content::Gone => (Some(Vec::new()), Vec::new()),
+            Content::Problem(problem) => held(problem),
+            // A generator that fails leaves this behind, and that must not delete anything.
+            Content::Bytes(bytes) if is_blank(&bytes) => held(
+                Diagnostic::warning(format!("{} is empty, so any objects that it had are kept", self.shown))
+                    .fix("to remove them, delete the file or leave a comment in it"),
+            ),
+            Content::Bytes(bytes) => {
+                let reading = manifest::read(&self.shown, bytes);
+                ((!reading.has_errors()).then_some(reading.objects), reading.diagnostics)
+            }
+        };
+        Update { source: self.source, path: self.stored, objects, diagnostics }
+    }
+}
+
+/// In UTF-8 or UTF-16.
+fn is_blank(bytes: &[u8]) -> bool {
+    let marks: [&[u8]; 3] = [b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"];
+    let text = marks.iter().find_map(|mark| bytes.strip_prefix(*mark)).unwrap_or(bytes);
+    bytes.len() <= manifest::MAX_SOURCE_BYTES && text.iter().all(|byte| byte.is_ascii_whitespace() || *byte == 0)
+}

@@ -1,0 +1,189 @@
+//! One file or folder source: what is on the disk, against what was last reported.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    fs::File,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use sha2::{Digest as _, Sha256};
+
+use super::{
+    parse::{self, Content, Finding},
+    scan::{Listing, scan},
+    stamp::{Identity, Stamp},
+};
+use crate::{config::Location, model::Diagnostic, watch::Interest};
+
+/// An ordinary save is over well within this, and is not worth a note.
+const SLOW_WRITE: Duration = Duration::from_millis(400);
+
+/// Paths that are not called real are from the source, which itself has the empty path.
+pub struct Tree {
+    pub source: usize,
+    pub location: Location,
+    root: PathBuf,
+    except: Vec<PathBuf>,
+    listing: Listing,
+    records: BTreeMap<PathBuf, Record>,
+    /// The folder in which manifests were last seen, unless it has gone missing since.
+    inhabited: Option<Identity>,
+}
+
+#[derive(Default)]
+struct Record {
+    reported: Option<Summary>,
+    /// While the file has this stamp, it need not be read.
+    stamp: Option<Stamp>,
+    unfinished_since: Option<Instant>,
+}
+
+#[derive(PartialEq)]
+enum Summary {
+    Hash([u8; 32]),
+    Problem(Diagnostic),
+}
+
+/// New content that may yet turn out to be half written.
+pub struct Draft {
+    pub real: PathBuf,
+    path: PathBuf,
+    /// From before the read.
+    stamp: Option<Stamp>,
+    reliable_stamp: Option<Stamp>,
+    summary: Summary,
+    content: Content,
+}
+
+impl Draft {
+    pub fn is_current(&self) -> bool {
+        self.stamp.is_some() && Stamp::at(&self.real) == self.stamp
+    }
+}
+
+impl Tree {
+    pub fn new(source: usize, root: &Path, location: Location, except: Vec<PathBuf>) -> Self {
+        let (listing, records) = Default::default();
+        Self { source, location, root: root.to_owned(), except, listing, records, inhabited: None }
+    }
+
+    pub fn interest(&self) -> Arc<Interest> {
+        self.listing.interest.clone()
+    }
+
+    /// Whether a change at this real path could be more than new content in a known file.
+    pub fn is_reshaped_by(&self, real: &Path) -> bool {
+        let interest = &self.listing.interest;
+        if self.listing.by_real.contains_key(real) {
+            !real.symlink_metadata().is_ok_and(|found| found.is_file())
+        } else {
+            // What is unknown and gone again was an editor's temporary file.
+            interest.names(real) || interest.concerns(real) && real.symlink_metadata().is_ok()
+        }
+    }
+
+    /// Lists the files anew. True if one has disappeared since the last scan.
+    pub fn scan(&mut self) -> bool {
+        let before = std::mem::replace(&mut self.listing, scan(&self.root, &self.location, &self.except));
+        before.files.keys().any(|path| !self.listing.files.contains_key(path))
+    }
+
+    /// What the last scan found to be gone or out of reach, that is not yet reported.
+    pub fn losses(&mut self) -> Vec<Finding> {
+        let problems = self.problems();
+        let is_gone = |path: &PathBuf, _: &mut Record| {
+            !self.listing.files.contains_key(path) && !path.ancestors().any(|above| problems.contains_key(above))
+        };
+        let gone: Vec<_> = self.records.extract_if(.., is_gone).collect();
+        let reported = gone.iter().filter(|(_, record)| record.reported.is_some());
+        let mut findings: Vec<_> = reported.map(|(path, _)| self.finding(path, Content::Gone)).collect();
+        findings.extend(problems.into_iter().filter_map(|(path, problem)| self.report_problem(&path, problem)));
+        findings
+    }
+
+    /// The files whose stamps in the last scan are not those that they were read with.
+    pub fn stale_files(&self) -> Vec<PathBuf> {
+        let known = |path| self.records.get(path).and_then(|record| record.stamp);
+        let stale = self.listing.files.iter().filter(|(path, file)| known(*path) != Some(file.stamp));
+        stale.map(|(path, _)| path.clone()).collect()
+    }
+
+    pub fn files_at(&self, real: &HashSet<PathBuf>) -> Vec<PathBuf> {
+        real.iter().filter_map(|real| self.listing.by_real.get(real)).cloned().collect()
+    }
+
+    /// `None` if the content is what was last reported.
+    pub fn read(&mut self, path: PathBuf) -> Option<Draft> {
+        let real = self.listing.files.get(&path)?.real.clone();
+        let stamp = Stamp::at(&real);
+        let reliable_stamp = stamp.filter(Stamp::is_reliable);
+        let (summary, content) = match File::open(&real).and_then(parse::bytes_of) {
+            Ok(bytes) => (Summary::Hash(Sha256::digest(&bytes).into()), Content::Bytes(bytes)),
+            Err(error) => {
+                let problem = parse::unreadable(&self.location.shown(&path), &error);
+                (Summary::Problem(problem.clone()), Content::Problem(problem))
+            }
+        };
+        // A failure may pass without the file changing, so every scan tries again.
+        let reliable_stamp = reliable_stamp.filter(|_| matches!(summary, Summary::Hash(_)));
+        match self.records.get_mut(&path).filter(|record| record.reported.as_ref() == Some(&summary)) {
+            Some(record) => {
+                (record.stamp, record.unfinished_since) = (reliable_stamp, None);
+                None
+            }
+            None => Some(Draft { real, path, stamp, reliable_stamp, summary, content }),
+        }
+    }
+
+    pub fn accept(&mut self, draft: Draft) -> Finding {
+        let finding = self.finding(&draft.path, draft.content);
+        let record = Record { reported: Some(draft.summary), stamp: draft.reliable_stamp, unfinished_since: None };
+        self.records.insert(draft.path, record);
+        finding
+    }
+
+    /// Discards a half-written file. That is reported if it lasts, or if it is `urgent` to account for every file.
+    pub fn reject(&mut self, draft: Draft, urgent: bool) -> Option<Finding> {
+        let record = self.records.entry(draft.path.clone()).or_default();
+        record.stamp = None;
+        if record.unfinished_since.get_or_insert_with(Instant::now).elapsed() < SLOW_WRITE && !urgent {
+            return None;
+        }
+        let shown = self.location.shown(&draft.path);
+        let note = Diagnostic::note(format!("{shown} is still being written, and is read once it is closed"));
+        self.report_problem(&draft.path, note)
+    }
+
+    fn problems(&mut self) -> BTreeMap<PathBuf, Diagnostic> {
+        let Listing { files, unreadable, dead_links, folder, .. } = &self.listing;
+        let had_files =
+            |link: &PathBuf| self.records.range(link.clone()..).next().is_some_and(|(path, _)| path.starts_with(link));
+        let mut problems: BTreeMap<_, _> = (unreadable.iter().chain(dead_links.iter().filter(|(at, _)| had_files(at))))
+            .map(|(path, error)| (path.clone(), parse::unreadable(&self.location.shown(path), error)))
+            .collect();
+
+        if problems.contains_key(Path::new("")) {
+            self.inhabited = None;
+        } else if !files.is_empty() || !self.except.is_empty() {
+            self.inhabited = *folder;
+        } else if self.inhabited != *folder && problems.is_empty() {
+            // A folder that is new and empty is about to be filled. One that was emptied in place is meant to be empty.
+            let warning = format!("{} has no .yaml, .yml or .json files", self.location.shown(Path::new("")));
+            problems.insert(PathBuf::new(), Diagnostic::warning(warning));
+        }
+        problems
+    }
+
+    fn report_problem(&mut self, path: &Path, problem: Diagnostic) -> Option<Finding> {
+        let record = self.records.entry(path.to_owned()).or_default();
+        record.stamp = None;
+        let before = record.reported.replace(Summary::Problem(problem.clone()));
+        (before != record.reported).then(|| self.finding(path, Content::Problem(problem)))
+    }
+
+    fn finding(&self, path: &Path, content: Content) -> Finding {
+        Finding { source: self.source, stored: self.location.stored(path), shown: self.location.shown(path), content }
+    }
+}
