@@ -1,6 +1,6 @@
 //! Reads the annotations that steer devapply.
 
-use super::{Part, field::Field, problem::Problem};
+use super::{Part, excerpt::abridged, field::Field, problem::Problem};
 use crate::model::{Declared, Diagnostic, GroupKind, Hook, ResourceId, keys, nearest};
 
 const PREFIX: &str = "devapply.dev/";
@@ -54,7 +54,7 @@ fn unknown(annotation: Field) -> Option<Problem> {
     // The shared prefix would make every name look near.
     let known = SETTINGS.into_iter().chain([keys::DEPENDS_ON, keys::LOCAL_CONFIG, keys::SYNC_WAVE]);
     let known = known.filter_map(|key| Some((key.split_once('/')?.1, key)));
-    let near = nearest(name, known.clone().map(|(name, _)| name));
+    let near = nearest(&abridged(name), known.clone().map(|(name, _)| name));
     let fix = match known.into_iter().find(|(name, _)| Some(*name) == near) {
         Some((_, key)) => format!("did you mean {key}?"),
         None => format!("the known ones are {}", SETTINGS.join(", ")),

@@ -63,9 +63,10 @@ impl<'a> Field<'a> {
     }
 
     fn enter(self, entry: &'a Entry<'a>) -> Self {
+        let shared = entry.value.is_anchored() || !self.node.span.contains(&entry.key_span.start);
         let exposure = match self.exposure.of_entry(self.node, &entry.key, &entry.value) {
-            // Its anchor may lie among a Secret's values.
-            Exposure::Whole if entry.value.is_anchored() => Exposure::Keys,
+            // Through an alias or a merge, it may be a Secret's value as well.
+            Exposure::Whole if shared => Exposure::Keys,
             exposure => exposure,
         };
         Self { node: &entry.value, entry: Some(entry), exposure, ..self }

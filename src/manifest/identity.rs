@@ -87,7 +87,7 @@ pub fn check_names(object: Field, problems: &mut Vec<Problem>) {
 fn check_segment(field: Field) -> Option<Problem> {
     let key = field.key();
     let error = match field.node.as_str() {
-        None => strings::not_a_string(&format!("metadata.{key} must be a string"), field),
+        None => strings::not_a_string("names", &format!("metadata.{key}"), field),
         Some(text) if text.contains("{{") => culprit::unrendered_template(),
         Some(text) if text.contains(['/', '%']) || matches!(text, "." | "..") => {
             Diagnostic::error(format!("this {key} cannot be part of a URL"))

@@ -15,6 +15,8 @@ mod secrecy;
 mod split;
 mod strings;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! Collects what is wrong with a file, and gives each problem its place.
 
 use super::document::{Document, Spot};
-use crate::model::{Diagnostic, Place, Severity, count};
+use crate::model::{Diagnostic, Place, count};
 
 /// The most errors, and the most other problems, listed for one file. Placing one costs a pass over its document.
 const MAX_LISTED: usize = 200;
@@ -49,7 +49,7 @@ impl Report {
         let unlisted = self.errors.saturating_sub(MAX_LISTED) + self.others.saturating_sub(MAX_LISTED);
         if unlisted > 0 {
             let message = format!("{} not shown", count(unlisted, "more problem"));
-            self.listed.push(Diagnostic::new(Severity::Note, message).at(Place::file(name)));
+            self.listed.push(Diagnostic::note(message).at(Place::file(name)));
         }
         self.listed
     }

@@ -7,7 +7,9 @@ use crate::model::{keys, nearest};
 pub fn may_hold_secret(text: &str) -> bool {
     let mut kinds = text.match_indices("kind").filter_map(|(at, key)| value_after(&text[at + key.len()..])).peekable();
     let legible = |kind: &str| !kind.is_empty() && kind.chars().all(|c| c.is_ascii_alphanumeric());
-    kinds.peek().is_none() || kinds.any(|kind| !legible(kind) || is_secret(kind)) || text.contains("stringData")
+    // The key `kind` may be the very thing that is broken.
+    let has_traces = ["stringData", " Secret\n", "\"Secret\""].iter().any(|trace| text.contains(trace));
+    kinds.peek().is_none() || kinds.any(|kind| !legible(kind) || is_secret(kind)) || has_traces
 }
 
 /// The word after the colon, if `rest` follows a key.

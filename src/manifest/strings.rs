@@ -25,17 +25,17 @@ pub fn check(kind: &GroupKind, object: Field, problems: &mut Vec<Problem>) {
     }
 }
 
-/// `rule` is the first half of the message.
-pub fn not_a_string(rule: &str, field: Field) -> Diagnostic {
+/// The error for `field`, which is called `subject` and is one of the `things` that must be strings.
+pub fn not_a_string(things: &str, subject: &str, field: Field) -> Diagnostic {
     let fix = match field.spelling() {
         Some(spelling) => format!("write {}", excerpt::quoted(spelling)),
         None if field.node.spelling().is_some() => "put the value in quotes".to_owned(),
         None => "put the value in quotes, or below a | to keep its lines".to_owned(),
     };
-    Diagnostic::error(format!("{rule}, but it is read as {}", field.node.type_name())).fix(fix)
+    Diagnostic::error(format!("{things} must be strings, but {subject} is read as {}", field.node.type_name())).fix(fix)
 }
 
-/// Null passes, because kubectl and the server take it for the empty string.
+/// Null passes, because server-side apply takes it for the empty string.
 fn is_mistyped(field: &Field) -> bool {
     field.node.as_str().is_none() && !field.node.is_null()
 }
@@ -47,8 +47,7 @@ fn check_map(map: Option<Field>, noun: &str, problems: &mut Vec<Problem>) {
         problems.push(map.problem(Part::Key, error.fix("write each entry as key: value, with a space and no dash")));
     }
     for field in map.entries().filter(is_mistyped) {
-        let rule = format!("{noun} values must be strings: {} needs one", field.name());
-        problems.push(field.problem(Part::Value, not_a_string(&rule, field)));
+        problems.push(field.problem(Part::Value, not_a_string(&format!("{noun} values"), &field.name(), field)));
     }
 }
 
@@ -68,15 +67,15 @@ fn check_env(env: Field, problems: &mut Vec<Problem>) {
         let Some(name) = variable.at(&["name"]) else { continue };
         let shown = || name.spelling().map_or_else(|| "this variable".to_owned(), excerpt::quoted);
         if is_mistyped(&name) {
-            problems.push(name.problem(Part::Value, not_a_string("an env name must be a string", name)));
+            problems.push(name.problem(Part::Value, not_a_string("env names", "this one", name)));
         } else if let Some(earlier) = seen.insert(name.text(), name) {
-            let error = Diagnostic::error(format!("env sets {} twice, which server-side apply refuses", shown()))
-                .fix("remove one of the two; the last is the one that takes effect");
+            let error =
+                Diagnostic::error(format!("env has a duplicate of {}, which server-side apply refuses", shown()))
+                    .fix("remove one of the two; the last is the one that takes effect");
             problems.push(name.problem(Part::Value, error).related(earlier.spot(Part::Value)));
         }
         if let Some(value) = variable.get("value").filter(is_mistyped) {
-            let rule = format!("env values must be strings: {} needs one", shown());
-            problems.push(value.problem(Part::Value, not_a_string(&rule, value)));
+            problems.push(value.problem(Part::Value, not_a_string("env values", &shown(), value)));
         }
     }
 }
