@@ -17,9 +17,11 @@ pub fn find(text: &str, failure: &Failure) -> Culprit {
             .or_else(|| quote(text, at, kind))
             .or_else(|| template(text, at))
             .or_else(|| tab(text, at, kind))
-            .or_else(|| bracket(text, failure))
+            .or_else(|| pasted(text, at))
+            .or_else(|| bracket(text, failure, kind))
             .or_else(|| run_on(text, at, kind)),
         Fault::UnusableKey => template(text, at),
+        Fault::ManifestAsText => pasted(text, at),
         _ => None,
     }
 }
@@ -81,6 +83,26 @@ fn opening_quote(text: &str, mark: char) -> Option<usize> {
     }
 }
 
+/// What comes along from a web page or an editor, on the line of the error or the one above.
+fn pasted(text: &str, at: usize) -> Culprit {
+    let line = line_around(text, at);
+    [line_around(text, line.start.saturating_sub(1)), line].into_iter().find_map(|line| {
+        let content = &text[line.clone()];
+        if content.starts_with("```") {
+            return Some((line, Diagnostic::error("this is a Markdown code fence").fix("remove the line")));
+        }
+        if content.trim_start().starts_with("//") {
+            return Some((line, Diagnostic::error("neither JSON nor YAML has // comments").fix("remove the line")));
+        }
+        let space = line.start + content.find(":\u{a0}")? + 1;
+        Some((space..space + '\u{a0}'.len_utf8(), no_break_space()))
+    })
+}
+
+pub fn no_break_space() -> Diagnostic {
+    Diagnostic::error("this is a no-break space, which YAML reads as text").fix("replace it with an ordinary space")
+}
+
 /// Only where the parser stumbled: elsewhere `{{` is at home in strings, as in alerting rules.
 fn template(text: &str, at: usize) -> Culprit {
     let line = line_around(text, at);
@@ -117,7 +139,18 @@ fn tab(text: &str, at: usize, kind: &ErrorKind) -> Culprit {
 }
 
 /// An open bracket swallows the lines below it, until one makes no sense there.
-fn bracket(text: &str, failure: &Failure) -> Culprit {
+fn bracket(text: &str, failure: &Failure, kind: &ErrorKind) -> Culprit {
+    use ErrorKind::*;
+    // The parser reads ahead, so other errors can arrive while it is still inside brackets that do close.
+    if !matches!(
+        kind,
+        ExpectedFlowMappingSeparator
+            | ExpectedFlowSequenceSeparator
+            | InvalidColonPlacement
+            | BlockEntryInFlowCollection
+    ) {
+        return None;
+    }
     let opening = failure.inside.filter(|start| text[*start..].starts_with(['[', '{']))?;
     let (opened, stopped) = (line_around(text, opening), line_around(text, failure.span.start));
     let indentation = |line: &Span| text[line.clone()].len() - text[line.clone()].trim_start().len();

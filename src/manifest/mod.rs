@@ -80,7 +80,8 @@ pub fn read(name: &str, bytes: Vec<u8>) -> Reading {
             skipped.get_or_insert((what, document.clone(), root.spot(Part::Key)));
             continue;
         }
-        let mut problems = tree.repeated.iter().map(|key| syntax::repeated_key(&document, key)).collect();
+        report.add(&document, tree.repeated.iter().map(|key| syntax::repeated_key(&document, key)));
+        let mut problems = Vec::new();
         objects.extend(object::read_all(root, &mut problems).into_iter().map(Arc::new));
         report.add(&document, problems);
     }

@@ -1,4 +1,4 @@
-//! Explains why a document does not parse, in words that quote none of it.
+//! Explains why a document does not parse, in words that give away no Secret.
 
 use granit_parser::ErrorKind;
 
@@ -30,6 +30,10 @@ fn describe(fault: &Fault) -> Diagnostic {
             return Diagnostic::error(format!(
                 "aliases expand past the limit of {MAX_EXPANSION} times the document's size"
             ));
+        }
+        Fault::FalseIndentation => return culprit::no_break_space(),
+        Fault::ManifestAsText => {
+            ("this document is read as one string", "write key: value, with a space after the colon")
         }
         Fault::CircularAlias => ("this alias is inside its own anchor", "move it out, or write the value in full"),
         Fault::UnusableKey => ("a key must be a string, a number or a boolean", QUOTE_IT),

@@ -21,6 +21,10 @@ fn a_syntax_error_points_at_the_culprit() {
         ("a: *.example.com", "5:4", "read as an alias"),
         ("a: \"\\d+\"", "5:4", "backslash"),
         ("<<<<<<< HEAD\na: 1\n=======\na: 2\n>>>>>>> main", "5:1", "merge conflict"),
+        ("a:\n- {b: c}\n```", "7:1", "Markdown"),
+        ("a:\n- {b: c}\n@", "7:1", "character is not allowed"),
+        ("a:\u{a0}1\nb: 2", "5:3", "no-break space"),
+        ("a:\n\u{a0}\u{a0}b: 2", "6:1", "no-break space"),
         ("a: {{ .Values.a }}", "5:4", "template"),
         ("{{- if .Values.a }}\na: 1\n{{- end }}", "5:1", "template"),
         ("a: \"{{ include \"a\" . }}\"", "5:5", "template"),
@@ -43,6 +47,8 @@ fn an_object_must_say_which_it_is() {
         ("apiVersion: v1\nkind: List\nitems: [a]".into(), "3:9", "expected an object"),
         ("apiVersion: v1\nkind: List\nitems: {a: b}".into(), "3:1", "must be a list"),
         (format!("{WIDGET}sops: {{mac: 'ENC[AES256_GCM]'}}"), "5:1", "encrypted with SOPS"),
+        ("apiVersion:v1\nkind:Pod".into(), "1:1", "a space after the colon"),
+        ("// a pod\n{\"apiVersion\":\"v1\"}".into(), "1:1", "// comments"),
         (pod("{name: ''}"), "3:1", "no name"),
         (pod("{generateName: a-}"), "3:12", "each apply would create another"),
         (pod("{name: 007}"), "3:18", r#"write "007""#),
@@ -58,11 +64,12 @@ fn an_object_must_say_which_it_is() {
 
 #[test]
 fn each_annotation_that_is_not_a_string_shows_its_quoted_form() {
+    let rule = "annotation values must be strings";
     assert_eq!(
         problems(input!("annotation-not-string.yaml")),
         [
-            r#"Error 6:25 annotation values must be strings, but "example.com/scrape" is read as a boolean; write "true""#,
-            r#"Error 7:23 annotation values must be strings, but "example.com/port" is read as a number; write "9090""#,
+            format!(r#"Error 6:25 {rule}, but "example.com/scrape" is read as a boolean; write "true""#),
+            format!(r#"Error 7:23 {rule}, but "example.com/port" is read as a number; write "9090""#),
         ]
     );
 }
@@ -72,7 +79,8 @@ fn labels_data_and_env_values_must_be_strings_too() {
     let config = |rest| format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n{rest}");
     let cron = |template| {
         format!(
-            "apiVersion: batch/v1\nkind: CronJob\nmetadata: {{name: a}}\nspec:\n jobTemplate:\n  spec:\n   template:\n    {template}"
+            "apiVersion: batch/v1\nkind: CronJob\nmetadata: {{name: a}}\n\
+             spec:\n jobTemplate:\n  spec:\n   template:\n    {template}"
         )
     };
     for (text, line, words) in [

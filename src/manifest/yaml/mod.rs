@@ -1,10 +1,12 @@
 //! One YAML document to a tree with positions, with the meaning that kubectl's go-yaml v2 gives it.
 
+mod failure;
 mod node;
 mod parse;
 mod scalar;
 
 pub use self::{
+    failure::{Failure, Fault},
     node::{Entry, Node},
-    parse::{Failure, Fault, MAX_DEPTH, MAX_EXPANSION, RepeatedKey, parse},
+    parse::{MAX_DEPTH, MAX_EXPANSION, RepeatedKey, parse},
 };

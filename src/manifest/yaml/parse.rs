@@ -5,6 +5,7 @@ use std::{collections::HashMap, rc::Rc};
 use granit_parser::{ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, StrInput};
 
 use super::{
+    failure::{Failure, Fault},
     node::{Content, Entry, Node},
     scalar::{self, Scalar},
 };
@@ -28,32 +29,6 @@ pub struct RepeatedKey {
     pub later: Span,
     /// 1 for a key of the root.
     pub depth: usize,
-}
-
-#[derive(Debug)]
-pub struct Failure {
-    pub fault: Fault,
-    pub span: Span,
-    /// Where the innermost list or mapping that is still open starts.
-    pub inside: Option<usize>,
-}
-
-impl Failure {
-    fn new(fault: Fault, span: Span) -> Self {
-        Self { fault, span, inside: None }
-    }
-}
-
-#[derive(Debug)]
-pub enum Fault {
-    Syntax(ErrorKind),
-    TooDeep,
-    TooManyAliases,
-    CircularAlias,
-    UnusableKey,
-    UnusableMerge,
-    WrongTag,
-    NotFinite,
 }
 
 pub fn parse(text: &str) -> Result<Tree<'_>, Failure> {
@@ -80,6 +55,9 @@ pub fn parse(text: &str) -> Result<Tree<'_>, Failure> {
             }
             (event, at) => root = Some(builder.value(event, at, 0)?),
         }
+    }
+    if let Some(root) = root.as_ref().filter(|root| root.as_str().is_some_and(|text| text.contains("apiVersion"))) {
+        return Err(Failure::new(Fault::ManifestAsText, root.span.clone()));
     }
     Ok(Tree { root: root.filter(|root| !root.is_null()), repeated: builder.repeated, aliased: builder.aliased })
 }
@@ -216,6 +194,9 @@ impl<'a> Builder<'a> {
             let (event, at) = self.next()?;
             let merges = match &event {
                 Event::MappingEnd => return Ok(Content::Mapping(self.last_of_each(entries, depth))),
+                Event::Scalar(text, ScalarStyle::Plain, ..) if text.starts_with('\u{a0}') => {
+                    return Err(Failure::new(Fault::FalseIndentation, at.span));
+                }
                 Event::Scalar(text, ScalarStyle::Plain, _, None) => text == "<<",
                 _ => false,
             };
