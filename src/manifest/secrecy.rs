@@ -5,11 +5,23 @@ use crate::model::{keys, nearest};
 
 /// Judges by the text alone, because the document may not parse.
 pub fn may_hold_secret(text: &str) -> bool {
-    let mut kinds = text.match_indices("kind").filter_map(|(at, key)| value_after(&text[at + key.len()..])).peekable();
+    let kinds: Vec<&str> = values_of("kind", text).collect();
     let legible = |kind: &str| !kind.is_empty() && kind.chars().all(|c| c.is_ascii_alphanumeric());
-    // The key `kind` may be the very thing that is broken.
-    let has_traces = ["stringData", " Secret\n", "\"Secret\""].iter().any(|trace| text.contains(trace));
-    kinds.peek().is_none() || kinds.any(|kind| !legible(kind) || is_secret(kind)) || has_traces
+    if kinds.is_empty() || kinds.iter().any(|kind| !legible(kind) || is_secret(kind)) {
+        return true;
+    }
+    // The kind may be the very thing that is broken. In the core group, only a ConfigMap has data too.
+    let has_core_data =
+        values_of("apiVersion", text).any(|version| version == "v1") && values_of("data", text).next().is_some();
+    let is_config_map = kinds.contains(&"ConfigMap") && !kinds.contains(&"List");
+    (has_core_data && !is_config_map)
+        || ["stringData", " Secret\n", "\"Secret\""].iter().any(|trace| text.contains(trace))
+}
+
+/// The first word of each value that `key` has, at any depth.
+fn values_of<'a>(key: &'a str, text: &'a str) -> impl Iterator<Item = &'a str> {
+    let starts = text.match_indices(key).map(|(at, _)| at).filter(|at| !text[..*at].ends_with(char::is_alphanumeric));
+    starts.filter_map(|at| value_after(&text[at + key.len()..]))
 }
 
 /// The word after the colon, if `rest` follows a key.
@@ -41,11 +53,13 @@ impl Exposure {
         let in_secret =
             || kind().map_or_else(|| parent.get("metadata").is_some() && parent.get("spec").is_none(), is_secret);
         match (self, key) {
+            // Broken syntax can turn a stretch of values into a key.
+            _ if !key.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c)) => Self::Nothing,
             (Self::Whole, "data" | "stringData") if kind() != Some("ConfigMap") => Self::Keys,
             (Self::Whole, keys::LAST_APPLIED) => Self::Key,
             (Self::Whole, "apiVersion" | "kind" | "metadata" | "type" | "immutable" | "items") => Self::Whole,
             (Self::Whole, _) if !in_secret() => Self::Whole,
-            // In `{password:hunter2}`, all of it is a key with no value.
+            // In `{password: hunter,two}`, the end of the value is a key with no value.
             (Self::Whole | Self::Keys, _) if !value.is_null() => Self::Key,
             _ => Self::Nothing,
         }

@@ -36,6 +36,8 @@ fn no_diagnostic_shows_a_value() {
         r#"{"apiVersion":"v1","data":{"a":"hunter22"#,
         "{apiVersion: v1, kind: List, items: [{kind: Pod}, {apiVersion: v1, kind: Secret, data: {a: hunter22}}]}",
         "{apiVersion: v1, kind: SecretList, items: [{metadata: {name: a}, data: {a: 31337}}]}",
+        r#"{"apiVersion":"v1","data":{"a":"hunter22"},"kind":"Se"cret"}"#,
+        r#"data":{"a":"hunter22"},"b": 1"#,
         "data:\n  a: 'hunter2\napiVersion: v1\nkind: secret",
         "data:\n  a: @hunter2\nkind Secret\nmetadata: {ownerReferences: [{kind: Pod}]}",
     ];
