@@ -83,10 +83,10 @@ fn opening_quote(text: &str, mark: char) -> Option<usize> {
     }
 }
 
-/// What comes along from a web page or an editor, on the line of the error or the one above.
+/// What comes along from a web page or an editor, on the first line, the line of the error or the one above.
 fn pasted(text: &str, at: usize) -> Culprit {
     let line = line_around(text, at);
-    [line_around(text, line.start.saturating_sub(1)), line].into_iter().find_map(|line| {
+    [line_around(text, 0), line_around(text, line.start.saturating_sub(1)), line].into_iter().find_map(|line| {
         let content = &text[line.clone()];
         if content.starts_with("```") {
             return Some((line, Diagnostic::error("this is a Markdown code fence").fix("remove the line")));

@@ -49,6 +49,7 @@ fn an_object_must_say_which_it_is() {
         (format!("{WIDGET}sops: {{mac: 'ENC[AES256_GCM]'}}"), "5:1", "encrypted with SOPS"),
         ("apiVersion:v1\nkind:Pod".into(), "1:1", "a space after the colon"),
         ("// a pod\n{\"apiVersion\":\"v1\"}".into(), "1:1", "// comments"),
+        ("// a pod\n{\n  \"kind\": \"Pod\"\n}".into(), "1:1", "// comments"),
         (pod("{name: ''}"), "3:1", "no name"),
         (pod("{generateName: a-}"), "3:12", "each apply would create another"),
         (pod("{name: 007}"), "3:18", r#"write "007""#),
