@@ -263,3 +263,28 @@ fn failure(error: &notify::Error) -> Diagnostic {
         _ => Diagnostic::warning(format!("file events are not available, so files are polled: {error}")),
     }
 }
+
+// Other systems may report events from just before a watch began.
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn neither_a_read_nor_a_write_of_no_interest_is_a_change() {
+        let temporary = tempfile::tempdir().unwrap();
+        let folder = temporary.path().canonicalize().unwrap();
+        fs::write(folder.join("read.yaml"), "").unwrap();
+        let mut interest = Interest::default();
+        interest.list(folder.clone(), 1, |path| path.extension().is_some());
+        let (mut watcher, _stop) = Watcher::new(Options::default());
+        assert!(watcher.cover(vec![Arc::new(interest)]));
+
+        fs::read(folder.join("read.yaml")).unwrap();
+        fs::write(folder.join("log"), "").unwrap();
+        fs::write(folder.join("written.yaml"), "").unwrap();
+        let changes = std::iter::from_fn(|| watcher.wait()).find(|changes| changes.cause == Cause::Events).unwrap();
+        assert_eq!(changes.paths, [folder.join("written.yaml")].into());
+    }
+}
