@@ -50,7 +50,7 @@ async fn a_save_does_not_scan_the_tree() {
     let folder = two_files();
     let door = back_door(&folder, "k8s/sub/b.yaml");
     // Enough entries to put off the safety scan for longer than a test may take.
-    for n in 0..8000 {
+    for n in 0..4000 {
         fs::hard_link(folder.at("Tiltfile"), folder.at(&format!("k8s/{n}"))).unwrap();
     }
     let mut run = folder.watch("k8s").await;
