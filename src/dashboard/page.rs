@@ -10,7 +10,32 @@ macro_rules! embed {
 }
 
 /// Each file's name and content. A test fails if one is missing here.
-const FILES: &[(&str, &str)] = embed!["index.html"];
+const FILES: &[(&str, &str)] = embed![
+    "api.js",
+    "dom.js",
+    "format.js",
+    "index.html",
+    "main.js",
+    "store.js",
+    "stream.js",
+    "summary.js",
+    "styles/base.css",
+    "styles/cards.css",
+    "styles/header.css",
+    "styles/resources.css",
+    "views/age.js",
+    "views/card.js",
+    "views/cause.js",
+    "views/diagnostic.js",
+    "views/findings.js",
+    "views/header.js",
+    "views/icon.js",
+    "views/name.js",
+    "views/notices.js",
+    "views/resources.js",
+    "views/row.js",
+    "views/tab.js",
+];
 
 pub fn router() -> Router {
     FILES.iter().fold(Router::new(), |router, &(name, content)| {

@@ -1,0 +1,68 @@
+// The JSON that the server sends, as `docs/api.md` describes it. Types only.
+
+/**
+ * @typedef {object} Overview
+ * @property {string} set
+ * @property {string} context
+ * @property {boolean} connected
+ * @property {boolean} loaded
+ * @property {boolean} ready
+ */
+
+/** @typedef {Overview & { resources: Resource[], external: Resource[], diagnostics: Diagnostic[] }} Snapshot */
+
+/**
+ * @typedef {Overview & {
+ *   resources: Resource[], external: Resource[], removed: string[], diagnostics?: Diagnostic[]
+ * }} Change
+ */
+
+/**
+ * @typedef {object} Resource
+ * @property {string} id
+ * @property {{ file: string, line: number } | null} source
+ * @property {string} state
+ * @property {string} reason
+ * @property {string} message
+ * @property {number} since
+ * @property {boolean} observed
+ * @property {Dependency[]} dependsOn
+ * @property {RootCause} [rootCause]
+ * @property {string[]} [warnings]
+ */
+
+/** @typedef {{ id: string, rule: string, met: boolean, because: string }} Dependency */
+
+/**
+ * @typedef {object} RootCause
+ * @property {string} id
+ * @property {string} state
+ * @property {string} reason
+ * @property {string} message
+ * @property {boolean} stalled
+ * @property {PodFault} [pod]
+ * @property {string} [fix]
+ */
+
+/**
+ * @typedef {object} PodFault
+ * @property {string} name
+ * @property {string | null} container
+ * @property {string} reason
+ * @property {string} message
+ * @property {number} restarts
+ * @property {string | null} event
+ * @property {string[]} logs
+ */
+
+/** @typedef {{ text: string, start: number, end: number }} Excerpt */
+
+/** @typedef {{ file?: string, line?: number, column?: number, excerpt?: Excerpt }} Place */
+
+/**
+ * @typedef {Place & {
+ *   severity: "error" | "warning" | "note", message: string, fix?: string, related?: Place, output?: string[]
+ * }} Diagnostic
+ */
+
+export {};

@@ -1,0 +1,117 @@
+// What the views show, worked out from the store. No DOM here.
+
+import { count, number } from "./format.js";
+
+/** @import { Diagnostic, Overview, Resource, RootCause } from "./api.js" */
+/** @import { Link, Store } from "./store.js" */
+
+/**
+ * @typedef {object} Summary
+ * @property {Link} link
+ * @property {Overview} overview
+ * @property {{ state: string, text: string }} headline
+ * @property {Resource[]} resources Those that need attention come first.
+ * @property {[string, number][]} counts By state, the settled ones first.
+ * @property {number} settled
+ * @property {Finding[]} problems Errors in files, failures, and waits that have stalled.
+ * @property {Finding[]} waits Root causes that are on their way.
+ * @property {Finding[]} warnings
+ * @property {Finding[]} notes
+ */
+
+/** @typedef {RootCause & { source: Resource["source"], blocks: number }} Cause */
+
+/** @typedef {Cause | Diagnostic} Finding */
+
+const SETTLED = ["ready", "skipped", "orphaned"];
+const STATES = [...SETTLED, "progressing", "applying", "deleting", "waiting", "failed"];
+
+/**
+ * @param {Store} store
+ * @returns {Summary}
+ */
+export function summarize({ link, overview, resources: byId, diagnostics }) {
+  const resources = [...byId.values()].sort((a, b) => urgency(a) - urgency(b) || inFileOrder(a, b));
+  const causes = rootCauses(byId);
+  const facts = {
+    link,
+    overview,
+    resources,
+    counts: countByState(resources),
+    settled: resources.filter(({ state }) => SETTLED.includes(state)).length,
+    problems: [...diagnostics.filter(({ severity }) => severity === "error"), ...causes.filter(isProblem)],
+    waits: causes.filter((cause) => !isProblem(cause) && cause.blocks > 0),
+    warnings: diagnostics.filter(({ severity }) => severity === "warning"),
+    notes: diagnostics.filter(({ severity }) => severity === "note"),
+  };
+  return { ...facts, headline: headline(facts) };
+}
+
+/** @param {Omit<Summary, "headline">} facts */
+function headline({ link, overview, resources, settled, problems }) {
+  if (link === "connecting") return { state: "waiting", text: "Connecting" };
+  if (link !== "live") return { state: "offline", text: "Disconnected" };
+  if (overview.loaded && !overview.connected) return { state: "offline", text: "Cluster unreachable" };
+  if (problems.length > 0) return { state: "failed", text: count(problems.length, "problem") };
+  if (!overview.loaded) return { state: "waiting", text: "Loading" };
+  if (resources.length === 0) return { state: "skipped", text: "No resources" };
+  if (overview.ready) return { state: "ready", text: "Ready" };
+  return { state: "progressing", text: `${number(resources.length - settled)} of ${number(resources.length)} to go` };
+}
+
+/**
+ * Every state on the way to ready ranks the same, so that a row holds its place while it passes through them.
+ * @param {Resource} resource
+ */
+function urgency({ state, warnings }) {
+  if (state === "failed") return 0;
+  if (!SETTLED.includes(state)) return 1;
+  if (state === "orphaned" || warnings) return 2;
+  return state === "ready" ? 3 : 4;
+}
+
+/** @type {(a: Resource, b: Resource) => number} */
+const inFileOrder = (a, b) =>
+  compare(a.source?.file ?? "", b.source?.file ?? "") ||
+  (a.source?.line ?? 0) - (b.source?.line ?? 0) ||
+  compare(a.id, b.id);
+
+/** @type {(a: string, b: string) => number} */
+const compare = (a, b) => (a === b ? 0 : a < b ? -1 : 1);
+
+/** @param {Resource[]} resources */
+function countByState(resources) {
+  const counts = new Map(STATES.map((state) => [state, 0]));
+  for (const { state } of resources) counts.set(state, (counts.get(state) ?? 0) + 1);
+  return [...counts].filter(([, total]) => total > 0);
+}
+
+/**
+ * Each root cause once, those that block the most first.
+ * @param {Map<string, Resource>} resources
+ */
+function rootCauses(resources) {
+  /** @type {Map<string, Cause>} */
+  const causes = new Map();
+  for (const { id, rootCause } of resources.values()) {
+    if (!rootCause) continue;
+    const cause = causes.get(rootCause.id) ?? {
+      ...rootCause,
+      source: resources.get(rootCause.id)?.source ?? null,
+      blocks: 0,
+    };
+    if (cause.id !== id) cause.blocks += 1;
+    causes.set(cause.id, cause);
+  }
+  // A failure is a problem even where its chain leads on to another.
+  for (const { id, state, reason, message, source } of resources.values()) {
+    if (state !== "failed" || causes.has(id)) continue;
+    causes.set(id, { id, state, reason, message, source, stalled: false, blocks: 0 });
+  }
+  return [...causes.values()].sort((a, b) => b.blocks - a.blocks || compare(a.id, b.id));
+}
+
+/** @param {Cause} cause */
+function isProblem({ state, stalled }) {
+  return state === "failed" || stalled;
+}

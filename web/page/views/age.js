@@ -1,0 +1,17 @@
+// Time in a state, which moves on without any event.
+
+import { element, setText } from "../dom.js";
+import { duration } from "../format.js";
+
+const CLOCK = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+/** @param {number} since Milliseconds since the Unix epoch. */
+export function age(since) {
+  const moment = new Date(since);
+  const attributes = { datetime: moment.toISOString(), title: `Since ${CLOCK.format(moment)}` };
+  return element("time", attributes, duration(Date.now() - since));
+}
+
+export function refreshAges() {
+  for (const time of document.querySelectorAll("time")) setText(time, duration(Date.now() - Date.parse(time.dateTime)));
+}

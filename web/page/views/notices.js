@@ -1,0 +1,59 @@
+// Says so when what the page shows is out of date, and why when it has nothing to show.
+
+import { element, find, reconcile } from "../dom.js";
+import { icon } from "./icon.js";
+
+/** @import { Summary } from "../summary.js" */
+
+/** @typedef {{ state: string, title: string, text: string }} Notice */
+
+/** @param {Summary} summary */
+export function showNotices(summary) {
+  const empty = summary.resources.length === 0;
+  const notice = outage(summary) ?? (empty ? emptiness(summary) : undefined);
+  const notices = notice ? [notice] : [];
+  reconcile(find("#banner"), empty ? [] : notices, draw);
+  reconcile(find("#placeholder"), empty ? notices : [], draw);
+}
+
+/**
+ * @param {Summary} summary
+ * @returns {Notice | undefined}
+ */
+function outage({ link, overview, resources }) {
+  const stale = resources.length > 0 ? "This is the last known state. " : "";
+  if (link === "lost") {
+    return { state: "offline", title: "devapply is not answering", text: `${stale}The page reconnects by itself.` };
+  }
+  if (link === "refused") {
+    return { state: "offline", title: "devapply has a new token", text: `${stale}Open the URL that it printed.` };
+  }
+  if (link === "live" && !overview.connected) {
+    const title = overview.loaded ? "The cluster is not answering" : "Waiting for the cluster";
+    return { state: "offline", title, text: `${overview.loaded ? stale : ""}devapply keeps trying.` };
+  }
+  return undefined;
+}
+
+/**
+ * @param {Summary} summary
+ * @returns {Notice}
+ */
+function emptiness({ link, overview, problems }) {
+  if (link === "connecting") return { state: "waiting", title: "Connecting", text: "Asking devapply for its state." };
+  if (!overview.loaded) return { state: "waiting", title: "Loading", text: "Reading the sources and the cluster." };
+  const text = problems.length > 0 ? "They appear once the problems above are fixed." : "Save a manifest to apply it.";
+  return { state: "skipped", title: "No resources yet", text };
+}
+
+/** @param {Notice} notice */
+function draw({ state, title, text }) {
+  return element(
+    "p.notice",
+    { "data-state": state },
+    icon(state),
+    element("b", {}, title),
+    " ",
+    element("span", {}, text),
+  );
+}
