@@ -1,9 +1,26 @@
-//! devapply
+//! devapply applies Kubernetes manifests as they change, each object as soon as it can succeed.
+//!
+//! The product is the command line, and this library is that and no more. `docs/architecture.md` maps the modules.
 
+mod cli;
+mod cluster;
 mod config;
 mod dashboard;
 mod engine;
+mod graph;
+mod health;
 mod manifest;
 mod model;
+mod reconcile;
+mod schedule;
 mod source;
 mod watch;
+
+use std::{ffi::OsString, process::ExitCode};
+
+/// Runs the command line with these arguments, the first of which is the program's name.
+///
+/// It starts a runtime of its own, so it must not be called from async code.
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
+    cli::main(arguments.into_iter().map(Into::into))
+}

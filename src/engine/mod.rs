@@ -1,5 +1,100 @@
 //! The one loop that feeds the scheduler, runs its actions and publishes status.
 
+mod clock;
+mod connection;
 mod handle;
 
-pub use handle::{Handle, Request};
+use std::sync::Arc;
+
+use tokio::sync::{broadcast, mpsc};
+
+pub use self::handle::{Handle, Request};
+use self::{clock::Clock, connection::Connection};
+use crate::{
+    cluster::Context,
+    model::{Batch, Catalog, Change, Snapshot},
+    schedule::{Event, Scheduler, Settings},
+};
+
+/// How many changes a subscriber may fall behind before it must start again from a snapshot.
+const BACKLOG: usize = 64;
+/// The most events in one pass, so that a flood cannot keep actions waiting.
+const BURST: usize = 2048;
+
+/// Commands differ only in how long they call [`Engine::step`], and in what they print.
+pub struct Engine {
+    scheduler: Scheduler,
+    clock: Clock,
+    /// `None` when there is to be no cluster.
+    connection: Option<Connection>,
+    batches: mpsc::UnboundedReceiver<Batch>,
+    requests: mpsc::Receiver<Request>,
+    handle: Handle,
+    changes: broadcast::Sender<Arc<Change>>,
+}
+
+impl Engine {
+    pub fn new(settings: Settings, context: Option<Context>, batches: mpsc::UnboundedReceiver<Batch>) -> Self {
+        let connection = context.map(|context| Connection::open(context, settings.set.clone(), settings.policy));
+        let (mut scheduler, clock) = (Scheduler::new(settings), Clock::start());
+        if connection.is_none() {
+            scheduler.handle(Event::Connected(Catalog::built_in()), clock.now());
+        }
+        // So that the first snapshot names the set.
+        scheduler.take_change();
+        let (sender, requests) = mpsc::channel(16);
+        Self {
+            scheduler,
+            clock,
+            connection,
+            batches,
+            requests,
+            handle: Handle(sender),
+            changes: broadcast::Sender::new(BACKLOG),
+        }
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    pub fn scheduler(&self) -> &Scheduler {
+        &self.scheduler
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        self.scheduler.snapshot()
+    }
+
+    /// Waits for something to happen and acts on it. Nothing is lost if the future is dropped.
+    pub async fn step(&mut self) -> Option<Arc<Change>> {
+        let first = tokio::select! {
+            Some(batch) = self.batches.recv() => Some(Event::Sources(batch)),
+            event = Connection::next(self.connection.as_mut()) => Some(event),
+            () = self.clock.reach(self.scheduler.deadline()) => None,
+            Some(request) = self.requests.recv() => self.answer(request),
+        };
+        let now = self.clock.now();
+        let waiting = std::iter::from_fn(|| {
+            self.batches.try_recv().ok().map(Event::Sources).or_else(|| self.connection.as_mut()?.try_next())
+        });
+        for event in first.into_iter().chain(waiting.take(BURST)) {
+            self.scheduler.handle(event, now);
+        }
+        for action in self.scheduler.settle(now) {
+            self.connection.iter_mut().zip([action]).for_each(|(connection, action)| connection.run(action));
+        }
+        let change = Arc::new(self.scheduler.take_change()?);
+        // With no subscriber, there is nobody to miss it.
+        let _ = self.changes.send(change.clone());
+        Some(change)
+    }
+
+    /// Returns the event that the request stands for, if it does more than ask.
+    fn answer(&self, request: Request) -> Option<Event> {
+        match request {
+            Request::Subscribe(reply) => drop(reply.send((self.scheduler.snapshot(), self.changes.subscribe()))),
+        }
+        None
+    }
+}

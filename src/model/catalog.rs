@@ -47,6 +47,24 @@ impl Catalog {
         catalog
     }
 
+    /// What these kinds may be called: the plural, then the short names.
+    pub fn names<'a>(&self, kinds: impl IntoIterator<Item = &'a GroupKind>) -> BTreeMap<String, Vec<String>> {
+        let names = |info: &KindInfo| [&info.plural].into_iter().chain(&info.short_names).cloned().collect();
+        kinds.into_iter().filter_map(|kind| Some((kind.to_string(), names(self.get(kind)?)))).collect()
+    }
+
+    /// The inverse of [`Self::names`]. It is good for matching names, and no more.
+    pub fn from_names(names: &BTreeMap<String, Vec<String>>) -> Self {
+        let entry = |(kind, names): (&String, &Vec<String>)| {
+            let (plural, short_names) = names.split_first()?;
+            Some((
+                GroupKind::parse(kind),
+                KindInfo { plural: plural.clone(), short_names: short_names.to_vec(), ..KindInfo::default() },
+            ))
+        };
+        Self(names.iter().filter_map(entry).collect())
+    }
+
     pub fn insert(&mut self, kind: GroupKind, info: KindInfo) {
         self.0.insert(kind, info);
     }

@@ -12,6 +12,15 @@ pub enum Step {
     Index(usize),
 }
 
+impl Step {
+    pub fn get<'a>(&self, parent: &'a Value) -> Option<&'a Value> {
+        match self {
+            Self::Key(key) => parent.get(key),
+            Self::Index(index) => parent.get(index),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FieldPath(pub Vec<Step>);
 
@@ -41,10 +50,7 @@ impl FieldPath {
     }
 
     pub fn get<'a>(&self, root: &'a Value) -> Option<&'a Value> {
-        self.0.iter().try_fold(root, |value, step| match step {
-            Step::Key(key) => value.get(key),
-            Step::Index(index) => value.get(index),
-        })
+        self.0.iter().try_fold(root, |value, step| step.get(value))
     }
 
     /// Removes the field from `root`, if it is there.

@@ -25,7 +25,7 @@ pub struct Live {
 }
 
 /// The marks that devapply, or another ApplySet tool, left on an object.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct Stamp {
     pub set: Option<String>,
     pub hash: Option<Digest>,
@@ -37,7 +37,7 @@ pub struct Stamp {
 }
 
 /// One entry of `managedFields`.
-#[derive(Debug)]
+#[derive(Debug, Hash)]
 pub struct Manager {
     pub name: String,
     pub applied: bool,
@@ -71,12 +71,20 @@ impl Live {
             generation: metadata["generation"].int(),
             terminating: !metadata["deletionTimestamp"].is_null(),
             finalizers: metadata["finalizers"].strings(),
-            managers: if stamp.set.is_some() { managers(&managed) } else { Vec::new() },
+            managers: if stamp.set.is_some() || stamp.hash.is_some() { managers(&managed) } else { Vec::new() },
             stamp,
             shape,
             secret,
             body: if metadata_only { Value::Null } else { without_bulk(kind, body) },
         }
+    }
+
+    /// Whether it holds every value of this Secret's manifest. True for any other kind.
+    pub fn has_secret_values(&self, manifest: &Value) -> bool {
+        let mut values = manifest["data"].entries();
+        manifest["kind"] != "Secret"
+            || manifest["apiVersion"] != "v1"
+            || values.all(|(key, value)| self.secret.get(key) == Some(&Digest::of(value)))
     }
 }
 
@@ -143,10 +151,11 @@ impl LiveStore {
     /// The objects of a kind in one namespace, or in all.
     pub fn of<'a, 'k>(
         &'a self,
-        kind: &'k GroupKind,
+        kind: &GroupKind,
         namespace: Option<&'k str>,
     ) -> impl Iterator<Item = (&'a ResourceId, &'a Arc<Live>)> + use<'a, 'k> {
         let from = self.0.range(ResourceId::new(kind.clone(), namespace, "")..);
-        from.take_while(move |(id, _)| id.is(kind) && (namespace.is_none() || id.namespace() == namespace))
+        let kind = kind.clone();
+        from.take_while(move |(id, _)| id.is(&kind) && (namespace.is_none() || id.namespace() == namespace))
     }
 }

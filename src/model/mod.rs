@@ -26,7 +26,7 @@ pub use field::{FieldPath, Step};
 pub use id::{GroupKind, ResourceId};
 pub use input::{Batch, Rules, SourceRule, Update};
 pub use json::Json;
-pub use live::{Live, LiveStore, Manager, Stamp};
+pub use live::{Live, LiveStore, Manager};
 pub use object::{Object, Origin, SourceText};
 pub use selector::{LabelSelector, Labels, ResourceName, Selector};
 pub use status::{

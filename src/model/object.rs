@@ -4,7 +4,7 @@ use std::{fmt, ops::Range, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Declared, Digest, FieldPath, GroupKind, Json, shape::Shape};
+use super::{Declared, Digest, FieldPath, GroupKind, Json, Place, shape::Shape};
 
 /// A file's text, or a renderer's output, under the name that messages use for it.
 pub struct SourceText {
@@ -24,6 +24,13 @@ pub struct Origin {
     pub item: FieldPath,
     /// The line on which the object starts.
     pub line: usize,
+}
+
+impl Origin {
+    /// The object's first line, with no excerpt.
+    pub fn place(&self) -> Place {
+        Place { line: Some(self.line), ..Place::file(&self.file.name) }
+    }
 }
 
 pub struct Object {

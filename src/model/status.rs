@@ -198,6 +198,13 @@ pub struct RootCause {
     pub fix: Option<String>,
 }
 
+impl RootCause {
+    /// Whether it needs the user's attention, and not just time.
+    pub fn is_trouble(&self) -> bool {
+        self.stalled || self.verdict.state == State::Failed
+    }
+}
+
 /// An object with its state.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -247,6 +254,8 @@ pub struct Snapshot {
     pub diagnostics: Vec<Diagnostic>,
     /// The controllers of each CRD, by the CRD's name.
     pub controllers: BTreeMap<String, Vec<ResourceId>>,
+    /// The plural and then the short names of each kind in use, by `Kind.group`.
+    pub kinds: BTreeMap<String, Vec<String>>,
 }
 
 impl Snapshot {
@@ -254,9 +263,10 @@ impl Snapshot {
         self.resources.iter().chain(&self.external).map(AsRef::as_ref).find(|resource| resource.id == *id)
     }
 
-    /// Whether the sources are loaded with no error.
-    pub fn is_sound(&self) -> bool {
-        self.overview.loaded && self.overview.connected && !self.diagnostics.iter().any(Diagnostic::is_error)
+    /// The resources from `start` down to its root cause.
+    pub fn chain<'a>(&'a self, start: &'a Resource) -> Vec<&'a Resource> {
+        let links = std::iter::successors(Some(start), |resource| self.find(resource.blocked_by.as_ref()?));
+        links.take(self.resources.len() + self.external.len()).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::service;
-use crate::model::{GroupKind, Json, KindInfo, ResourceId};
+use crate::model::{Controllers, GroupKind, Json, KindInfo, ResourceId, keys};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Crd {
@@ -11,6 +11,8 @@ pub struct Crd {
     pub info: KindInfo,
     /// The Service that converts between its versions.
     pub converter: Option<ResourceId>,
+    /// What its annotation declares. It counts when the CRD is in the cluster alone, too.
+    pub controllers: Option<Controllers>,
     /// The versions whose printer columns show a Ready condition.
     pub promises_ready: Vec<String>,
 }
@@ -36,6 +38,7 @@ impl Crd {
                 versions,
             },
             converter: service(&spec["conversion"]["webhook"]["clientConfig"]["service"]),
+            controllers: body["metadata"]["annotations"][keys::CONTROLLER].text().parse().ok(),
             promises_ready: served.into_iter().filter(|version| shows_ready(version)).map(name).collect(),
         }
     }

@@ -46,6 +46,8 @@ pub enum Detail {
     Service(LabelSelector),
     Webhooks(Vec<Webhook>),
     Custom(Mentions),
+    /// A Secret that holds the token of the ServiceAccount with this name.
+    Token(String),
 }
 
 impl Shape {
@@ -82,6 +84,10 @@ impl Detail {
             _ if *kind == kinds::CRD => Self::Crd(Box::new(Crd::read(body))),
             _ if *kind == kinds::API_SERVICE => Self::ApiService(Box::new(ApiService::read(body))),
             _ if *kind == kinds::SERVICE => Self::Service(LabelSelector::equal_to(&body["spec"]["selector"])),
+            _ if *kind == kinds::SECRET => {
+                let account = body["metadata"]["annotations"]["kubernetes.io/service-account.name"].filled();
+                account.map_or(Self::Plain, |name| Self::Token(name.to_owned()))
+            }
             _ if kinds::ROLES.contains(kind) => Self::Role(Role::read(body)),
             _ if kinds::BINDINGS.contains(kind) => Self::Binding(Box::new(Binding::read(body))),
             _ if kinds::WEBHOOKS.contains(kind) => {

@@ -1,0 +1,38 @@
+//! The command line.
+
+use clap::{ArgAction, ColorChoice, Parser, ValueEnum};
+
+use super::commands::Command;
+
+/// Applies Kubernetes manifests as they change, each object as soon as it can succeed.
+#[derive(Parser)]
+#[command(name = "devapply", version, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+
+    #[command(flatten)]
+    pub output: OutputArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// Also log every request to the cluster
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
+
+    /// The form of what goes to standard error
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text", env = "DEVAPPLY_LOG_FORMAT")]
+    pub log_format: LogFormat,
+
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", env = "DEVAPPLY_COLOR")]
+    pub color: ColorChoice,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}

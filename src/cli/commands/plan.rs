@@ -1,0 +1,72 @@
+//! `devapply plan`
+
+use std::time::Duration;
+
+use crate::{
+    cli::{
+        Failure,
+        output::{self, plan},
+        run::{End, Run, Target},
+    },
+    cluster::{Context, ContextArgs},
+    config::{Project, ProjectArgs},
+    model::count,
+    reconcile::Policy,
+    schedule::Goal,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  devapply plan ./k8s
+  devapply plan ./k8s --offline -o dot | dot -Tsvg > plan.svg")]
+pub struct Args {
+    #[command(flatten)]
+    project: ProjectArgs,
+
+    /// Use the manifests alone, with no cluster and no kubeconfig
+    #[arg(long)]
+    offline: bool,
+
+    /// The form of the plan
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+
+    #[command(flatten)]
+    context: ContextArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Dot,
+    Mermaid,
+}
+
+pub async fn run(args: Args) -> Result<(), Failure> {
+    let project = Project::load_unnamed(&args.project).map_err(Failure::invalid)?;
+    let target = match args.offline {
+        true => Target::Offline(args.context.namespace.unwrap_or_else(|| "default".to_owned())),
+        false => Target::Cluster(Context::pin(&args.context)?),
+    };
+    let mut run = Run::start(&project, target, Goal::Plan, Policy::default(), None);
+    let end = run.finish(Duration::from_secs(300), |_| {}).await;
+    let snapshot = run.engine.snapshot();
+    if args.output == Format::Json {
+        output::json(&plan::json(&snapshot));
+    }
+    if end? != End::Reached {
+        return Err(Failure::unsuccessful("stopped before the cluster had been read"));
+    }
+    match args.output {
+        Format::Text => output::result(&plan::text(&snapshot)),
+        Format::Dot => output::result(&plan::dot(&snapshot)),
+        Format::Mermaid => output::result(&plan::mermaid(&snapshot)),
+        Format::Json => {}
+    }
+    snapshot.diagnostics.iter().for_each(output::diagnostic);
+    match snapshot.diagnostics.iter().filter(|it| it.is_error()).count() {
+        0 => Ok(()),
+        errors => Err(Failure::unsuccessful(format!("the plan has {}", count(errors, "error")))),
+    }
+}

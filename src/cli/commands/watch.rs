@@ -1,0 +1,80 @@
+//! `devapply watch`
+
+use std::{env, process, time::Duration};
+
+use crate::{
+    cli::{
+        Failure, interrupt,
+        output::{self, Progress},
+        run::{PolicyArgs, Run, Target, writable_context},
+        running::{Address, Lock, Record},
+    },
+    cluster::ContextArgs,
+    config::{Project, ProjectArgs},
+    dashboard::{self, Dashboard},
+    schedule::Goal,
+    watch,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  devapply watch ./k8s
+  devapply watch ./k8s --observe ./tilt-manifests
+  devapply watch ./k8s --skip deploy/manager")]
+pub struct Args {
+    #[command(flatten)]
+    project: ProjectArgs,
+
+    /// How long the files must be quiet before they are read
+    #[arg(long, value_name = "TIME", default_value = "25ms", env = "DEVAPPLY_DEBOUNCE", value_parser = humantime::parse_duration)]
+    debounce: Duration,
+
+    /// Look for changes at this interval, for mounts that give no file events
+    #[arg(
+        long, value_name = "INTERVAL", num_args = 0..=1, require_equals = true, default_missing_value = "500ms",
+        env = "DEVAPPLY_POLL", value_parser = humantime::parse_duration,
+    )]
+    poll: Option<Duration>,
+
+    #[command(flatten)]
+    context: ContextArgs,
+
+    #[command(flatten)]
+    policy: PolicyArgs,
+
+    #[command(flatten, next_help_heading = "Dashboard")]
+    dashboard: dashboard::Options,
+}
+
+pub async fn run(args: Args) -> Result<(), Failure> {
+    let mut interrupted = interrupt::listen()?;
+    let project = Project::load(&args.project).map_err(Failure::invalid)?;
+    let context = writable_context(&args.context, &project)?;
+    let lock = Lock::acquire(&project.set, &context)?;
+    let dashboard = Dashboard::bind(&args.dashboard).await?;
+    lock.announce(&Record {
+        pid: process::id(),
+        set: project.set.clone(),
+        context: context.name.clone(),
+        root: project.root.clone(),
+        directory: env::current_dir()?.canonicalize()?,
+        dashboard: dashboard.as_ref().map(|it| Address { socket: it.address(), token: it.token().to_owned() }),
+    })?;
+    output::say(&format!("watching for set {} on context {}", project.set, context.name));
+
+    let follow = watch::Options { debounce: args.debounce, poll: args.poll };
+    let mut run = Run::start(&project, Target::Cluster(context), Goal::Watch, (&args.policy).into(), Some(follow));
+    if let Some(dashboard) = dashboard {
+        output::say(&format!("dashboard at {}", dashboard.url()));
+        tokio::spawn(dashboard.serve(run.engine.handle()));
+    }
+    let mut progress = Progress::default();
+    loop {
+        tokio::select! {
+            change = run.engine.step() => change.iter().for_each(|change| progress.show(change)),
+            () = &mut interrupted => break,
+        }
+    }
+    output::say("stopped; everything stays in the cluster");
+    Ok(())
+}

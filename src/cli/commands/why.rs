@@ -1,0 +1,36 @@
+//! `devapply why`
+
+use crate::cli::{
+    Failure, output,
+    remote::{Remote, RemoteArgs, pick},
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  devapply why widget/one
+  devapply why deploy/manager -n shop")]
+pub struct Args {
+    /// As for kubectl, such as deploy/web, or an id
+    resource: String,
+
+    /// The resource's namespace, where its name is ambiguous
+    #[arg(short, long, value_name = "NAME")]
+    namespace: Option<String>,
+
+    /// Print the chain of resources as JSON
+    #[arg(short, long, value_name = "FORMAT", value_parser = ["json"])]
+    output: Option<String>,
+
+    #[command(flatten)]
+    remote: RemoteArgs,
+}
+
+pub fn run(args: &Args) -> Result<(), Failure> {
+    let snapshot = Remote::find(&args.remote)?.state()?;
+    let chain = snapshot.chain(pick(&snapshot, &args.resource, args.namespace.as_deref())?);
+    match args.output {
+        Some(_) => output::json(&chain),
+        None => output::result(&output::why(&chain)),
+    }
+    Ok(())
+}

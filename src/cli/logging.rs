@@ -1,0 +1,34 @@
+//! Sets up colour and `tracing`.
+
+use std::io;
+
+use tracing_subscriber::{EnvFilter, Layer, filter::filter_fn, layer::SubscriberExt, util::SubscriberInitExt};
+
+use super::{
+    args::{LogFormat, OutputArgs},
+    output,
+};
+
+pub fn start(args: &OutputArgs) {
+    match args.color {
+        clap::ColorChoice::Auto => anstream::ColorChoice::Auto,
+        clap::ColorChoice::Always => anstream::ColorChoice::Always,
+        clap::ColorChoice::Never => anstream::ColorChoice::Never,
+    }
+    .write_global();
+
+    let level = ["info", "debug", "trace"][usize::from(args.verbose.min(2))];
+    let levels = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(level));
+    // Libraries log bodies and headers, and with them Secrets and tokens, so no setting turns them on.
+    let own = filter_fn(|metadata| metadata.target().starts_with("devapply"));
+    let format = tracing_subscriber::fmt::layer().log_internal_errors(false).with_target(false);
+    let format = match args.log_format {
+        LogFormat::Text => format.with_writer(anstream::stderr).boxed(),
+        LogFormat::Json => {
+            output::log_as_json();
+            format.json().flatten_event(true).with_writer(io::stderr).boxed()
+        }
+    };
+    // A program that embeds devapply may have a subscriber of its own.
+    let _ = tracing_subscriber::registry().with(levels).with(format.with_filter(own)).try_init();
+}

@@ -1,0 +1,60 @@
+//! Diagnostics as a compiler prints them.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use super::{logs_json, tell};
+use crate::model::{Diagnostic, Place, Severity, printable};
+
+pub fn diagnostic(diagnostic: &Diagnostic) {
+    if !logs_json() {
+        return tell(&render(diagnostic));
+    }
+    let Diagnostic { place, message, fix, .. } = diagnostic;
+    let (file, line, column) = (place.file.as_deref(), place.line, place.column);
+    match diagnostic.severity {
+        Severity::Error => tracing::error!(file, line, column, fix, "{message}"),
+        Severity::Warning => tracing::warn!(file, line, column, fix, "{message}"),
+        Severity::Note => tracing::info!(file, line, column, fix, "{message}"),
+    }
+}
+
+fn render(diagnostic: &Diagnostic) -> String {
+    let level = match diagnostic.severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Note => Level::NOTE,
+    };
+    let mut group = Group::with_title(level.primary_title(printable(&diagnostic.message)));
+    group = point(group, &diagnostic.place, AnnotationKind::Primary, diagnostic.fix.as_deref());
+    if let Some(related) = &diagnostic.related {
+        group = point(group, related, AnnotationKind::Context, Some("also here"));
+    }
+    if !diagnostic.output.is_empty() {
+        let lines: Vec<_> = diagnostic.output.iter().map(|line| printable(line)).collect();
+        group = group.element(Level::NOTE.with_name("output").message(lines.join("\n")));
+    }
+    if let Some(fix) = diagnostic.fix.as_deref().filter(|_| diagnostic.place.excerpt.is_none()) {
+        group = group.element(Level::HELP.message(printable(fix)));
+    }
+    Renderer::styled().render(&[group]) + "\n"
+}
+
+fn point<'a>(group: Group<'a>, place: &'a Place, kind: AnnotationKind, label: Option<&'a str>) -> Group<'a> {
+    let Some(file) = place.file.as_deref().map(printable) else { return group };
+    let (Some(line), Some(excerpt)) = (place.line, &place.excerpt) else {
+        let numbers: String =
+            [place.line, place.column].into_iter().flatten().map(|number| format!(":{number}")).collect();
+        return group.element(Origin::path(format!("{file}{numbers}")));
+    };
+    let text = printable(&excerpt.text);
+    let offset = |characters| text.char_indices().nth(characters).map_or(text.len(), |(offset, _)| offset);
+    let annotation = kind.span(offset(excerpt.start)..offset(excerpt.end)).label(label.map(printable));
+    let snippet = Snippet::source(text).line_start(line).annotation(annotation);
+    match place.column {
+        // The excerpt is a window on a long line, so the renderer would count the column wrongly.
+        Some(column) if column != excerpt.start + 1 => {
+            group.element(Origin::path(file).line(line).char_column(column)).element(snippet)
+        }
+        _ => group.element(snippet.path(file)),
+    }
+}

@@ -1,0 +1,55 @@
+//! All that is printed. Results go to standard output and progress to standard error.
+//!
+//! Text from manifests, servers and pods passes through [`printable`]. A closed pipe is not an error.
+
+mod causes;
+mod diagnostics;
+pub mod plan;
+mod progress;
+mod style;
+
+use std::{
+    io::Write,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use serde::Serialize;
+
+pub use self::{
+    causes::{root_causes, why},
+    diagnostics::diagnostic,
+    progress::Progress,
+};
+use crate::model::printable;
+
+static JSON_LOG: AtomicBool = AtomicBool::new(false);
+
+/// From now on, progress goes through `tracing` as one JSON object a line.
+pub fn log_as_json() {
+    JSON_LOG.store(true, Ordering::Relaxed);
+}
+
+fn logs_json() -> bool {
+    JSON_LOG.load(Ordering::Relaxed)
+}
+
+pub fn result(text: &str) {
+    let _ = anstream::stdout().write_all(text.as_bytes());
+}
+
+pub fn json(value: &impl Serialize) {
+    let text = serde_json::to_string_pretty(value).unwrap_or_default();
+    let _ = writeln!(std::io::stdout(), "{text}");
+}
+
+/// One line of progress.
+pub fn say(line: &str) {
+    if logs_json() { tracing::info!("{line}") } else { tell(&format!("{}\n", printable(line))) }
+}
+
+fn tell(text: &str) {
+    // Styled text is written in pieces, and standard error has no buffer to gather them.
+    let mut whole = anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&std::io::stderr()));
+    let _ = whole.write_all(text.as_bytes());
+    let _ = std::io::stderr().write_all(&whole.into_inner());
+}

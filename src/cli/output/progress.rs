@@ -1,0 +1,98 @@
+//! One line for each change of state.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fmt::Write,
+};
+
+use super::{
+    causes, diagnostic, logs_json, say,
+    style::{self, BOLD, DIM, PLAIN, WARNING, paint},
+    tell,
+};
+use crate::model::{Change, Diagnostic, Reason, Resource, ResourceId, State, count};
+
+#[derive(Default)]
+pub struct Progress {
+    /// What was last printed of each resource, so that nothing is said twice.
+    said: HashMap<ResourceId, Said>,
+    diagnostics: HashSet<Diagnostic>,
+    ready: bool,
+    disconnected: bool,
+    /// The caller ends with a summary and the root causes, so they are left out here.
+    brief: bool,
+}
+
+#[derive(Default)]
+struct Said {
+    line: String,
+    details: Vec<String>,
+    warnings: Vec<String>,
+}
+
+impl Progress {
+    pub fn brief() -> Self {
+        Self { brief: true, ..Self::default() }
+    }
+
+    pub fn show(&mut self, change: &Change) {
+        if self.disconnected && change.overview.connected {
+            say("connected");
+        }
+        self.disconnected = !change.overview.connected && (self.disconnected || change.overview.loaded);
+        if let Some(all) = &change.diagnostics {
+            all.iter().filter(|it| !self.diagnostics.contains(it)).for_each(diagnostic);
+            self.diagnostics = all.iter().cloned().collect();
+        }
+        let mut text = String::new();
+        let troubled =
+            change.external.iter().filter(|it| it.root_cause.as_ref().is_some_and(|cause| cause.is_trouble()));
+        for resource in change.resources.iter().chain(troubled) {
+            self.describe(resource, &mut text);
+        }
+        tell(&text);
+        for id in
+            change.removed.iter().chain(change.external.iter().filter(|it| it.root_cause.is_none()).map(|it| &it.id))
+        {
+            self.said.remove(id);
+        }
+        if !std::mem::replace(&mut self.ready, change.overview.ready) && self.ready && !self.brief {
+            say(&format!("all ready: {}", count(self.said.len(), "resource")));
+        }
+    }
+
+    fn describe(&mut self, resource: &Resource, text: &mut String) {
+        let (id, verdict) = (&resource.id, &resource.verdict);
+        let said = self.said.entry(id.clone()).or_default();
+        if verdict.state == State::Applying {
+            // Whatever state it comes back in is news.
+            said.line.clear();
+        }
+        if verdict.state == State::Applying || matches!(verdict.reason, Reason::Starting | Reason::NotObserved) {
+            return;
+        }
+        let own = resource.root_cause.as_deref().filter(|cause| cause.id == *id && cause.is_trouble());
+        let stalled = own.is_some_and(|cause| cause.stalled);
+        let word = if stalled { "stalled".to_owned() } else { verdict.state.to_string() };
+        let line = format!("{} {}", paint(style::of(verdict.state), format!("{word:<11}")), paint(BOLD, id.prose()));
+        let line =
+            if verdict.message == "applied" { line } else { format!("{line}  {}", paint(PLAIN, &verdict.message)) };
+        let details = own.filter(|_| stalled || !self.brief).map(causes::details).unwrap_or_default();
+        let warnings: Vec<&String> = resource.warnings.iter().filter(|it| !said.warnings.contains(it)).collect();
+        if line == said.line && details == said.details && warnings.is_empty() {
+            return;
+        }
+        if logs_json() {
+            tracing::info!(%id, state = %verdict.state, reason = ?verdict.reason, stalled, "{}", verdict.message);
+            warnings.iter().for_each(|warning| tracing::warn!(%id, "{warning}"));
+        } else {
+            let _ = writeln!(text, "{line}");
+            let below = details
+                .iter()
+                .map(|it| paint(DIM, it))
+                .chain(warnings.iter().map(|it| paint(WARNING, format!("warning: {it}"))));
+            text.extend(below.map(|detail| format!("{:12}{detail}\n", "")));
+        }
+        *said = Said { line, details, warnings: resource.warnings.clone() };
+    }
+}

@@ -1,0 +1,123 @@
+//! Starts an engine for a project, and runs it to its goal.
+
+use std::{env, sync::Arc, time::Duration};
+
+use tokio::sync::mpsc;
+
+use super::{Failure, interrupt};
+use crate::{
+    cluster::{Context, ContextArgs},
+    config::Project,
+    engine::Engine,
+    model::{Change, Diagnostic, Digest, count},
+    reconcile::{Policy, Set},
+    schedule::{Ending, Goal, Settings},
+    source, watch,
+};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Writing")]
+pub struct PolicyArgs {
+    /// Take fields from the controllers and tools that manage them
+    #[arg(long, env = "DEVAPPLY_FORCE_CONFLICTS", value_parser = clap::builder::BoolishValueParser::new())]
+    force_conflicts: bool,
+}
+
+impl From<&PolicyArgs> for Policy {
+    fn from(args: &PolicyArgs) -> Self {
+        Self { force_conflicts: args.force_conflicts }
+    }
+}
+
+/// Pins the context, and refuses it unless it is local or allowed.
+pub fn writable_context(args: &ContextArgs, project: &Project) -> Result<Context, Failure> {
+    let context = Context::pin(args)?;
+    context.check_writable(&project.allowed_contexts)?;
+    Ok(context)
+}
+
+pub enum Target {
+    Cluster(Context),
+    /// No cluster, only a default namespace.
+    Offline(String),
+}
+
+pub struct Run {
+    pub engine: Engine,
+    _sources: source::Guard,
+}
+
+/// How a run that did start came to its end.
+#[derive(Clone, Copy, PartialEq)]
+pub enum End {
+    Reached,
+    Stuck,
+    TimedOut,
+    Interrupted,
+}
+
+impl Run {
+    pub fn start(
+        project: &Project,
+        target: Target,
+        goal: Goal,
+        policy: Policy,
+        follow: Option<watch::Options>,
+    ) -> Self {
+        let (default_namespace, context) = match target {
+            Target::Cluster(context) => (context.namespace.clone(), Some(context)),
+            Target::Offline(namespace) => (namespace, None),
+        };
+        let settings = Settings {
+            goal,
+            set: Arc::new(Set::new(&project.set, &default_namespace, writer())),
+            context: context.as_ref().map(|context| context.name.clone()).unwrap_or_default(),
+            default_namespace,
+            rules: project.rules.clone(),
+            policy,
+        };
+        let (sender, batches) = mpsc::unbounded_channel();
+        Self { _sources: source::spawn(project, follow, sender), engine: Engine::new(settings, context, batches) }
+    }
+
+    pub async fn finish(&mut self, timeout: Duration, mut on_change: impl FnMut(&Change)) -> Result<End, Failure> {
+        let mut interrupted = interrupt::listen()?;
+        let mut timed_out = Box::pin(tokio::time::sleep(timeout));
+        loop {
+            let change = tokio::select! {
+                change = self.engine.step() => change,
+                () = &mut timed_out => return Ok(End::TimedOut),
+                () = &mut interrupted => return Ok(End::Interrupted),
+            };
+            let ending = self.engine.scheduler().ending();
+            // What stops a run from starting is reported once, by the failure.
+            if matches!(ending, None | Some(Ending::Reached | Ending::Stuck)) {
+                change.inspect(|change| on_change(change));
+            }
+            match ending {
+                None => {}
+                Some(Ending::Reached) => return Ok(End::Reached),
+                Some(Ending::Stuck) => return Ok(End::Stuck),
+                Some(Ending::Unreachable(why)) => return Err(Failure::not_started(why)),
+                Some(Ending::NoObjects) => return Err(self.refuse(|_| "the sources hold no objects".to_owned())),
+                Some(Ending::InvalidInput) => {
+                    return Err(self.refuse(|errors| {
+                        format!("stopped by {} in the sources; nothing was written", count(errors, "error"))
+                    }));
+                }
+            }
+        }
+    }
+
+    fn refuse(&self, summary: impl FnOnce(usize) -> String) -> Failure {
+        let mut diagnostics = self.engine.snapshot().diagnostics;
+        diagnostics.push(Diagnostic::error(summary(diagnostics.iter().filter(|it| it.is_error()).count())));
+        Failure::invalid(diagnostics)
+    }
+}
+
+/// Tells this user on this host from others, without publishing either name.
+fn writer() -> String {
+    let user = env::var("USER").or_else(|_| env::var("USERNAME")).unwrap_or_default();
+    Digest::of(&(user, gethostname::gethostname().to_string_lossy())).abbreviated(12)
+}

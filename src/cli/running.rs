@@ -1,0 +1,101 @@
+//! The record that a `watch` keeps of itself: a lock against a second one, and its address for other commands.
+
+use std::{
+    env,
+    fs::{self, DirBuilder, File, TryLockError},
+    io::{self, Write},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::Failure;
+use crate::{cluster::Context, model::Digest};
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub pid: u32,
+    pub set: String,
+    pub context: String,
+    pub root: PathBuf,
+    /// Where it was started.
+    pub directory: PathBuf,
+    pub dashboard: Option<Address>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Address {
+    pub socket: std::net::SocketAddr,
+    pub token: String,
+}
+
+/// The operating system releases it when the process ends, however it ends.
+pub struct Lock(Vec<File>);
+
+impl Lock {
+    /// A cluster is known by two names: its address, which two contexts may share, and its context, which outlives it.
+    pub fn acquire(set: &str, context: &Context) -> Result<Self, Failure> {
+        let files: Vec<_> =
+            context.files.iter().map(|file| file.canonicalize().unwrap_or_default().display().to_string()).collect();
+        let keys = [Digest::of(&(set, &context.server)), Digest::of(&(set, &context.name, files))];
+        keys.into_iter().map(|key| lock(&folder().join(format!("{key}.json")))).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn announce(&self, record: &Record) -> io::Result<()> {
+        let text = serde_json::to_vec(record)?;
+        self.0.iter().try_for_each(|mut file| file.write_all(&text))
+    }
+}
+
+fn lock(path: &Path) -> Result<File, Failure> {
+    let unusable = |error: io::Error| {
+        Failure::not_started(format!(
+            "cannot lock {}: {error}; set XDG_STATE_HOME to a folder that you can write",
+            path.display()
+        ))
+    };
+    let mut builder = DirBuilder::new();
+    // The records hold the dashboards' tokens.
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder()).map_err(unusable)?;
+    let file = File::options().create(true).append(true).open(path).map_err(unusable)?;
+    // `all` holds the lock for an instant to see whether it is free.
+    for _ in 0..10 {
+        match file.try_lock() {
+            Ok(()) => return file.set_len(0).map(|()| file).map_err(unusable),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
+            Err(TryLockError::Error(error)) => return Err(unusable(error)),
+        }
+    }
+    let whereabouts = read(path).map(|Record { pid, directory, dashboard, .. }| {
+        let page = dashboard.map(|address| format!(", dashboard at http://{}", address.socket)).unwrap_or_default();
+        format!(": process {pid}, started in {}{page}", directory.display())
+    });
+    Err(Failure::not_started(format!(
+        "another watch is running for this set and cluster{}",
+        whereabouts.unwrap_or_default()
+    )))
+}
+
+/// Every `watch` that this user has running.
+pub fn all() -> Vec<Record> {
+    let paths = fs::read_dir(folder()).into_iter().flatten().flatten().map(|entry| entry.path());
+    let held = |path: &PathBuf| {
+        File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    };
+    let mut records: Vec<Record> = paths.filter(held).filter_map(|path| read(&path)).collect();
+    records.sort_by_key(|record| record.pid);
+    records.dedup();
+    records
+}
+
+fn read(path: &Path) -> Option<Record> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+fn folder() -> PathBuf {
+    let state = env::var_os("XDG_STATE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+    state.or_else(|| Some(env::home_dir()?.join(".local/state"))).unwrap_or_else(env::temp_dir).join("devapply")
+}

@@ -1,0 +1,191 @@
+//! Plain JSON requests through kube's client, each with a deadline.
+
+use std::{error::Error, time::Duration};
+
+use http::{HeaderValue, Method, Request, Response, header};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::Context;
+use crate::{
+    model::{Endpoint, Json, ResourceId},
+    reconcile::{Cause, ServerError},
+};
+
+/// A little more than the longest that an admission webhook may take.
+const DEADLINE: Duration = Duration::from_secs(35);
+/// For requests that the server answers from memory.
+pub const QUICK: Duration = Duration::from_secs(5);
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+pub struct Api {
+    client: kube::Client,
+    pub server: String,
+}
+
+/// A request that has yet to be sent.
+pub struct Call {
+    method: Method,
+    path: String,
+    query: Vec<String>,
+    accept: &'static str,
+    body: Option<(&'static str, Vec<u8>)>,
+    deadline: Duration,
+}
+
+pub struct Answer {
+    pub body: Value,
+    pub warnings: Vec<String>,
+}
+
+impl Call {
+    pub fn new(method: Method, path: String) -> Self {
+        Self { method, path, query: Vec::new(), accept: "application/json", body: None, deadline: DEADLINE }
+    }
+
+    pub fn get(path: impl Into<String>) -> Self {
+        Self::new(Method::GET, path.into())
+    }
+
+    pub fn query(mut self, key: &str, value: impl ToString) -> Self {
+        self.query.push(format!("{key}={}", utf8_percent_encode(&value.to_string(), ESCAPED)));
+        self
+    }
+
+    pub fn query_if(self, wanted: bool, key: &str, value: impl ToString) -> Self {
+        if wanted { self.query(key, value) } else { self }
+    }
+
+    pub fn accept(self, accept: &'static str) -> Self {
+        Self { accept, ..self }
+    }
+
+    pub fn body(self, content_type: &'static str, body: &Value) -> Self {
+        Self { body: Some((content_type, body.to_string().into_bytes())), ..self }
+    }
+
+    pub fn within(self, deadline: Duration) -> Self {
+        Self { deadline, ..self }
+    }
+}
+
+pub fn collection_path(endpoint: &Endpoint, namespace: Option<&str>) -> String {
+    let root = if endpoint.kind.group.is_empty() { "api" } else { "apis" };
+    let namespace =
+        namespace.map(|name| format!("/namespaces/{}", utf8_percent_encode(name, ESCAPED))).unwrap_or_default();
+    format!("/{root}/{}{namespace}/{}", endpoint.kind.api_version(&endpoint.version), endpoint.plural)
+}
+
+pub fn object_path(endpoint: &Endpoint, id: &ResourceId) -> String {
+    format!("{}/{}", collection_path(endpoint, id.namespace()), utf8_percent_encode(id.name(), ESCAPED))
+}
+
+impl Api {
+    pub async fn new(context: &Context) -> Result<Self, String> {
+        let mut config = context.config().await.map_err(|error| error.to_string())?;
+        // kube would retry a 503 for minutes, and one dead APIService must not cost that. The scheduler retries.
+        config.default_retry = false;
+        config.connect_timeout = Some(QUICK);
+        config
+            .headers
+            .push((header::USER_AGENT, HeaderValue::from_static(concat!("devapply/", env!("CARGO_PKG_VERSION")))));
+        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        // This may run a credential plugin.
+        let client =
+            tokio::task::spawn_blocking(|| kube::Client::try_from(config).map_err(|error| explain(&error))).await;
+        let client = client.unwrap_or_else(|error| Err(error.to_string()));
+        Ok(Self { client: client.map_err(|why| format!("cannot use the context {}: {why}", context.name))?, server })
+    }
+
+    /// Sends the call and returns as soon as a successful answer begins.
+    pub async fn open(&self, call: Call) -> Result<Response<Body>, ServerError> {
+        let Call { method, path, query, accept, body, deadline } = call;
+        let uri = if query.is_empty() { path } else { format!("{path}?{}", query.join("&")) };
+        let mut request = Request::builder().method(&method).uri(&uri).header(header::ACCEPT, accept);
+        if let Some((content_type, _)) = body {
+            request = request.header(header::CONTENT_TYPE, content_type);
+        }
+        let request = request.body(Body::from(body.map(|(_, bytes)| bytes).unwrap_or_default()));
+        let response = within(deadline, self.client.send(request.map_err(|error| unanswered(&error))?)).await?;
+        let code = response.status().as_u16();
+        tracing::debug!(%method, uri, code, "request");
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let bytes = within(deadline, response.into_body().collect()).await?.to_bytes();
+        Err(match serde_json::from_slice(&bytes) {
+            Ok(status) => ServerError { code, ..status_error(&status) },
+            Err(_) => {
+                ServerError { code, message: String::from_utf8_lossy(&bytes).trim().to_owned(), causes: Vec::new() }
+            }
+        })
+    }
+
+    pub async fn bytes(&self, call: Call) -> Result<(Vec<u8>, Vec<String>), ServerError> {
+        let deadline = call.deadline;
+        let (head, body) = self.open(call).await?.into_parts();
+        let warnings = head.headers.get_all(header::WARNING).iter().filter_map(warning_text).collect();
+        Ok((within(deadline, body.collect()).await?.to_bytes().into(), warnings))
+    }
+
+    pub async fn json(&self, call: Call) -> Result<Answer, ServerError> {
+        let (bytes, warnings) = self.bytes(call).await?;
+        let body =
+            serde_json::from_slice(&bytes).map_err(|_| ServerError::unanswered("the answer is not JSON".to_owned()))?;
+        Ok(Answer { body, warnings })
+    }
+
+    /// `None` if there is no such object.
+    pub async fn find(&self, path: &str) -> Result<Option<Value>, ServerError> {
+        match self.json(Call::get(path)).await {
+            Ok(answer) => Ok(Some(answer.body)),
+            Err(error) if error.code == 404 => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+pub async fn within<T, E: Error>(
+    deadline: Duration,
+    work: impl Future<Output = Result<T, E>>,
+) -> Result<T, ServerError> {
+    match timeout(deadline, work).await {
+        Ok(result) => result.map_err(|error| unanswered(&error)),
+        Err(_) => Err(ServerError::unanswered(format!("no answer within {} s", deadline.as_secs()))),
+    }
+}
+
+pub fn status_error(status: &Value) -> ServerError {
+    let cause = |cause: &Value| {
+        let [reason, field, message] = ["reason", "field", "message"].map(|key| cause[key].text().to_owned());
+        Cause { reason, field, message }
+    };
+    ServerError {
+        code: u16::try_from(status["code"].int()).unwrap_or(500),
+        message: status["message"].text().to_owned(),
+        causes: status["details"]["causes"].items().iter().map(cause).collect(),
+    }
+}
+
+fn unanswered(error: &dyn Error) -> ServerError {
+    ServerError::unanswered(explain(error))
+}
+
+/// The first line of the innermost cause. The layers around it only name libraries, and later lines may quote a token.
+pub fn explain(error: &dyn Error) -> String {
+    match error.source() {
+        Some(source) => explain(source),
+        None => error.to_string().lines().next().unwrap_or_default().to_owned(),
+    }
+}
+
+/// The text of `299 - "text"`.
+fn warning_text(header: &HeaderValue) -> Option<String> {
+    let header = String::from_utf8_lossy(header.as_bytes());
+    let quoted = &header[header.find('"')?..];
+    Some(serde_json::from_str(quoted).unwrap_or_else(|_| quoted.trim_matches('"').to_owned()))
+}

@@ -1,0 +1,45 @@
+//! The served kinds, by aggregated discovery: two requests, which no dead APIService can slow down.
+
+use serde_json::Value;
+
+use super::api::{Api, Call, QUICK};
+use crate::{
+    model::{Catalog, GroupKind, Json, KindInfo},
+    reconcile::ServerError,
+};
+
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+                          application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
+
+pub async fn discover(api: &Api) -> Result<Catalog, ServerError> {
+    let list = |path| api.json(Call::get(path).accept(AGGREGATED).within(QUICK * 2));
+    let (core, others) = tokio::try_join!(list("/api"), list("/apis"))?;
+    if core.body["kind"] != "APIGroupDiscoveryList" {
+        return Err(ServerError::unanswered(
+            "it has no aggregated discovery; Kubernetes 1.27 or later is needed".to_owned(),
+        ));
+    }
+    let mut catalog = Catalog::default();
+    for group in core.body["items"].items().iter().chain(others.body["items"].items()) {
+        // The server lists the preferred version first.
+        for version in group["versions"].items() {
+            for resource in version["resources"].items() {
+                add(&mut catalog, group["metadata"]["name"].text(), version["version"].text(), resource);
+            }
+        }
+    }
+    Ok(catalog)
+}
+
+fn add(catalog: &mut Catalog, group: &str, version: &str, resource: &Value) {
+    let Some(kind) = resource["responseKind"]["kind"].filled() else { return };
+    let kind = GroupKind::new(group, kind);
+    let mut info = catalog.get(&kind).cloned().unwrap_or_else(|| KindInfo {
+        plural: resource["resource"].text().to_owned(),
+        short_names: resource["shortNames"].strings(),
+        namespaced: resource["scope"] == "Namespaced",
+        versions: Vec::new(),
+    });
+    info.versions.push(version.to_owned());
+    catalog.insert(kind, info);
+}

@@ -1,0 +1,142 @@
+//! One connection's worth of watches and requests. Dropping the session ends them all.
+
+use std::{collections::HashMap, sync::Arc};
+
+use tokio::{
+    sync::mpsc,
+    task::{AbortHandle, JoinSet},
+};
+
+use super::{
+    Context,
+    api::{Answer, Api, Call, QUICK},
+    discovery::discover,
+    logs,
+    watch::Watch,
+    write,
+};
+use crate::{
+    model::Catalog,
+    reconcile::{Policy, ServerError, Set},
+    schedule::{Action, Event, WatchId},
+};
+
+pub enum Message {
+    Event(Event),
+    /// The session is of no more use, for this reason.
+    Lost(String),
+}
+
+/// What the session's tasks share.
+pub struct Link {
+    pub api: Api,
+    pub set: Arc<Set>,
+    pub policy: Policy,
+    context: String,
+    messages: mpsc::Sender<Message>,
+}
+
+pub struct Session {
+    link: Arc<Link>,
+    pub messages: mpsc::Receiver<Message>,
+    tasks: JoinSet<()>,
+    watches: HashMap<WatchId, AbortHandle>,
+}
+
+impl Session {
+    /// The error is one sentence for the user.
+    pub async fn connect(context: Context, set: Arc<Set>, policy: Policy) -> Result<(Self, Catalog), String> {
+        let (sender, messages) = mpsc::channel(1024);
+        let link = Link { api: Api::new(&context).await?, set, policy, context: context.name, messages: sender };
+        let catalog = link.discover_when_ready().await.map_err(|error| link.sentence(&error))?;
+        Ok((Self { link: Arc::new(link), messages, tasks: JoinSet::new(), watches: HashMap::new() }, catalog))
+    }
+
+    pub fn run(&mut self, action: Action) {
+        while let Some(ended) = self.tasks.try_join_next() {
+            // A lost task would leave the scheduler waiting for ever.
+            if let Some(panic) = ended.err().and_then(|error| error.try_into_panic().ok()) {
+                std::panic::resume_unwind(panic);
+            }
+        }
+        let link = self.link.clone();
+        match action {
+            Action::Watch(id, spec) => drop(self.watches.insert(id, self.tasks.spawn(Watch { link, id, spec }.run()))),
+            Action::Unwatch(id) => self.watches.remove(&id).iter().for_each(AbortHandle::abort),
+            Action::Discover => self.ask(async move { Event::Discovered(discover(&link.api).await.ok()) }),
+            Action::Write(order) => {
+                self.ask(async move { Event::Written(order.intent.id.clone(), write::write(&link, &order).await) });
+            }
+            Action::WriteInventory { inventory, version } => {
+                self.ask(
+                    async move { Event::InventoryWritten(write::write_inventory(&link, &inventory, version).await) },
+                );
+            }
+            Action::ReadLogs { pod, container } => {
+                self.ask(
+                    async move { Event::Logs { lines: logs::last_lines(&link.api, &pod, &container).await, pod } },
+                );
+            }
+        }
+    }
+
+    fn ask(&mut self, request: impl Future<Output = Event> + Send + 'static) {
+        let link = self.link.clone();
+        self.tasks.spawn(async move { link.send(request.await).await });
+    }
+}
+
+impl Link {
+    pub async fn send(&self, event: Event) {
+        // The receiver goes only with the session, and this task with it.
+        let _ = self.messages.send(Message::Event(event)).await;
+    }
+
+    /// A call whose failure may mean that the connection is lost.
+    pub async fn json(&self, call: Call) -> Result<Answer, ServerError> {
+        let answer = self.api.json(call).await;
+        if let Err(error) = &answer {
+            self.examine(error).await;
+        }
+        answer
+    }
+
+    /// Returns only if the fault is this request's and not the connection's.
+    pub async fn examine(&self, error: &ServerError) {
+        if matches!(error.code, 0 | 401)
+            && let Err(error) = self.api.bytes(Call::get("/api").within(QUICK)).await
+            && error.code != 429
+        {
+            self.give_up(self.sentence(&error)).await
+        }
+    }
+
+    pub async fn lose<T>(&self, why: &str) -> T {
+        self.give_up(self.sentence(&ServerError::unanswered(why.to_owned()))).await
+    }
+
+    async fn give_up<T>(&self, sentence: String) -> T {
+        let _ = self.messages.send(Message::Lost(sentence)).await;
+        std::future::pending().await
+    }
+
+    /// A server that is starting answers before it has loaded RBAC and CRDs, and would seem to lack them.
+    async fn discover_when_ready(&self) -> Result<Catalog, ServerError> {
+        let (ready, catalog) =
+            tokio::join!(self.api.bytes(Call::get("/readyz").accept("*/*").within(QUICK)), discover(&self.api));
+        match ready {
+            Err(error) if error.message.contains("[-]poststarthook") => {
+                Err(ServerError::unanswered("it is still starting".to_owned()))
+            }
+            _ => catalog,
+        }
+    }
+
+    fn sentence(&self, error: &ServerError) -> String {
+        let (context, server) = (&self.context, &self.api.server);
+        match error.code {
+            401 => format!("the cluster of context {context} at {server} does not accept your credentials"),
+            _ => format!("cannot reach the cluster of context {context} at {server}: {}", error.message),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Lists one scope and then watches it, for as long as the connection lasts.
+
+use std::{sync::Arc, time::Duration};
+
+use http_body_util::BodyExt;
+use serde_json::Value;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::{
+    api::{Call, QUICK, collection_path, status_error},
+    session::Link,
+};
+use crate::{
+    model::{Json, Live, ResourceId, keys, kinds},
+    reconcile::ServerError,
+    schedule::{Event, Filter, Sighting, WatchId, WatchSpec, backoff},
+};
+
+const LIST_METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const WATCH_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+
+/// How long the server is asked to keep a watch open.
+const LEASE: Duration = Duration::from_secs(300);
+/// The inventory's watch is renewed often. It doubles as the pulse that shows a stalled connection.
+const PULSE: Duration = Duration::from_secs(10);
+
+pub struct Watch {
+    pub link: Arc<Link>,
+    pub id: WatchId,
+    pub spec: WatchSpec,
+}
+
+impl Watch {
+    pub async fn run(self) {
+        let (mut version, mut failures) = (None, 0);
+        loop {
+            let result = match &mut version {
+                None => self.list().await.map(|listed| version = Some(listed)),
+                Some(version) => self.follow(version).await,
+            };
+            let Err(error) = result else {
+                failures = 0;
+                continue;
+            };
+            self.link.examine(&error).await;
+            match error.code {
+                403 | 405 => return self.report(Sighting::Denied).await,
+                // The version has expired, or it is from before the server was restored.
+                410 | 504 if version.is_some() => version = None,
+                // A new kind answers 404 and then 429 for a moment.
+                _ if failures < 5 => {}
+                _ => {
+                    version = None;
+                    self.report(Sighting::Failing(error.message)).await;
+                }
+            }
+            sleep(backoff::delay(failures)).await;
+            failures += 1;
+        }
+    }
+
+    /// Returns the version to watch from.
+    async fn list(&self) -> Result<String, ServerError> {
+        self.report(Sighting::Listing).await;
+        // A CRD's schema can be a megabyte, and only a page is ever held whole.
+        let page_size = if self.spec.endpoint.kind == kinds::CRD { 20 } else { 500 };
+        let mut next = String::new();
+        loop {
+            let call = self.call(LIST_METADATA).query("limit", page_size).query_if(!next.is_empty(), "continue", &next);
+            let mut page = self.link.api.json(call).await?.body;
+            if let Some(Value::Array(items)) = page.take_at(&["items"]) {
+                for item in items {
+                    let (id, live) = self.read(item);
+                    self.report(Sighting::Seen(id, live)).await;
+                }
+            }
+            page["metadata"]["continue"].text().clone_into(&mut next);
+            if next.is_empty() {
+                self.report(Sighting::Listed).await;
+                return Ok(page["metadata"]["resourceVersion"].text().to_owned());
+            }
+        }
+    }
+
+    /// Follows one lease to its end, keeping `version` at the last event's.
+    async fn follow(&self, version: &mut String) -> Result<(), ServerError> {
+        let (lease, started) = (if self.spec.filter == Filter::Parent { PULSE } else { LEASE }, Instant::now());
+        let call = self.call(WATCH_METADATA).query("watch", true).query("resourceVersion", &version).within(QUICK * 2);
+        let call = call.query("allowWatchBookmarks", true).query("timeoutSeconds", lease.as_secs());
+        let mut body = self.link.api.open(call).await?.into_body();
+        let mut buffer = Vec::new();
+        loop {
+            let Ok(frame) = timeout_at(started + lease + QUICK, body.frame()).await else {
+                return self.link.lose("the connection has stalled").await;
+            };
+            let chunk = match frame {
+                Some(Ok(frame)) => frame.into_data().unwrap_or_default(),
+                // Renewing at once would spin on a server that ends every watch straight away.
+                None if started.elapsed() > Duration::from_secs(1) => return Ok(()),
+                _ => return Err(ServerError::unanswered("the watch was cut off".to_owned())),
+            };
+            for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
+                buffer.extend_from_slice(piece);
+                if piece.ends_with(b"\n") {
+                    self.on_line(&std::mem::take(&mut buffer), version).await?;
+                }
+            }
+        }
+    }
+
+    async fn on_line(&self, line: &[u8], version: &mut String) -> Result<(), ServerError> {
+        let mut event: Value = serde_json::from_slice(line).unwrap_or_default();
+        let object = event.take_at(&["object"]).unwrap_or_default();
+        if let Some(latest) = object["metadata"]["resourceVersion"].filled() {
+            latest.clone_into(version);
+        }
+        let sighting = match event["type"].text() {
+            "ADDED" | "MODIFIED" => Sighting::Seen,
+            "DELETED" => Sighting::Gone,
+            "ERROR" => return Err(status_error(&object)),
+            _ => return Ok(()),
+        };
+        let (id, live) = self.read(object);
+        self.report(sighting(id, live)).await;
+        Ok(())
+    }
+
+    fn call(&self, metadata: &'static str) -> Call {
+        let call = Call::get(collection_path(&self.spec.endpoint, self.spec.namespace.as_deref()));
+        let call = if self.spec.metadata_only { call.accept(metadata) } else { call };
+        match self.spec.filter {
+            Filter::All => call,
+            Filter::Members => call.query("labelSelector", format!("{}={}", keys::PART_OF, self.link.set.id)),
+            Filter::Parent => call.query("fieldSelector", format!("metadata.name={}", self.link.set.parent.name())),
+            Filter::Warnings => call.query("fieldSelector", "type=Warning"),
+        }
+    }
+
+    fn read(&self, object: Value) -> (ResourceId, Arc<Live>) {
+        let (kind, metadata) = (&self.spec.endpoint.kind, &object["metadata"]);
+        let id = ResourceId::new(kind.clone(), metadata["namespace"].filled(), metadata["name"].text());
+        (id, Arc::new(Live::read(kind, object, self.spec.metadata_only)))
+    }
+
+    async fn report(&self, sighting: Sighting) {
+        self.link.send(Event::Watch(self.id, sighting)).await;
+    }
+}

@@ -1,0 +1,33 @@
+//! The time of day, made monotonic.
+
+use std::time::SystemTime;
+
+use tokio::time::{Instant, sleep_until};
+
+use crate::model::Moment;
+
+pub struct Clock {
+    origin: Instant,
+    at_origin: Moment,
+}
+
+impl Clock {
+    pub fn start() -> Self {
+        Self {
+            origin: Instant::now(),
+            at_origin: Moment::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+        }
+    }
+
+    pub fn now(&self) -> Moment {
+        self.at_origin + self.origin.elapsed()
+    }
+
+    /// With no moment, it never returns.
+    pub async fn reach(&self, moment: Option<Moment>) {
+        match moment {
+            Some(moment) => sleep_until(self.origin + moment.since(self.at_origin)).await,
+            None => std::future::pending().await,
+        }
+    }
+}

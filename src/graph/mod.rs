@@ -1,0 +1,60 @@
+//! Objects and cluster facts to edges, each with a reason.
+
+mod access;
+mod acyclic;
+mod desired;
+mod edge;
+mod inference;
+mod rules;
+mod world;
+
+use std::collections::{BTreeMap, HashMap};
+
+pub use self::{
+    desired::{Desired, DesiredSet, Manifests, Role},
+    edge::{Edge, Need},
+    world::World,
+};
+use self::{edge::Edges, inference::Inferred};
+use crate::model::{Diagnostic, ResourceId};
+
+/// A position in [`Graph::nodes`].
+pub type Index = usize;
+
+#[derive(Default)]
+pub struct Graph {
+    /// Every node comes after all that it waits for.
+    pub nodes: Vec<Node>,
+    index: HashMap<ResourceId, Index>,
+    /// The controllers of each CRD, by the CRD's name.
+    pub controllers: BTreeMap<String, Vec<ResourceId>>,
+    /// Cycles, and the edges dropped to avoid more of them.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+pub struct Node {
+    pub id: ResourceId,
+    pub edges: Vec<(Index, Edge)>,
+    pub dependents: Vec<Index>,
+    /// The cycle of hard edges that it is part of, spelled out.
+    pub cycle: Option<String>,
+    /// A webhook configuration that matches this object, although its backend needs this object to start.
+    pub own_webhook: Option<ResourceId>,
+}
+
+impl Graph {
+    pub fn build(world: &World<'_>) -> Self {
+        let inferred = Inferred::from(world);
+        let mut edges = Edges::default();
+        for rule in rules::ALL {
+            rule(world, &inferred, &mut edges);
+        }
+        let (nodes, diagnostics) = acyclic::order(world, edges);
+        let index = nodes.iter().enumerate().map(|(index, node)| (node.id.clone(), index)).collect();
+        Self { nodes, index, controllers: inferred.by_crd_name(), diagnostics }
+    }
+
+    pub fn index(&self, id: &ResourceId) -> Option<Index> {
+        self.index.get(id).copied()
+    }
+}

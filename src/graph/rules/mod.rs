@@ -1,0 +1,42 @@
+//! The ordering rules, one to a file. `docs/ordering.md` describes them for users.
+
+mod api_service;
+mod controller;
+mod conversion;
+mod crd;
+mod depends_on;
+mod hidden;
+mod namespace;
+mod owner;
+mod reference;
+mod stages;
+mod webhook;
+
+use super::{World, edge::Edges, inference::Inferred};
+
+type Rule = fn(&World<'_>, &Inferred<'_>, &mut Edges);
+
+/// Admission comes after the rules that tell it what a backend needs in order to start.
+pub const ALL: &[Rule] = &[
+    namespace::edges,
+    crd::edges,
+    api_service::edges,
+    reference::edges,
+    owner::edges,
+    depends_on::edges,
+    hidden::edges,
+    controller::edges,
+    conversion::edges,
+    webhook::edges,
+    stages::waves,
+    stages::hooks,
+    stages::sources,
+];
+
+/// What every rule uses.
+mod prelude {
+    pub use crate::{
+        graph::{Edge, Need, World, edge::Edges, inference::Inferred},
+        model::{ResourceId, Rule, kinds},
+    };
+}

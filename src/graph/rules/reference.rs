@@ -1,0 +1,48 @@
+//! A workload waits for what its pods use, and a binding for its role, where the manifests hold them.
+
+use super::prelude::*;
+use crate::{
+    graph::access::{Aim, allows},
+    model::shape::{Detail, Workload},
+};
+
+pub fn edges(world: &World<'_>, inferred: &Inferred<'_>, edges: &mut Edges) {
+    for (id, desired) in world.applied() {
+        let mut wait = |on: &ResourceId, because: &str| {
+            if world.manifest(on).is_some() {
+                edges.add(id, Edge::soft(Rule::Reference, Need::Applied, on, because));
+            }
+        };
+        match &desired.object.shape.detail {
+            Detail::Binding(binding) => wait(&binding.role(id), "it grants this role"),
+            Detail::Workload(workload) => {
+                wait(&id.sibling(kinds::SERVICE_ACCOUNT, &workload.account), "its pods run as this account");
+                for (kind, name) in workload.uses.keys() {
+                    wait(&id.sibling(kind.clone(), name), "its pods use it");
+                }
+                if let Some(class) = &workload.priority_class {
+                    wait(&ResourceId::new(kinds::PRIORITY_CLASS, None, class), "its pods have this priority");
+                }
+                for grant in inferred.access.grants(id, workload) {
+                    wait(grant.binding, "it grants rights to its account");
+                    grant.roles.iter().skip(1).for_each(|part| wait(part, "it is aggregated into its role"));
+                }
+                watched_crds(world, inferred, id, workload, edges);
+            }
+            // The token controller deletes a token whose account is missing.
+            Detail::Token(account) => wait(&id.sibling(kinds::SERVICE_ACCOUNT, account), "it is this account's token"),
+            _ => {}
+        }
+    }
+}
+
+/// A controller that starts before its CRDs crashes, and then sits out the kubelet's backoff.
+fn watched_crds(world: &World<'_>, inferred: &Inferred<'_>, id: &ResourceId, workload: &Workload, edges: &mut Edges) {
+    let grants = inferred.access.grants(id, workload);
+    for (crd_id, _, crd) in world.crds().filter(|(crd_id, ..)| world.manifest(crd_id).is_some()) {
+        let controls = inferred.of_kind(&crd.kind).iter().any(|controller| controller.id == *id);
+        if controls || allows(&grants, &["watch"], crd, None) > Some(Aim::AnyGroup) {
+            edges.add(id, Edge::soft(Rule::Crd, Need::Ready, crd_id, format!("it watches {}", crd.info.plural)));
+        }
+    }
+}

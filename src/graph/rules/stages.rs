@@ -1,0 +1,87 @@
+//! Sync waves, Helm hooks and the order between sources.
+//!
+//! Each stage ends in a barrier that the next one waits for, so edges grow with the objects and not with their pairs.
+
+use std::collections::BTreeMap;
+
+use super::prelude::*;
+use crate::model::Hook;
+
+/// Members of a stage, each with what the barrier needs of it, if anything.
+type Members<'a> = Vec<(&'a ResourceId, Option<Need>)>;
+
+pub fn waves(world: &World<'_>, _: &Inferred<'_>, edges: &mut Edges) {
+    if world.applied().all(|(_, desired)| desired.object.declared.wave.is_none()) {
+        return;
+    }
+    let mut waves: BTreeMap<i64, Members<'_>> = BTreeMap::new();
+    for (id, desired) in world.desired.iter() {
+        // As in Argo CD, an object with no wave is in wave 0. One that another tool applies is in none.
+        let implied = world.is_applied(id).then_some(0);
+        if let Some(wave) = desired.object.declared.wave.or(implied) {
+            waves.entry(wave).or_default().push((id, Some(Need::Ready)));
+        }
+    }
+    chain(world, waves.into_iter().map(|(wave, members)| (format!("sync wave {wave}"), members)).collect(), edges);
+}
+
+pub fn hooks(world: &World<'_>, _: &Inferred<'_>, edges: &mut Edges) {
+    let hooked = world.applied().filter(|(_, desired)| desired.object.declared.hook.is_some());
+    let mut files: BTreeMap<_, BTreeMap<(i8, i64), Members<'_>>> =
+        hooked.map(|(_, desired)| ((desired.source, &desired.path), BTreeMap::new())).collect();
+    for (id, desired) in world.applied() {
+        let Some(phases) = files.get_mut(&(desired.source, &desired.path)) else { continue };
+        let (phase, need) = match desired.object.declared.hook {
+            Some(Hook::Pre(weight)) => ((-1, weight), Some(Need::Ready)),
+            Some(Hook::Post(weight)) => ((1, weight), Some(Need::Ready)),
+            _ if kinds::SERVERS.contains(id.kind()) => ((0, 0), Some(Need::Ready)),
+            // A post hook often patches these. Anything else may be waiting for that very patch.
+            _ if kinds::WEBHOOKS.contains(id.kind()) || id.is(&kinds::CRD) => ((0, 0), Some(Need::Applied)),
+            _ => ((0, 0), None),
+        };
+        phases.entry(phase).or_default().push((id, need));
+    }
+    for ((_, path), phases) in files {
+        let name = |(phase, weight)| match phase {
+            -1 => format!("pre hooks of weight {weight} in {path}"),
+            0 => format!("workloads in {path}"),
+            _ => format!("post hooks of weight {weight} in {path}"),
+        };
+        chain(world, phases.into_iter().map(|(phase, members)| (name(phase), members)).collect(), edges);
+    }
+}
+
+pub fn sources(world: &World<'_>, _: &Inferred<'_>, edges: &mut Edges) {
+    let of = |source: usize| world.desired.iter().filter(move |(_, desired)| desired.source == source);
+    for (later, rule) in world.rules.sources.iter().enumerate() {
+        for &earlier in &rule.after {
+            let first = of(earlier).map(|(id, _)| (id, Some(Need::Ready))).collect();
+            let then = of(later).map(|(id, _)| (id, None)).collect();
+            let name = format!("source {}", world.rules.sources[earlier].name);
+            chain(world, vec![(name, first), (String::new(), then)], edges);
+        }
+    }
+}
+
+fn chain(world: &World<'_>, stages: Vec<(String, Members<'_>)>, edges: &mut Edges) {
+    let mut before: Option<Edge> = None;
+    let last = stages.len().saturating_sub(1);
+    for (position, (name, members)) in stages.into_iter().enumerate() {
+        if let Some(edge) = &before {
+            members.iter().filter(|(id, _)| world.is_applied(id)).for_each(|(id, _)| edges.add(id, edge.clone()));
+        }
+        if position == last {
+            break;
+        }
+        // A slash would read as a namespace in the id.
+        let barrier = ResourceId::new(kinds::BARRIER, None, &name.replace('/', ":"));
+        let because: std::sync::Arc<str> = "it is part of this stage".into();
+        for (id, need) in members.into_iter().filter_map(|(id, need)| Some((id, need?))) {
+            edges.add(&barrier, Edge::soft(Rule::Declared, need, id, because.clone()));
+        }
+        let next = Edge::soft(Rule::Declared, Need::Ready, &barrier, format!("it comes after the {name}"));
+        if let Some(edge) = before.replace(next) {
+            edges.add(&barrier, edge);
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Health of the kinds that Kubernetes defines.
+
+use super::{explain, is_stale, not_observed, workload};
+use crate::model::{GroupKind, Json, Live, Reason, Verdict};
+
+pub fn assess(kind: &GroupKind, live: &Live) -> Verdict {
+    let body = &live.body;
+    match &*kind.kind {
+        "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" | "ReplicationController" => {
+            workload::assess(kind, live)
+        }
+        "Job" => job(live),
+        "Pod" => pod(live),
+        "CustomResourceDefinition" => crd(live),
+        "APIService" => match body.condition("Available") {
+            available if available["status"] == "True" => Verdict::ready(Reason::Ready, "available"),
+            other => Verdict::progressing(Reason::ConditionNotMet, explain(other, "not available yet")),
+        },
+        "PodDisruptionBudget" if is_stale(&body["status"], live) => not_observed(),
+        // Its class may bind it only once a pod uses it, so an unbound claim must hold nothing back.
+        "PersistentVolumeClaim" if body["status"]["phase"] != "Bound" => {
+            Verdict::ready(Reason::Applied, "applied; not bound yet")
+        }
+        _ => Verdict::ready(Reason::Applied, "applied"),
+    }
+}
+
+fn job(live: &Live) -> Verdict {
+    let holds = |name| Some(live.body.condition(name)).filter(|condition| condition["status"] == "True");
+    if let Some(failed) = holds("Failed") {
+        Verdict::failed(Reason::JobFailed, explain(failed, "the Job failed"))
+    } else if holds("Complete").is_some() {
+        Verdict::ready(Reason::Complete, "complete")
+    } else if live.body["spec"]["suspend"] == true {
+        Verdict::ready(Reason::Applied, "suspended")
+    } else {
+        Verdict::progressing(Reason::Running, "not complete yet")
+    }
+}
+
+fn pod(live: &Live) -> Verdict {
+    let status = &live.body["status"];
+    match status["phase"].text() {
+        "Succeeded" => Verdict::ready(Reason::Complete, "complete"),
+        "Failed" => Verdict::failed(Reason::PodFailed, explain(status, "the pod failed")),
+        _ if is_stale(status, live) => not_observed(),
+        _ if live.body.condition("Ready")["status"] == "True" => Verdict::ready(Reason::Ready, "running"),
+        _ => Verdict::progressing(Reason::Pending, "not ready yet"),
+    }
+}
+
+fn crd(live: &Live) -> Verdict {
+    let names = live.body.condition("NamesAccepted");
+    if names["status"] == "False" {
+        Verdict::failed(Reason::NamesNotAccepted, explain(names, "its names are taken"))
+    } else if live.body.condition("Established")["status"] == "True" {
+        Verdict::ready(Reason::Ready, "established")
+    } else {
+        Verdict::progressing(Reason::Pending, "not established yet")
+    }
+}

@@ -1,0 +1,53 @@
+//! Health by convention, for custom resources, and by declaration, for anything.
+
+use jsonpath_rust::JsonPath;
+use serde_json::Value;
+
+use super::{explain, is_stale, not_observed};
+use crate::model::{Json, Live, ReadyWhen, Reason, Verdict};
+
+pub fn assess(live: &Live, promises_ready: bool) -> Verdict {
+    let current = |name| Some(live.body.condition(name)).filter(|it| it["status"] == "True" && !is_stale(it, live));
+    let ready = live.body.condition("Ready");
+    if is_stale(&live.body["status"], live) && (promises_ready || !ready.is_null()) || is_stale(ready, live) {
+        not_observed()
+    } else if let Some(stalled) = current("Stalled") {
+        Verdict::failed(Reason::Stalled, explain(stalled, "its controller has given up"))
+    } else if let Some(reconciling) = current("Reconciling") {
+        Verdict::progressing(Reason::ConditionNotMet, explain(reconciling, "reconciling"))
+    } else if ready["status"] == "True" {
+        Verdict::ready(Reason::Ready, explain(ready, "ready"))
+    } else if promises_ready || !ready.is_null() {
+        Verdict::progressing(Reason::ConditionNotMet, explain(ready, "no Ready condition yet"))
+    } else {
+        Verdict::ready(Reason::NoStatus, "applied; it reports no status")
+    }
+}
+
+pub fn declared(ready_when: &ReadyWhen, live: &Live) -> Verdict {
+    let (met, detail) = match ready_when {
+        ReadyWhen::Applied => return Verdict::ready(Reason::Applied, "applied"),
+        _ if is_stale(&live.body["status"], live) => return not_observed(),
+        ReadyWhen::Condition { name, status } => {
+            let condition = live.body.condition(name);
+            if is_stale(condition, live) {
+                return not_observed();
+            }
+            (condition["status"].text().eq_ignore_ascii_case(status), explain(condition, ""))
+        }
+        ReadyWhen::JsonPath { query, value, .. } => {
+            let found: Vec<String> = live.body.query(query).unwrap_or_default().into_iter().map(plain).collect();
+            let met = !found.is_empty() && value.as_ref().is_none_or(|value| found.iter().all(|it| it == value));
+            (met, found.first().map(|now| format!("it is {now}")).unwrap_or_default())
+        }
+    };
+    match detail.as_str() {
+        _ if met => Verdict::ready(Reason::Ready, format!("has {ready_when}")),
+        "" => Verdict::progressing(Reason::ConditionNotMet, format!("no {ready_when} yet")),
+        detail => Verdict::progressing(Reason::ConditionNotMet, format!("no {ready_when} yet: {detail}")),
+    }
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

@@ -1,0 +1,97 @@
+use serde_json::json;
+
+use super::*;
+use crate::model::{ResourceId, State};
+
+fn live(kind: &GroupKind, spec: Value, status: Value) -> Live {
+    Live::read(kind, json!({"metadata": {"generation": 2}, "spec": spec, "status": status}), false)
+}
+
+fn condition(name: &str, status: &str) -> Value {
+    json!({"conditions": [{"type": name, "status": status}]})
+}
+
+#[test]
+fn built_in_kinds_are_judged_by_their_status() {
+    use Reason::*;
+    let replicas = |observed, all, updated, ready| json!({"observedGeneration": observed, "replicas": all, "updatedReplicas": updated, "availableReplicas": ready});
+    let stuck =
+        json!({"observedGeneration": 2, "conditions": [{"type": "Progressing", "reason": "ProgressDeadlineExceeded"}]});
+    let daemons = json!({"observedGeneration": 2, "desiredNumberScheduled": 1, "updatedNumberScheduled": 1});
+    let partitioned = json!({"replicas": 3, "updateStrategy": {"rollingUpdate": {"partition": 2}}});
+    for (kind, spec, status, reason) in [
+        (kinds::DEPLOYMENT, json!({}), json!({}), NotObserved),
+        (kinds::DEPLOYMENT, json!({}), replicas(1, 1, 1, 1), NotObserved),
+        (kinds::DEPLOYMENT, json!({}), replicas(2, 0, 0, 0), ReplicasNotReady),
+        (kinds::DEPLOYMENT, json!({}), replicas(2, 1, 0, 1), RollingOut),
+        (kinds::DEPLOYMENT, json!({}), replicas(2, 2, 1, 1), RollingOut),
+        (kinds::DEPLOYMENT, json!({}), replicas(2, 1, 1, 0), ReplicasNotReady),
+        (kinds::DEPLOYMENT, json!({}), replicas(2, 1, 1, 1), Ready),
+        (kinds::DEPLOYMENT, json!({"replicas": 0}), replicas(2, 0, 0, 0), Ready),
+        (kinds::DEPLOYMENT, json!({}), stuck, DeadlineExceeded),
+        (kinds::STATEFUL_SET, partitioned, replicas(2, 3, 1, 3), Ready),
+        (kinds::STATEFUL_SET, json!({"updateStrategy": {"type": "OnDelete"}}), replicas(2, 1, 0, 1), Ready),
+        (kinds::DAEMON_SET, json!({}), daemons, ReplicasNotReady),
+        (kinds::JOB, json!({}), json!({"active": 1}), Running),
+        (kinds::JOB, json!({}), condition("Complete", "True"), Complete),
+        (kinds::JOB, json!({}), condition("Failed", "True"), JobFailed),
+        (kinds::POD, json!({}), json!({"phase": "Failed"}), PodFailed),
+        (kinds::CRD, json!({}), condition("NamesAccepted", "True"), Pending),
+        (kinds::CRD, json!({}), condition("NamesAccepted", "False"), NamesNotAccepted),
+        (kinds::API_SERVICE, json!({}), condition("Available", "False"), ConditionNotMet),
+        (kinds::CLAIM, json!({}), json!({"phase": "Pending"}), Applied),
+        (kinds::SERVICE, json!({"type": "LoadBalancer"}), json!({"loadBalancer": {}}), Applied),
+    ] {
+        let verdict = assess(&kind, &live(&kind, spec, status.clone()), Expectation::default());
+        assert_eq!(verdict.reason, reason, "{kind} {status}");
+    }
+}
+
+#[test]
+fn custom_resources_are_judged_by_convention_or_declaration() {
+    use Reason::*;
+    let kind = GroupKind::new("example.com", "Widget");
+    let old = json!({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": 1}]});
+    let filtered = r#"jsonpath={.status.conditions[?(@.type=="Up")].status}=True"#;
+    for (status, promises_ready, ready_when, reason) in [
+        (json!({}), false, None, NoStatus),
+        (json!({}), true, None, ConditionNotMet),
+        (condition("Ready", "False"), false, None, ConditionNotMet),
+        (condition("Ready", "True"), true, None, Ready),
+        (condition("Stalled", "True"), false, None, Stalled),
+        (old.clone(), false, None, NotObserved),
+        (old, false, Some("condition=Ready"), NotObserved),
+        (json!({}), true, Some("applied"), Applied),
+        (condition("Synced", "True"), true, Some("condition=synced"), Ready),
+        (condition("Synced", "True"), true, Some("condition=Synced=false"), ConditionNotMet),
+        (json!({"phase": "Pending"}), false, Some("jsonpath={.status.phase}=Running"), ConditionNotMet),
+        (json!({"a.b/c-d": 3}), false, Some(r"jsonpath='{.status.a\.b/c-d}'=3"), Ready),
+        (json!({}), false, Some("jsonpath={.status.address}"), ConditionNotMet),
+        (condition("Up", "True"), false, Some(filtered), Ready),
+    ] {
+        let ready_when = ready_when.map(|text: &str| text.parse().unwrap());
+        let expectation = Expectation { ready_when: ready_when.as_ref(), promises_ready };
+        let verdict = assess(&kind, &live(&kind, json!({}), status.clone()), expectation);
+        assert_eq!(verdict.reason, reason, "{status} {ready_when:?}");
+    }
+}
+
+#[test]
+fn only_the_newest_revision_can_fail_a_workload() {
+    let pod = |name: &str, created: &str, reason: &str| {
+        let body = json!({
+            "metadata": {"creationTimestamp": created, "labels": {"pod-template-hash": name}},
+            "status": {"containerStatuses": [{"name": "app", "restartCount": 3, "state": {"waiting": {"reason": reason}}}]},
+        });
+        (ResourceId::new(kinds::POD, Some("shop"), name), Live::read(&kinds::POD, body, false))
+    };
+    let pods = [pod("old", "2026-01-01", "CrashLoopBackOff"), pod("new", "2026-01-02", "ContainerCreating")];
+    let verdict = |pods: &[(ResourceId, Live)]| verdict_for(&fault_of(pods.iter().map(|(id, pod)| (id, pod)))?.1);
+
+    let alone = verdict(&pods[..1]).unwrap();
+    assert_eq!(
+        (alone.state, alone.message.as_str()),
+        (State::Failed, "pod old is in CrashLoopBackOff after 3 restarts")
+    );
+    assert_eq!(verdict(&pods), None);
+}

@@ -1,0 +1,55 @@
+//! Health of the kinds that keep replicas running.
+
+use super::{explain, not_observed};
+use crate::model::{GroupKind, Json, Live, Reason, Verdict};
+
+/// The counts that every such kind has, under one name or another.
+struct Replicas {
+    wanted: i64,
+    /// How many of the wanted must be of the latest revision.
+    to_update: i64,
+    updated: i64,
+    existing: i64,
+    ready: i64,
+}
+
+pub fn assess(kind: &GroupKind, live: &Live) -> Verdict {
+    if live.body["status"]["observedGeneration"].int() < live.generation {
+        return not_observed();
+    }
+    let progress = live.body.condition("Progressing");
+    if progress["reason"] == "ProgressDeadlineExceeded" {
+        return Verdict::failed(Reason::DeadlineExceeded, explain(progress, "its rollout stopped making progress"));
+    }
+    let Replicas { wanted, to_update, updated, existing, ready } = replicas(kind, live);
+    let readiness = format!("{ready} of {wanted} replicas ready");
+    let refused = live.body.condition("ReplicaFailure");
+    if refused["status"] == "True" {
+        Verdict::progressing(Reason::Pending, format!("cannot create pods: {}", explain(refused, "refused")))
+    } else if existing > updated && (updated < to_update || existing > wanted) {
+        let message = format!("rolling out: {updated} of {wanted} replicas updated, {} old", existing - updated);
+        Verdict::progressing(Reason::RollingOut, message)
+    } else if ready < wanted || updated < to_update {
+        Verdict::progressing(Reason::ReplicasNotReady, readiness)
+    } else {
+        Verdict::ready(Reason::Ready, readiness)
+    }
+}
+
+fn replicas(kind: &GroupKind, live: &Live) -> Replicas {
+    let (spec, status) = (&live.body["spec"], &live.body["status"]);
+    let count = |name: &str| status[name].int();
+    let [wanted, updated, existing, ready] = match &*kind.kind {
+        "DaemonSet" => {
+            ["desiredNumberScheduled", "updatedNumberScheduled", "currentNumberScheduled", "numberAvailable"].map(count)
+        }
+        name => {
+            let updated = if matches!(name, "Deployment" | "StatefulSet") { "updatedReplicas" } else { "replicas" };
+            [spec["replicas"].as_i64().unwrap_or(1), count(updated), count("replicas"), count("availableReplicas")]
+        }
+    };
+    let strategy = &spec["updateStrategy"];
+    let held_back = strategy["type"] == "OnDelete" || spec["paused"] == true;
+    let to_update = if held_back { 0 } else { wanted - strategy["rollingUpdate"]["partition"].int() };
+    Replicas { wanted, to_update, updated, existing, ready }
+}

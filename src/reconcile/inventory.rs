@@ -1,0 +1,83 @@
+//! The ApplySet parent: which kinds and namespaces may hold members, and which short-lived Jobs have run.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::Set;
+use crate::model::{Digest, GroupKind, Json, ResourceId};
+
+const ID: &str = "applyset.kubernetes.io/id";
+const TOOLING: &str = "applyset.kubernetes.io/tooling";
+const KINDS: &str = "applyset.kubernetes.io/contains-group-kinds";
+const NAMESPACES: &str = "applyset.kubernetes.io/additional-namespaces";
+const FORMAT: &str = "1";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Inventory {
+    pub kinds: BTreeSet<GroupKind>,
+    /// Besides the parent's own.
+    pub namespaces: BTreeSet<String>,
+    /// The content hash of each Job that deletes itself and has not failed.
+    pub jobs: BTreeMap<ResourceId, Digest>,
+}
+
+impl Inventory {
+    /// Refuses a parent that is not ours to change, with the reason.
+    pub fn read(parent: &Value) -> Result<Self, String> {
+        let annotations = &parent["metadata"]["annotations"];
+        if !annotations[TOOLING].text().starts_with("devapply/") {
+            return Err("it exists and is not devapply's; choose another --set-name".to_owned());
+        }
+        if parent["data"]["format"] != FORMAT {
+            return Err("a newer devapply wrote it; upgrade".to_owned());
+        }
+        let list = |key: &str| annotations[key].text().split(',').filter(|entry| !entry.is_empty());
+        let job =
+            |line: &str| line.split_once(' ').and_then(|(id, hash)| Some((id.parse().ok()?, Digest::parse(hash)?)));
+        Ok(Self {
+            kinds: list(KINDS).map(GroupKind::parse).collect(),
+            namespaces: list(NAMESPACES).map(str::to_owned).collect(),
+            jobs: parent["data"]["jobs"].text().lines().filter_map(job).collect(),
+        })
+    }
+
+    pub fn body(&self, set: &Set) -> Value {
+        let kinds: BTreeSet<String> = self.kinds.iter().map(ToString::to_string).collect();
+        let joined = |entries: &BTreeSet<String>| entries.iter().map(String::as_str).collect::<Vec<_>>().join(",");
+        json!({
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {
+                "name": set.parent.name(),
+                "namespace": set.parent.namespace(),
+                "labels": {ID: set.id},
+                "annotations": {
+                    TOOLING: concat!("devapply/v", env!("CARGO_PKG_VERSION")),
+                    KINDS: joined(&kinds),
+                    NAMESPACES: joined(&self.namespaces),
+                },
+            },
+            "data": {
+                "format": FORMAT,
+                "jobs": self.jobs.iter().map(|(id, hash)| format!("{id} {hash}\n")).collect::<String>(),
+            },
+        })
+    }
+
+    pub fn admit(&mut self, id: &ResourceId, set: &Set) {
+        if !self.covers(id, set) {
+            self.kinds.insert(id.kind().clone());
+            self.namespaces.extend(additional_namespace(id, set).map(str::to_owned));
+        }
+    }
+
+    pub fn covers(&self, id: &ResourceId, set: &Set) -> bool {
+        self.kinds.contains(id.kind())
+            && additional_namespace(id, set).is_none_or(|name| self.namespaces.contains(name))
+    }
+}
+
+fn additional_namespace<'a>(id: &'a ResourceId, set: &Set) -> Option<&'a str> {
+    id.namespace().filter(|_| id.namespace() != set.parent.namespace())
+}

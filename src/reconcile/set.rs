@@ -1,0 +1,33 @@
+//! The names under which a set is known in a cluster.
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use sha2::{Digest, Sha256};
+
+use crate::model::{Live, ResourceId, kinds};
+
+#[derive(Debug)]
+pub struct Set {
+    pub name: String,
+    /// The field manager of every write.
+    pub manager: String,
+    /// The ConfigMap that holds the inventory.
+    pub parent: ResourceId,
+    /// The ApplySet's id, which is the value of each member's label.
+    pub id: String,
+    /// Stands for this user on this host.
+    pub writer: String,
+}
+
+impl Set {
+    pub fn new(name: &str, namespace: &str, writer: String) -> Self {
+        let parent = ResourceId::new(kinds::CONFIG_MAP, Some(namespace), &format!("devapply-{name}"));
+        // The ApplySet specification derives the id from name, namespace, kind and the (empty) group.
+        let hash = Sha256::digest(format!("{}.{namespace}.ConfigMap.", parent.name()));
+        let id = format!("applyset-{}-v1", BASE64_URL_SAFE_NO_PAD.encode(hash));
+        Self { name: name.to_owned(), manager: format!("devapply/{name}"), parent, id, writer }
+    }
+
+    pub fn labels(&self, live: &Live) -> bool {
+        live.stamp.set.as_deref() == Some(&self.id)
+    }
+}

@@ -1,0 +1,180 @@
+//! The published status, and what has changed in it since it was last taken.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    sync::Arc,
+};
+
+use super::{Goal, Link, Scheduler, evaluate::Finding, gate};
+use crate::{
+    graph::{Index, Role},
+    model::{
+        Change, Dependency, Diagnostic, Overview, Reason, Resource, ResourceId, Snapshot, SourceLine, State, Verdict,
+        kinds,
+    },
+};
+
+#[derive(Default)]
+pub struct Board {
+    changed: BTreeSet<ResourceId>,
+    /// The resources from manifests that are neither ready, skipped nor orphaned.
+    unsettled: HashSet<ResourceId>,
+    /// Diagnostics that come from evaluating a resource.
+    findings: BTreeMap<ResourceId, Vec<Diagnostic>>,
+    diagnostics: Vec<Diagnostic>,
+    diagnostics_stale: bool,
+    overview: Overview,
+}
+
+impl Board {
+    pub fn review_diagnostics(&mut self) {
+        self.diagnostics_stale = true;
+    }
+
+    pub fn withdraw(&mut self, id: &ResourceId) {
+        self.changed.insert(id.clone());
+        self.unsettled.remove(id);
+        self.findings.remove(id);
+    }
+
+    pub fn unsettled(&self) -> impl Iterator<Item = &ResourceId> {
+        self.unsettled.iter()
+    }
+}
+
+impl Scheduler {
+    /// Records a finding as the node's status. Returns whether that changed.
+    pub(super) fn publish(&mut self, index: Index, finding: Finding) -> bool {
+        let id = self.graph.nodes[index].id.clone();
+        let entry = &mut self.entries[index];
+        if entry.verdict().is_none_or(|before| is_progress(before, &finding.verdict)) {
+            entry.progressed = self.now;
+        }
+        if self.board.findings.get(&id).map_or(&[][..], Vec::as_slice) != finding.diagnostics {
+            self.board.findings.insert(id.clone(), finding.diagnostics.clone());
+            self.board.review_diagnostics();
+        }
+        let resource = self.describe(index, id.clone(), finding);
+        if self.entries[index].resource.as_deref() == Some(&resource) {
+            return false;
+        }
+        match resource.source.is_some() && !resource.verdict.state.is_settled() {
+            true => self.board.unsettled.insert(id.clone()),
+            false => self.board.unsettled.remove(&id),
+        };
+        self.entries[index].resource = Some(Arc::new(resource));
+        self.board.changed.insert(id);
+        true
+    }
+
+    fn describe(&mut self, index: Index, id: ResourceId, finding: Finding) -> Resource {
+        let root_cause = self.root_cause(index, &finding);
+        let (desired, edges) = (self.desired.get(&id), &self.graph.nodes[index].edges);
+        let exists = self.live.get(&id).is_some();
+        let base = match desired {
+            Some(desired) => desired.role != Role::Observed,
+            // Another tool may redeploy a workload at any time. Anything else only has to be there.
+            None => id.is(&kinds::BARRIER) || finding.verdict.state.is_settled() && !kinds::SERVERS.contains(id.kind()),
+        };
+        let version =
+            desired.map(|desired| &desired.object.version).or_else(|| self.served.get(id.kind())?.versions.first());
+        let before =
+            self.entries[index].resource.as_ref().filter(|before| before.verdict.state == finding.verdict.state);
+        let dependency = |(target, edge): &(Index, crate::graph::Edge)| Dependency {
+            id: edge.on.clone(),
+            rule: edge.rule,
+            met: gate::is_met(edge.need, &self.entries[*target].standing, !exists),
+            because: edge.because.clone(),
+        };
+        Resource {
+            api_version: id.kind().api_version(version.map_or("v1", String::as_str)),
+            kind: id.kind().kind.to_string(),
+            namespace: id.namespace().map(str::to_owned),
+            name: id.name().to_owned(),
+            source: desired.map(|d| SourceLine { file: d.object.origin.file.name.clone(), line: d.object.origin.line }),
+            since: before.map_or(self.now, |before| before.since),
+            observed: desired.is_none_or(|desired| desired.role == Role::Observed),
+            base: base
+                && edges.iter().all(|(target, _)| self.entries[*target].resource.as_ref().is_none_or(|it| it.base)),
+            depends_on: edges.iter().map(dependency).collect(),
+            blocked_by: finding.blocked_by.map(|blocker| self.graph.nodes[blocker].id.clone()),
+            verdict: finding.verdict,
+            warnings: finding.warnings,
+            root_cause,
+            id,
+        }
+    }
+
+    /// While nothing can be judged, a new node is shown as waiting and an old one keeps its status.
+    pub(super) fn show_unevaluated(&mut self) {
+        let new: Vec<Index> =
+            self.dirty.iter().copied().filter(|index| self.entries[*index].resource.is_none()).collect();
+        for index in new {
+            self.publish(index, Verdict::waiting(Reason::Starting, "reading the cluster").into());
+        }
+    }
+
+    /// What has changed since the last call, if anything has.
+    pub fn take_change(&mut self) -> Option<Change> {
+        let mut change = Change::default();
+        if std::mem::take(&mut self.board.diagnostics_stale) {
+            self.board.findings.retain(|_, found| !found.is_empty());
+            let diagnostics = self.diagnostics();
+            change.diagnostics = (diagnostics != self.board.diagnostics).then(|| diagnostics.clone());
+            self.board.diagnostics = diagnostics;
+        }
+        let mut indices = Vec::new();
+        for id in std::mem::take(&mut self.board.changed) {
+            match self.graph.index(&id) {
+                Some(index) => indices.push(index),
+                None => change.removed.push(id),
+            }
+        }
+        indices.sort_unstable();
+        (change.resources, change.external) = self.resources(indices);
+        change.overview = self.overview();
+        let same = std::mem::replace(&mut self.board.overview, change.overview.clone()) == change.overview;
+        let empty = change.resources.is_empty() && change.external.is_empty() && change.removed.is_empty();
+        (!same || !empty || change.diagnostics.is_some()).then_some(change)
+    }
+
+    /// The state as of the last [`Self::take_change`], in dependency order.
+    pub fn snapshot(&self) -> Snapshot {
+        let (resources, external) = self.resources(0..self.entries.len());
+        let (overview, diagnostics) = (self.board.overview.clone(), self.board.diagnostics.clone());
+        let used: BTreeSet<_> = self.graph.nodes.iter().map(|node| node.id.kind()).collect();
+        let kinds = self.desired.catalog.names(used);
+        Snapshot { overview, resources, external, diagnostics, controllers: self.graph.controllers.clone(), kinds }
+    }
+
+    fn resources(&self, indices: impl IntoIterator<Item = Index>) -> (Vec<Arc<Resource>>, Vec<Arc<Resource>>) {
+        let resources = indices.into_iter().filter_map(|index| self.entries[index].resource.clone());
+        resources.partition(|resource| resource.source.is_some())
+    }
+
+    fn diagnostics(&self) -> Vec<Diagnostic> {
+        let of_input = self.manifests.diagnostics().chain(&self.desired.diagnostics).chain(&self.graph.diagnostics);
+        let link = match &self.link {
+            // A run that ends for want of a first connection says so itself.
+            Link::Down(why) => {
+                (self.ever_connected || self.settings.goal == Goal::Watch).then(|| Diagnostic::warning(why))
+            }
+            _ => self.blind_spots(),
+        };
+        of_input.chain(self.board.findings.values().flatten()).cloned().chain(link).collect()
+    }
+
+    fn overview(&self) -> Overview {
+        let connected = self.link == Link::Up;
+        // Once loaded, a short pause for a new watch is not worth reporting.
+        let loaded = self.board.overview.loaded || connected && !self.is_paused();
+        let sound = connected && !self.is_paused() && !self.board.diagnostics.iter().any(Diagnostic::is_error);
+        let (set, context) = (self.settings.set.name.clone(), self.settings.context.clone());
+        Overview { set, context, connected, loaded, ready: sound && self.board.unsettled.is_empty() }
+    }
+}
+
+/// The words of a retried error may vary without anything getting better.
+fn is_progress(before: &Verdict, after: &Verdict) -> bool {
+    (before.state, before.reason) != (after.state, after.reason) || after.state == State::Progressing && before != after
+}

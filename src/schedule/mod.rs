@@ -1,0 +1,253 @@
+//! The state machine: events and the time go in, actions come out.
+//!
+//! It is level-triggered. An event only records a fact and marks the nodes that it touches. [`Scheduler::settle`] then
+//! works out each marked node's state afresh, in dependency order, and marks its dependents if that state changed. So
+//! the order of events does not matter, and the work is proportional to what changed.
+
+pub mod backoff;
+mod board;
+mod cause;
+mod drive;
+mod entry;
+mod evaluate;
+mod event;
+mod facts;
+mod gate;
+mod ledger;
+mod needs;
+mod pods;
+mod progress;
+#[cfg(test)]
+mod tests;
+mod watches;
+mod writes;
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use self::{
+    backoff::Rediscovery, board::Board, entry::Entry, ledger::Ledger, pods::Pods, watches::Watches, writes::Writes,
+};
+pub use self::{
+    event::{Action, Event, Filter, Order, Outcome, Sighting, WatchId, WatchSpec},
+    progress::Ending,
+};
+use crate::{
+    graph::{DesiredSet, Graph, Index, Manifests, World},
+    model::{Batch, Catalog, GroupKind, LiveStore, Moment, ResourceId, Rules},
+    reconcile::{Policy, Set},
+};
+
+/// When a run is over.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Goal {
+    /// Never.
+    Watch,
+    Ready,
+    Applied,
+    /// Once the graph is known. Nothing is written.
+    Plan,
+}
+
+pub struct Settings {
+    pub goal: Goal,
+    pub set: Arc<Set>,
+    pub context: String,
+    pub default_namespace: String,
+    pub rules: Rules,
+    pub policy: Policy,
+}
+
+#[derive(Debug, PartialEq)]
+enum Link {
+    Connecting,
+    Up,
+    Down(String),
+}
+
+/// How much must be worked out again. Each level includes the ones before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stale {
+    Nothing,
+    Watches,
+    Graph,
+    Ids,
+}
+
+pub struct Scheduler {
+    settings: Settings,
+    now: Moment,
+    link: Link,
+    ever_connected: bool,
+
+    /// The sources that have not been read yet.
+    loading: BTreeSet<usize>,
+    manifests: Manifests,
+    desired: DesiredSet,
+
+    /// The kinds that the cluster serves now.
+    served: Catalog,
+    live: LiveStore,
+    watches: Watches,
+    rediscovery: Rediscovery,
+    /// When each kind's CRD last changed.
+    schema_changes: HashMap<GroupKind, Moment>,
+    pods: Pods,
+
+    stale: Stale,
+    graph: Graph,
+    /// Parallel to the graph's nodes.
+    entries: Vec<Entry>,
+    dirty: BTreeSet<Index>,
+    /// When to look again, at one resource or at the run as a whole.
+    timers: BTreeSet<(Moment, Option<ResourceId>)>,
+
+    ledger: Ledger,
+    writes: Writes,
+    board: Board,
+    actions: Vec<Action>,
+}
+
+impl Scheduler {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            now: Moment::default(),
+            link: Link::Connecting,
+            ever_connected: false,
+            loading: (0..settings.rules.sources.len()).collect(),
+            manifests: Manifests::default(),
+            desired: DesiredSet::default(),
+            served: Catalog::built_in(),
+            live: LiveStore::default(),
+            watches: Watches::default(),
+            rediscovery: Rediscovery::default(),
+            schema_changes: HashMap::new(),
+            pods: Pods::default(),
+            stale: Stale::Ids,
+            graph: Graph::default(),
+            entries: Vec::new(),
+            dirty: BTreeSet::new(),
+            timers: BTreeSet::new(),
+            ledger: Ledger::default(),
+            writes: Writes::default(),
+            board: Board::default(),
+            actions: Vec::new(),
+            settings,
+        }
+    }
+
+    /// Records an event. Nothing follows from it before [`Self::settle`], so a burst of events costs one pass.
+    pub fn handle(&mut self, event: Event, now: Moment) {
+        self.now = now;
+        match event {
+            Event::Sources(batch) => self.on_sources(batch),
+            Event::Connected(catalog) => self.on_connected(catalog),
+            Event::Disconnected(why) => self.on_disconnected(why),
+            Event::Discovered(catalog) => self.on_discovered(catalog),
+            Event::Watch(watch, sighting) => self.on_sighting(watch, sighting),
+            Event::Written(id, outcome) => self.on_written(&id, outcome),
+            Event::InventoryWritten(outcome) => self.on_inventory_written(outcome),
+            Event::Logs { pod, lines } => self.on_logs(pod, &lines),
+        }
+    }
+
+    pub fn settle(&mut self, now: Moment) -> Vec<Action> {
+        self.now = now;
+        while let Some((_, id)) =
+            self.timers.first().is_some_and(|(at, _)| *at <= now).then(|| self.timers.pop_first()).flatten()
+        {
+            id.inspect(|id| self.touch(id));
+        }
+        self.catch_up();
+        if self.is_paused() {
+            self.show_unevaluated();
+        } else {
+            self.keep_inventory();
+            while let Some(index) = self.next_to_evaluate() {
+                self.evaluate(index);
+            }
+            // Evaluation may have asked to see pods.
+            self.catch_up();
+            self.arm_probation();
+        }
+        std::mem::take(&mut self.actions)
+    }
+
+    /// When [`Self::settle`] must be called even if nothing happens.
+    pub fn deadline(&self) -> Option<Moment> {
+        self.timers.first().map(|(at, _)| *at)
+    }
+
+    fn on_sources(&mut self, batch: Batch) {
+        for update in batch.updates {
+            match self.manifests.update(update, &mut self.desired) {
+                Some(changed) => changed.iter().for_each(|id| self.touch(id)),
+                None => self.invalidate(Stale::Ids),
+            }
+        }
+        if !batch.loaded.is_empty() {
+            self.invalidate(Stale::Watches);
+        }
+        self.loading.retain(|source| !batch.loaded.contains(source));
+        self.board.review_diagnostics();
+    }
+
+    fn invalidate(&mut self, stale: Stale) {
+        self.stale = self.stale.max(stale);
+    }
+
+    fn touch(&mut self, id: &ResourceId) {
+        self.dirty.extend(self.graph.index(id));
+    }
+
+    fn touch_all(&mut self) {
+        self.dirty = (0..self.entries.len()).collect();
+    }
+
+    fn catch_up(&mut self) {
+        let stale = std::mem::replace(&mut self.stale, Stale::Nothing);
+        if stale >= Stale::Ids {
+            self.desired = self.manifests.resolve(&self.served, &self.settings.rules, &self.settings.default_namespace);
+            self.ledger.expect(&self.desired, &self.settings.set);
+        }
+        if stale >= Stale::Graph {
+            self.rebuild();
+        }
+        if stale >= Stale::Watches && self.link == Link::Up && self.loading.is_empty() {
+            self.plan_watches();
+        }
+    }
+
+    /// Builds the graph again, and carries each surviving node's entry over.
+    fn rebuild(&mut self) {
+        let graph = Graph::build(&World::new(&self.desired, &self.live, &self.settings.rules));
+        let old = std::mem::replace(&mut self.graph, graph);
+        let mut entries: HashMap<ResourceId, Entry> =
+            old.nodes.into_iter().map(|node| node.id).zip(self.entries.drain(..)).collect();
+        self.entries = self.graph.nodes.iter().map(|node| entries.remove(&node.id).unwrap_or_default()).collect();
+        entries.keys().for_each(|id| self.board.withdraw(id));
+        self.writes.clear_queue();
+        self.board.review_diagnostics();
+        self.touch_all();
+    }
+
+    /// Whether too little is known to judge anything: a write now might skip a gate that is about to appear.
+    fn is_paused(&self) -> bool {
+        self.link == Link::Connecting
+            || !self.loading.is_empty()
+            || self.watches.is_warming()
+            || self.has_invalid_input()
+    }
+
+    /// Only `watch` carries on around a broken source.
+    fn has_invalid_input(&self) -> bool {
+        let mut diagnostics = self.manifests.diagnostics().chain(&self.desired.diagnostics);
+        self.settings.goal != Goal::Watch && diagnostics.any(|diagnostic| diagnostic.is_error())
+    }
+
+    fn next_to_evaluate(&mut self) -> Option<Index> {
+        self.dirty.pop_first().or_else(|| self.writes.next_queued()).or_else(|| self.next_denial_to_retry())
+    }
+}

@@ -1,0 +1,178 @@
+//! The writes in flight, those that wait for a slot, and what their answers mean.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use super::{
+    Action, Filter, Order, Outcome, Scheduler, backoff,
+    entry::{Retry, Setback, Synced},
+    watches::Scope,
+};
+use crate::{
+    graph::Index,
+    model::{Digest, Endpoint, Live, Object, Reason, ResourceId},
+    reconcile::{self, Intent, Refusal},
+};
+
+/// More than this only queues inside the API server.
+const MAX_IN_FLIGHT: usize = 32;
+/// How long the server may go on using a CRD's old schema. Nothing signals the switch.
+const SCHEMA_LAG: Duration = Duration::from_secs(5);
+
+/// Writes queue here and not in the client, so that each is checked against its gates and its file as it leaves.
+pub struct Writes {
+    flights: HashMap<ResourceId, Flight>,
+    queue: BTreeSet<Index>,
+    /// Halved by a 429, and widened by one with each success.
+    window: usize,
+    /// How many writes have landed.
+    landed: u64,
+    /// Objects that admission refused. What it missed may be among the writes that land after.
+    denied: BTreeSet<ResourceId>,
+}
+
+struct Flight {
+    key: Digest,
+    object: Arc<Object>,
+    /// The version at which a watch reported it deleted meanwhile.
+    deleted_at: u64,
+}
+
+impl Default for Writes {
+    fn default() -> Self {
+        Self {
+            flights: HashMap::new(),
+            queue: BTreeSet::new(),
+            window: MAX_IN_FLIGHT,
+            landed: 0,
+            denied: BTreeSet::new(),
+        }
+    }
+}
+
+impl Writes {
+    pub fn reset(&mut self) {
+        *self = Self { landed: self.landed, ..Self::default() };
+    }
+
+    pub fn is_in_flight(&self, id: &ResourceId) -> bool {
+        self.flights.contains_key(id)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.flights.is_empty() && self.queue.is_empty()
+    }
+
+    fn has_room(&self) -> bool {
+        self.flights.len() < self.window
+    }
+
+    pub fn next_queued(&mut self) -> Option<Index> {
+        self.has_room().then(|| self.queue.pop_first()).flatten()
+    }
+
+    pub fn clear_queue(&mut self) {
+        self.queue.clear();
+    }
+
+    pub fn note_deletion(&mut self, id: &ResourceId, version: u64) {
+        if let Some(flight) = self.flights.get_mut(id) {
+            flight.deleted_at = version;
+        }
+    }
+}
+
+impl Scheduler {
+    /// Sends the write if there is room, and queues it otherwise. Returns whether it left.
+    pub(super) fn dispatch(&mut self, index: Index, intent: Intent, endpoint: Endpoint) -> bool {
+        if !self.writes.has_room() {
+            self.writes.queue.insert(index);
+            return false;
+        }
+        let id = intent.id.clone();
+        self.writes
+            .flights
+            .insert(id.clone(), Flight { key: intent.key(), object: intent.object.clone(), deleted_at: 0 });
+        self.actions.push(Action::Write(Box::new(Order {
+            live: self.live.get(&id).cloned(),
+            previous: self.entries[index].synced.as_ref().map(|synced| synced.object.clone()),
+            probe: self.schema_changes.get(id.kind()).is_some_and(|at| self.now.since(*at) < SCHEMA_LAG),
+            metadata_only: self.watches.is_metadata_only(&id),
+            intent,
+            endpoint,
+        })));
+        true
+    }
+
+    pub(super) fn on_written(&mut self, id: &ResourceId, outcome: Outcome) {
+        let Some(flight) = self.writes.flights.remove(id) else { return };
+        self.touch(id);
+        match outcome {
+            Outcome::Applied { live, warnings } => self.on_applied(id, flight, live, warnings),
+            Outcome::Found(live) => {
+                // The watch of members will never report on an object that is not one.
+                if !self.settings.set.labels(&live) {
+                    self.request_watch(Scope::new(id.kind(), Filter::All, id.namespace()));
+                }
+                if live.version >= flight.deleted_at {
+                    self.learn(id, live);
+                }
+            }
+            Outcome::Refused(refusal) => self.on_refused(id, flight.key, refusal),
+        }
+    }
+
+    fn on_applied(&mut self, id: &ResourceId, flight: Flight, live: Arc<Live>, warnings: Vec<String>) {
+        self.writes.window = (self.writes.window + 1).min(MAX_IN_FLIGHT);
+        self.writes.landed += 1;
+        if let Some(index) = self.graph.index(id) {
+            let footprint = reconcile::footprint(&live, &self.settings.set);
+            let entry = &mut self.entries[index];
+            entry.synced = Some(Synced { key: flight.key, footprint, object: flight.object, warnings });
+            entry.setback.take_if(|setback| setback.retry != Retry::OnEdit || setback.key != flight.key);
+            entry.written = true;
+        }
+        // The answer may arrive after the watch has seen the object come and go.
+        if live.version >= flight.deleted_at {
+            self.learn(id, live);
+        }
+    }
+
+    fn on_refused(&mut self, id: &ResourceId, key: Digest, refusal: Refusal) {
+        if refusal.throttled {
+            self.writes.window = (self.writes.window / 2).max(1);
+        }
+        let Some(index) = self.graph.index(id) else { return };
+        let entry = &mut self.entries[index];
+        let tries = entry.setback.as_ref().filter(|setback| setback.key == key).map_or(0, |setback| setback.tries);
+        let retry = match refusal.passes() {
+            true => Retry::At(self.now + backoff::delay(tries)),
+            false => Retry::OnChange { landed: self.writes.landed },
+        };
+        if matches!(refusal.verdict.reason, Reason::Denied | Reason::Forbidden) {
+            self.writes.denied.insert(id.clone());
+        }
+        entry.setback = Some(Setback { key, refusal, retry, tries: tries + 1 });
+    }
+
+    /// Admission may have wanted an object that no rule knows of. So once all else has landed, a denial gets one more try.
+    pub(super) fn next_denial_to_retry(&mut self) -> Option<Index> {
+        if !self.writes.is_idle() {
+            return None;
+        }
+        let landed = self.writes.landed;
+        let current = |id: &ResourceId| {
+            let setback = self.graph.index(id).and_then(|index| self.entries[index].setback.as_ref());
+            setback.is_some_and(|setback| setback.retry == Retry::OnChange { landed })
+        };
+        let outdated: Vec<ResourceId> = self.writes.denied.extract_if(.., |id| !current(id)).collect();
+        for index in outdated.iter().filter_map(|id| self.graph.index(id)) {
+            self.entries[index].nudge();
+            self.dirty.insert(index);
+        }
+        self.dirty.pop_first()
+    }
+}
