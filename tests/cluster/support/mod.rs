@@ -1,0 +1,9 @@
+//! What the tests are written in: a project folder, a running `watch`, and manifests.
+
+pub mod manifests;
+mod project;
+mod watch;
+
+pub use devapply_sandbox::until;
+pub use project::{Output, Project};
+pub use watch::Watch;

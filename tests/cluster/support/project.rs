@@ -1,0 +1,232 @@
+//! A folder of manifests, with a namespace and an API group of its own on a sandbox.
+
+use std::{
+    fs,
+    io::Write,
+    path::PathBuf,
+    process::{Command, Stdio},
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::SystemTime,
+};
+
+use devapply_sandbox::{AuditEvent, Sandbox};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::Watch;
+
+/// Starting a control plane takes seconds, so tests that keep to their own names share one.
+static SHARED: LazyLock<Arc<Sandbox>> = LazyLock::new(|| Arc::new(Sandbox::start().unwrap()));
+static PROJECTS: AtomicUsize = AtomicUsize::new(100);
+
+/// In every text that it takes, `$NS` stands for its namespace and `$CA` for the sandbox's CA bundle.
+pub struct Project {
+    pub sandbox: Arc<Sandbox>,
+    pub namespace: String,
+    pub kubeconfig: PathBuf,
+    folder: TempDir,
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in {self:#?}"))
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Asserts that the phrase is in either stream.
+    #[track_caller]
+    pub fn says(self, phrase: &str) -> Self {
+        assert!(
+            self.stdout.contains(phrase) || self.stderr.contains(phrase),
+            "no {phrase:?} in:\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+}
+
+impl Project {
+    pub fn new() -> Self {
+        Self::on(SHARED.clone())
+    }
+
+    /// For a test that disturbs the whole cluster, or counts its requests.
+    pub fn alone() -> Self {
+        Self::on(Arc::new(Sandbox::start().unwrap()))
+    }
+
+    pub fn on(sandbox: Arc<Sandbox>) -> Self {
+        let namespace = format!("t{}", PROJECTS.fetch_add(1, Ordering::Relaxed));
+        sandbox.apply(&format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {namespace}}}}}"));
+        let folder = TempDir::with_prefix(format!("{namespace}-")).unwrap();
+        let project = Self { kubeconfig: sandbox.kubeconfig().to_owned(), sandbox, namespace, folder };
+        fs::create_dir(project.path(".git")).unwrap();
+        fs::create_dir(project.path("k8s")).unwrap();
+        project
+    }
+
+    pub fn fill(&self, text: &str) -> String {
+        text.replace("$NS", &self.namespace).replace("$CA", &self.sandbox.ca_bundle())
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.folder.path().join(relative)
+    }
+
+    pub fn write(&self, relative: &str, text: impl AsRef<str>) {
+        fs::create_dir_all(self.path(relative).parent().unwrap()).unwrap();
+        fs::write(self.path(relative), self.fill(text.as_ref())).unwrap();
+    }
+
+    /// `devapply`, with the words of `arguments`.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_devapply"));
+        command.args(self.fill(arguments).split_whitespace()).current_dir(self.folder.path()).stdin(Stdio::null());
+        command.env("KUBECONFIG", &self.kubeconfig).env("DEVAPPLY_NAMESPACE", &self.namespace).env("NO_COLOR", "1");
+        command.env("DEVAPPLY_TIMEOUT", "90s").env("XDG_STATE_HOME", self.path(".git/state"));
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Output {
+        Self::finish(&mut self.command(arguments), "")
+    }
+
+    pub fn finish(command: &mut Command, input: &str) -> Output {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Output { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    /// Runs `apply`, which must succeed.
+    #[track_caller]
+    pub fn apply(&self, arguments: &str) -> Output {
+        self.run(&format!("apply {arguments}")).exits(0)
+    }
+
+    pub fn watch(&self, arguments: &str) -> Watch {
+        let port = if arguments.contains("--port") { "" } else { "--port 0" };
+        Watch::start(self.command(&format!("watch {arguments} {port}")))
+    }
+
+    /// Applies as someone else would, with kubectl.
+    pub fn install(&self, manifests: impl AsRef<str>) {
+        let mut kubectl = self.sandbox.kubectl_command();
+        kubectl.args([
+            "apply",
+            "--server-side",
+            "--field-manager=tester",
+            "--force-conflicts",
+            "-n",
+            &self.namespace,
+            "-f",
+            "-",
+        ]);
+        Self::finish(&mut kubectl, &self.fill(manifests.as_ref())).exits(0);
+    }
+
+    /// kubectl in this namespace, with the words of `arguments`.
+    pub fn kubectl(&self, arguments: &str) -> String {
+        let arguments = self.fill(&format!("-n $NS {arguments}"));
+        self.sandbox.kubectl(&arguments.split_whitespace().collect::<Vec<_>>())
+    }
+
+    /// The API path of `configmaps/one` or `widgets/one` in this namespace. A whole path stays as it is.
+    pub fn url(&self, object: &str) -> String {
+        let prefix = match object.split('/').next().unwrap() {
+            "" => return self.fill(object),
+            "configmaps"
+            | "secrets"
+            | "services"
+            | "serviceaccounts"
+            | "pods"
+            | "endpoints"
+            | "persistentvolumeclaims" => "api/v1",
+            "deployments" | "statefulsets" | "daemonsets" => "apis/apps/v1",
+            "jobs" => "apis/batch/v1",
+            "ingresses" => "apis/networking.k8s.io/v1",
+            _ => "apis/$NS.example.com/v1",
+        };
+        self.fill(&format!("/{prefix}/namespaces/$NS/{object}"))
+    }
+
+    pub fn get(&self, object: &str) -> Option<Value> {
+        self.sandbox.get(&self.url(object))
+    }
+
+    /// Waits until the field at the JSON pointer has this value.
+    #[track_caller]
+    pub fn until(&self, object: &str, pointer: &str, value: impl Into<Value>) {
+        let value = value.into();
+        let holds = || (self.get(object)?.pointer(pointer) == Some(&value)).then_some(());
+        super::until(&format!("{object} to have {pointer} = {value}"), holds);
+    }
+
+    /// Keeps the pods of a workload from becoming Ready.
+    pub fn hold(&self, workload: &str) {
+        self.sandbox.hold(&self.namespace, workload);
+    }
+
+    pub fn release(&self, workload: &str) {
+        self.sandbox.release(&self.namespace, workload);
+    }
+
+    pub fn ready_at(&self, deployment: &str) -> SystemTime {
+        self.sandbox.ready_at("Deployment", &self.namespace, deployment).unwrap()
+    }
+
+    /// Every write that devapply attempted for this project, dry runs aside.
+    pub fn writes(&self) -> Vec<AuditEvent> {
+        let ours =
+            |event: &AuditEvent| event.user_agent.starts_with("devapply/") && event.uri.contains(&self.namespace);
+        let writing = |event: &AuditEvent| !["get", "list", "watch"].contains(&event.verb.as_str()) && !event.dry_run;
+        self.sandbox.audit().into_iter().filter(|event| ours(event) && writing(event)).collect()
+    }
+
+    /// The writes to an object such as `widgets/one`.
+    pub fn writes_to(&self, object: &str) -> Vec<AuditEvent> {
+        let object = self.fill(object);
+        self.writes().into_iter().filter(|event| format!("{}/{}", event.resource, event.name) == object).collect()
+    }
+
+    /// The one write to an object, which must have succeeded.
+    #[track_caller]
+    pub fn only_write_to(&self, object: &str) -> AuditEvent {
+        let mut writes = self.writes_to(object);
+        assert!(matches!(&writes[..], [write] if write.code < 300), "writes to {object}: {writes:#?}");
+        writes.remove(0)
+    }
+
+    /// Asserts that each object was written once, and after the one before it.
+    #[track_caller]
+    pub fn assert_written_in_order(&self, objects: &[&str]) {
+        for pair in objects.windows(2) {
+            let (first, second) = (self.only_write_to(pair[0]), self.only_write_to(pair[1]));
+            // The server stamps completion after it has answered, so only receipt is comparable.
+            assert!(first.received < second.received, "{} came before {}", pair[1], pair[0]);
+        }
+    }
+
+    #[track_caller]
+    pub fn assert_no_write_failed(&self) {
+        let failed: Vec<AuditEvent> = self.writes().into_iter().filter(|event| event.code >= 400).collect();
+        assert!(failed.is_empty(), "{failed:#?}");
+    }
+}

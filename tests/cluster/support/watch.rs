@@ -1,0 +1,139 @@
+//! A running `devapply watch`.
+
+use std::{
+    io::{BufRead, BufReader},
+    process::{Child, Command, Stdio},
+    sync::{Arc, Mutex},
+    thread,
+    time::Duration,
+};
+
+use serde_json::Value;
+
+use super::until;
+
+pub struct Watch {
+    child: Child,
+    /// Ends the process if the test is killed: it sees the end of its input when this process is gone.
+    guardian: Child,
+    log: Arc<Mutex<String>>,
+    /// The dashboard's, such as `http://127.0.0.1:10360`.
+    pub url: String,
+}
+
+impl Watch {
+    pub fn start(mut command: Command) -> Self {
+        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+        let script = ["-c", r#"read -r _; kill -9 "$0""#, &child.id().to_string()];
+        let guardian = Command::new("sh").args(script).stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let log = Arc::new(Mutex::new(String::new()));
+        let (lines, sink) = (BufReader::new(child.stderr.take().unwrap()).lines(), log.clone());
+        thread::spawn(move || {
+            lines.map_while(Result::ok).for_each(|line| sink.lock().unwrap().push_str(&(line + "\n")))
+        });
+        let mut watch = Self { child, guardian, log, url: String::new() };
+        let address = |log: String| Some(log.split_once("dashboard at ")?.1.split(['\n', '"']).next()?.to_owned());
+        watch.url = until("the dashboard's address", || address(watch.log()));
+        watch
+    }
+
+    /// All that it has written to standard error.
+    pub fn log(&self) -> String {
+        self.log.lock().unwrap().clone()
+    }
+
+    #[track_caller]
+    pub fn until_log(&self, phrase: &str) {
+        until(&format!("{phrase:?} in the log"), || self.log().contains(phrase).then_some(()));
+    }
+
+    pub fn agent() -> ureq::Agent {
+        let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
+        config.timeout_global(Some(Duration::from_secs(90))).build().new_agent()
+    }
+
+    /// The status and body of a GET.
+    pub fn get(&self, path: &str) -> (u16, String) {
+        let mut response = Self::agent().get(format!("{}{path}", self.url)).call().unwrap();
+        (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
+    }
+
+    pub fn state(&self) -> Value {
+        serde_json::from_str(&self.get("/api/v1/state").1).unwrap()
+    }
+
+    /// The events of the stream, each as its name and its data.
+    pub fn events(&self) -> impl Iterator<Item = (String, Value)> + use<> {
+        let body = Self::agent().get(format!("{}/api/v1/events", self.url)).call().unwrap().into_body();
+        let mut name = String::new();
+        BufReader::new(body.into_reader()).lines().map_while(Result::ok).filter_map(move |line| {
+            if let Some(event) = line.strip_prefix("event:") {
+                event.trim().clone_into(&mut name);
+            }
+            Some((name.clone(), serde_json::from_str(line.strip_prefix("data:")?).unwrap()))
+        })
+    }
+
+    /// The entry of a resource such as `Widget/one`.
+    pub fn resource(&self, name: &str) -> Option<Value> {
+        Self::find(&self.state(), name)
+    }
+
+    pub fn find(document: &Value, name: &str) -> Option<Value> {
+        let (kind, name) = name.split_once('/').unwrap();
+        document["resources"].as_array()?.iter().find(|it| it["kind"] == kind && it["name"] == name).cloned()
+    }
+
+    /// Waits until a resource has this state or this reason, and returns its entry.
+    #[track_caller]
+    pub fn until(&self, name: &str, expected: &str) -> Value {
+        self.until_that(name, |it| it["state"] == expected || it["reason"] == expected)
+    }
+
+    #[track_caller]
+    pub fn until_that(&self, name: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        until(&format!("{name} to be as expected"), || self.resource(name).filter(&holds))
+    }
+
+    #[track_caller]
+    pub fn until_state(&self, holds: impl Fn(&Value) -> bool) -> Value {
+        until("the state to be as expected", || Some(self.state()).filter(&holds))
+    }
+
+    #[track_caller]
+    pub fn until_ready(&self) {
+        self.until_state(|state| state["ready"] == true);
+    }
+
+    /// Waits for a diagnostic with this phrase in its message, and returns it.
+    #[track_caller]
+    pub fn until_diagnostic(&self, phrase: &str) -> Value {
+        let says = |it: &&Value| it["message"].as_str().unwrap().contains(phrase);
+        until(&format!("a diagnostic with {phrase:?}"), || {
+            self.state()["diagnostics"].as_array()?.iter().find(says).cloned()
+        })
+    }
+
+    pub fn signal(&self, name: &str) {
+        let sent = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &self.child.id().to_string()]).status();
+        assert!(sent.unwrap().success());
+    }
+
+    /// Presses Ctrl-C, and returns the exit code.
+    pub fn interrupt(mut self) -> Option<i32> {
+        self.signal("INT");
+        until("watch to exit", || self.child.try_wait().unwrap()).code()
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        for process in [&mut self.guardian, &mut self.child] {
+            let _ = process.kill();
+            let _ = process.wait();
+        }
+        if thread::panicking() {
+            eprintln!("the log of watch:\n{}", self.log());
+        }
+    }
+}
