@@ -12,6 +12,7 @@ macro_rules! embed {
 /// Each file's name and content. A test fails if one is missing here.
 const FILES: &[(&str, &str)] = embed![
     "api.js",
+    "causes.js",
     "dom.js",
     "format.js",
     "index.html",

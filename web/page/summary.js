@@ -1,8 +1,10 @@
 // What the views show, worked out from the store. No DOM here.
 
+import { rootCauses } from "./causes.js";
 import { count, number } from "./format.js";
 
-/** @import { Diagnostic, Overview, Resource, RootCause } from "./api.js" */
+/** @import { Diagnostic, Overview, Resource } from "./api.js" */
+/** @import { Cause } from "./causes.js" */
 /** @import { Link, Store } from "./store.js" */
 
 /**
@@ -19,8 +21,6 @@ import { count, number } from "./format.js";
  * @property {Finding[]} notes
  */
 
-/** @typedef {RootCause & { source: Resource["source"], blocks: number }} Cause */
-
 /** @typedef {Cause | Diagnostic} Finding */
 
 const SETTLED = ["ready", "skipped", "orphaned"];
@@ -32,14 +32,15 @@ const STATES = [...SETTLED, "progressing", "applying", "deleting", "waiting", "f
  */
 export function summarize({ link, overview, resources: byId, diagnostics }) {
   const resources = [...byId.values()].sort((a, b) => urgency(a) - urgency(b) || inFileOrder(a, b));
-  const causes = rootCauses(byId);
+  const causes = rootCauses(byId, diagnostics);
+  const told = new Set(causes.map(({ diagnostic }) => diagnostic));
   const facts = {
     link,
     overview,
     resources,
     counts: countByState(resources),
     settled: resources.filter(({ state }) => SETTLED.includes(state)).length,
-    problems: [...diagnostics.filter(({ severity }) => severity === "error"), ...causes.filter(isProblem)],
+    problems: [...diagnostics.filter((it) => it.severity === "error" && !told.has(it)), ...causes.filter(isProblem)],
     waits: causes.filter((cause) => !isProblem(cause) && cause.blocks > 0),
     warnings: diagnostics.filter(({ severity }) => severity === "warning"),
     notes: diagnostics.filter(({ severity }) => severity === "note"),
@@ -84,31 +85,6 @@ function countByState(resources) {
   const counts = new Map(STATES.map((state) => [state, 0]));
   for (const { state } of resources) counts.set(state, (counts.get(state) ?? 0) + 1);
   return [...counts].filter(([, total]) => total > 0);
-}
-
-/**
- * Each root cause once, those that block the most first.
- * @param {Map<string, Resource>} resources
- */
-function rootCauses(resources) {
-  /** @type {Map<string, Cause>} */
-  const causes = new Map();
-  for (const { id, rootCause } of resources.values()) {
-    if (!rootCause) continue;
-    const cause = causes.get(rootCause.id) ?? {
-      ...rootCause,
-      source: resources.get(rootCause.id)?.source ?? null,
-      blocks: 0,
-    };
-    if (cause.id !== id) cause.blocks += 1;
-    causes.set(cause.id, cause);
-  }
-  // A failure is a problem even where its chain leads on to another.
-  for (const { id, state, reason, message, source } of resources.values()) {
-    if (state !== "failed" || causes.has(id)) continue;
-    causes.set(id, { id, state, reason, message, source, stalled: false, blocks: 0 });
-  }
-  return [...causes.values()].sort((a, b) => b.blocks - a.blocks || compare(a.id, b.id));
 }
 
 /** @param {Cause} cause */

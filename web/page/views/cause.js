@@ -3,14 +3,16 @@
 import { element } from "../dom.js";
 import { count, position } from "../format.js";
 import { card, fact, fix, output } from "./card.js";
+import { excerpt } from "./diagnostic.js";
 import { resourceName } from "./name.js";
 
 /** @import { PodFault } from "../api.js" */
-/** @import { Cause } from "../summary.js" */
+/** @import { Cause } from "../causes.js" */
 
 /** @param {Cause} cause */
 export function causeCard(cause) {
   const stalled = cause.stalled && cause.state !== "failed";
+  const place = cause.diagnostic ?? cause.source;
   return card(
     stalled ? "warning" : cause.state,
     [
@@ -18,11 +20,13 @@ export function causeCard(cause) {
       element("span.tag.toned", {}, cause.reason),
       stalled && element("span.tag.toned", { title: "No progress for 30 seconds" }, "stalled"),
       cause.blocks > 0 && element("span.blocks", {}, `blocks ${count(cause.blocks, "resource")}`),
-      cause.source && element("span.place", {}, position(cause.source)),
+      place && element("span.place", {}, position(place)),
     ],
     element("p.message", {}, cause.message),
+    place && excerpt(place),
     ...(cause.pod ? evidence(cause.pod) : []),
-    cause.fix && fix(cause.fix),
+    // A wait that is on its way needs no fixing.
+    (stalled || cause.state === "failed") && cause.fix && fix(cause.fix),
   );
 }
 

@@ -20,7 +20,7 @@ export function diagnosticCard(diagnostic) {
 }
 
 /** @param {Place} place */
-function excerpt(place) {
+export function excerpt(place) {
   if (!place.excerpt) return null;
   const { text, start, end } = place.excerpt;
   // The server counts characters, where a string's own indices count UTF-16 units.

@@ -1,0 +1,47 @@
+// Gathers the root causes, which the server repeats on every resource that they block.
+
+/** @import { Diagnostic, Resource, RootCause } from "./api.js" */
+
+/**
+ * `diagnostic` is the same failure as the server reports it against the file, with the offending line.
+ * @typedef {RootCause & { source: Resource["source"], blocks: number, diagnostic?: Diagnostic }} Cause
+ */
+
+/**
+ * Each root cause once, those that block the most first.
+ * @param {Map<string, Resource>} resources
+ * @param {Diagnostic[]} diagnostics
+ */
+export function rootCauses(resources, diagnostics) {
+  /** @type {Map<string, Cause>} */
+  const causes = new Map();
+  for (const { id, rootCause } of resources.values()) {
+    if (!rootCause) continue;
+    const cause = causes.get(rootCause.id) ?? {
+      ...rootCause,
+      source: resources.get(rootCause.id)?.source ?? null,
+      blocks: 0,
+    };
+    if (cause.id !== id) cause.blocks += 1;
+    causes.set(cause.id, cause);
+  }
+  // A failure is a problem even where its chain leads on to another.
+  for (const { id, state, reason, message, source } of resources.values()) {
+    if (state !== "failed" || causes.has(id)) continue;
+    causes.set(id, { id, state, reason, message, source, stalled: false, blocks: 0 });
+  }
+  const byMessage = Map.groupBy(diagnostics, ({ message }) => message);
+  for (const cause of causes.values()) cause.diagnostic = nearest(byMessage.get(cause.message) ?? [], cause.source);
+  return [...causes.values()].sort((a, b) => b.blocks - a.blocks || (a.id < b.id ? -1 : 1));
+}
+
+/**
+ * The first diagnostic at or below the start of an object.
+ * @param {Diagnostic[]} diagnostics
+ * @param {Resource["source"]} source
+ */
+function nearest(diagnostics, source) {
+  if (!source) return undefined;
+  const below = diagnostics.filter(({ file, line = 0 }) => file === source.file && line >= source.line);
+  return below.sort((a, b) => (a.line ?? 0) - (b.line ?? 0))[0];
+}
