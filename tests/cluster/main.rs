@@ -2,4 +2,5 @@
 #![allow(clippy::unwrap_used, reason = "the support code belongs to tests as well")]
 
 mod basics;
+mod browser;
 mod support;

@@ -1,5 +1,6 @@
 //! What the tests are written in: a project folder, a running `watch`, and manifests.
 
+pub mod browser;
 pub mod manifests;
 mod project;
 mod watch;

@@ -1,0 +1,161 @@
+//! Headless Chromium, driven over WebDriver.
+//!
+//! The programs are found on `PATH`, unless `DEVAPPLY_TEST_CHROMIUM` and `DEVAPPLY_TEST_CHROMEDRIVER` name them.
+
+use std::{
+    env,
+    fs::{self, File},
+    os::unix::{fs::MetadataExt, process::CommandExt},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    time::Duration,
+};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use devapply_sandbox::until;
+use serde_json::{Value, json};
+
+const FLAGS: [&str; 10] = [
+    "--headless",
+    "--window-size=1280,840",
+    "--disable-gpu",
+    "--disable-dev-shm-usage",
+    // Nothing leaves loopback, whatever the page or the browser itself may want.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
+];
+
+/// One window. A call that fails panics.
+pub struct Browser {
+    driver: Driver,
+    session: String,
+}
+
+impl Browser {
+    pub fn open(url: &str) -> Self {
+        let chromium = find("DEVAPPLY_TEST_CHROMIUM", &["chromium", "chromium-browser", "google-chrome", "chrome"]);
+        let driver = Driver::start();
+        let mut flags = FLAGS.to_vec();
+        // Chromium's sandbox refuses to start as root. A folder that we made tells who we are.
+        if fs::metadata(&driver.folder).unwrap().uid() == 0 {
+            flags.push("--no-sandbox");
+        }
+        let options = json!({ "goog:chromeOptions": { "binary": chromium, "args": flags } });
+        let session = driver.post("session", json!({ "capabilities": { "alwaysMatch": options } }));
+        let browser = Self { driver, session: session["sessionId"].as_str().unwrap().to_owned() };
+        browser.command("url", json!({ "url": url }));
+        browser
+    }
+
+    /// Runs the body of a function in the page, and gives what it returns.
+    pub fn run(&self, script: &str) -> Value {
+        self.command("execute/sync", json!({ "script": script, "args": [] }))
+    }
+
+    /// The text of the first element that matches, if there is one and it is shown.
+    pub fn text(&self, selector: &str) -> Option<String> {
+        let found = format!("const found = document.querySelector({});", json!(selector));
+        self.run(&format!("{found} return found?.checkVisibility() ? found.innerText : null")).as_str().map(Into::into)
+    }
+
+    /// Waits until the first element that matches shows `wanted` as part of its text.
+    #[track_caller]
+    pub fn sees(&self, selector: &str, wanted: &str) {
+        let mut last = None;
+        until(&format!("{wanted:?} in {selector}"), || {
+            let text = self.text(selector);
+            if text != last {
+                // The harness prints this if the test fails.
+                println!("{selector}: {text:?}");
+                last = text;
+            }
+            last.as_ref()?.contains(wanted).then_some(())
+        });
+    }
+
+    /// Saves the window as a PNG.
+    pub fn screenshot(&self, file: &Path) {
+        let url = format!("{}/session/{}/screenshot", self.driver.url, self.session);
+        let image = value(self.driver.http.get(url).call());
+        fs::write(file, BASE64_STANDARD.decode(image.as_str().unwrap()).unwrap()).unwrap();
+    }
+
+    fn command(&self, name: &str, body: Value) -> Value {
+        self.driver.post(&format!("session/{}/{name}", self.session), body)
+    }
+}
+
+/// `read` returns when our end of the pipe closes, which the kernel sees to however we end.
+/// A dying process can still create a file, hence the second `rm`.
+const GUARDIAN: &str = r#"read -r _; kill -s KILL -- "-$1"; rm -rf "$2" || { sleep 1; rm -rf "$2"; }"#;
+
+/// chromedriver, in a process group and a folder that end when this value, or this process, does.
+struct Driver {
+    http: ureq::Agent,
+    url: String,
+    folder: PathBuf,
+    process: Child,
+    guardian: Child,
+}
+
+impl Driver {
+    fn start() -> Self {
+        let program = find("DEVAPPLY_TEST_CHROMEDRIVER", &["chromedriver"]);
+        let folder = tempfile::Builder::new().prefix("devapply-browser-").tempdir().unwrap().keep();
+        let log = folder.join("chromedriver.log");
+        let process = Command::new(program)
+            .arg("--port=0")
+            .envs(["TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"].map(|name| (name, &folder)))
+            .stdin(Stdio::null())
+            .stdout(File::create(&log).unwrap())
+            .process_group(0)
+            .spawn()
+            .unwrap();
+        let guardian = Command::new("/bin/sh")
+            .args(["-c", GUARDIAN, "devapply-browser-guardian", &process.id().to_string()])
+            .arg(&folder)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .unwrap();
+        let port: u16 = until("chromedriver to listen", || {
+            let log = fs::read_to_string(&log).ok()?;
+            log.split_once("started successfully on port ")?.1.split_once('.')?.0.parse().ok()
+        });
+        let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
+        let http = config.timeout_global(Some(Duration::from_secs(120))).build().into();
+        Self { http, url: format!("http://127.0.0.1:{port}"), folder, process, guardian }
+    }
+
+    fn post(&self, path: &str, body: Value) -> Value {
+        value(self.http.post(format!("{}/{path}", self.url)).content_type("application/json").send(body.to_string()))
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        // `wait` closes the child's standard input first.
+        let _ = self.guardian.wait();
+        let _ = self.process.wait();
+    }
+}
+
+fn value(reply: Result<http::Response<ureq::Body>, ureq::Error>) -> Value {
+    let mut reply = reply.unwrap();
+    let mut body: Value = serde_json::from_reader(reply.body_mut().as_reader()).unwrap();
+    assert!(reply.status().is_success(), "WebDriver refused: {}", body["value"]["message"]);
+    body["value"].take()
+}
+
+fn find(setting: &str, names: &[&str]) -> PathBuf {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let mut candidates = names.iter().flat_map(|name| env::split_paths(&path).map(move |folder| folder.join(name)));
+    let found = env::var_os(setting).map(PathBuf::from).or_else(|| candidates.find(|file| file.is_file()));
+    found.unwrap_or_else(|| panic!("{} is not on PATH; install it, or set {setting}", names[0]))
+}
