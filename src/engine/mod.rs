@@ -12,8 +12,8 @@ pub use self::handle::{Handle, Request};
 use self::{clock::Clock, connection::Connection};
 use crate::{
     cluster::Context,
-    model::{Batch, Catalog, Change, Snapshot},
-    schedule::{Event, Scheduler, Settings},
+    model::{Batch, Catalog, Change, Moment, Snapshot},
+    schedule::{Action, Event, Scheduler, Settings, Sighting},
 };
 
 /// How many changes a subscriber may fall behind before it must start again from a snapshot.
@@ -81,13 +81,27 @@ impl Engine {
         for event in first.into_iter().chain(waiting.take(BURST)) {
             self.scheduler.handle(event, now);
         }
-        for action in self.scheduler.settle(now) {
-            self.connection.iter_mut().zip([action]).for_each(|(connection, action)| connection.run(action));
-        }
+        self.act(now);
         let change = Arc::new(self.scheduler.take_change()?);
         // With no subscriber, there is nobody to miss it.
         let _ = self.changes.send(change.clone());
         Some(change)
+    }
+
+    fn act(&mut self, now: Moment) {
+        let mut actions = self.scheduler.settle(now);
+        if let Some(connection) = &mut self.connection {
+            return actions.into_iter().for_each(|action| connection.run(action));
+        }
+        // Offline, the cluster is one in which every list is empty.
+        while !actions.is_empty() {
+            for action in actions {
+                if let Action::Watch(watch, _) = action {
+                    self.scheduler.handle(Event::Watch(watch, Sighting::Listed), now);
+                }
+            }
+            actions = self.scheduler.settle(now);
+        }
     }
 
     /// Returns the event that the request stands for, if it does more than ask.
