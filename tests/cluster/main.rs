@@ -3,4 +3,9 @@
 
 mod basics;
 mod browser;
+mod declared;
+mod health;
+mod ordering;
+mod plan;
 mod support;
+mod watching;

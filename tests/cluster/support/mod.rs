@@ -6,5 +6,5 @@ mod project;
 mod watch;
 
 pub use devapply_sandbox::until;
-pub use project::{Output, Project};
+pub use project::Project;
 pub use watch::Watch;

@@ -20,6 +20,7 @@ use super::Watch;
 
 /// Starting a control plane takes seconds, so tests that keep to their own names share one.
 static SHARED: LazyLock<Arc<Sandbox>> = LazyLock::new(|| Arc::new(Sandbox::start().unwrap()));
+static FLUSHES: AtomicUsize = AtomicUsize::new(0);
 static PROJECTS: AtomicUsize = AtomicUsize::new(100);
 
 /// In every text that it takes, `$NS` stands for its namespace and `$CA` for the sandbox's CA bundle.
@@ -177,6 +178,13 @@ impl Project {
         let value = value.into();
         let holds = || (self.get(object)?.pointer(pointer) == Some(&value)).then_some(());
         super::until(&format!("{object} to have {pointer} = {value}"), holds);
+    }
+
+    /// Returns once `watch` has dealt with all that was saved before, by sending a save of its own after it.
+    pub fn flush(&self) {
+        let mark = FLUSHES.fetch_add(1, Ordering::Relaxed).to_string();
+        self.write("k8s/flush.yaml", super::manifests::config_map("flush", &mark));
+        self.until("configmaps/flush", "/data/value", mark);
     }
 
     /// Keeps the pods of a workload from becoming Ready.

@@ -1,0 +1,41 @@
+//! `plan`, in each of its forms.
+
+use serde_json::json;
+
+use crate::support::{Project, manifests::*};
+
+#[test]
+fn offline_plans_need_no_kubeconfig_and_come_in_four_forms() {
+    let mut project = Project::new();
+    project.kubeconfig = project.path("absent");
+    let odd = config_map(r#"'say "hi"]'"#, "a");
+    project.write(
+        "k8s/a.yaml",
+        custom("Widget", "one", 1) + &crd("Widget") + &crd("Loom") + &controller("manager", "Widget", 0) + &odd,
+    );
+
+    for format in ["text", "json", "dot", "mermaid"] {
+        let plan = project.run(&format!("plan --offline -o {format}")).exits(0).stdout;
+        insta::assert_snapshot!(format, plan.replace(&project.namespace, "shop"));
+    }
+}
+
+#[test]
+fn an_online_plan_sees_the_clusters_controllers_and_webhooks_and_writes_nothing() {
+    let project = Project::new();
+    project.install(
+        crd("Widget")
+            + &controller("manager", "Widget", 0)
+            + &service("manager")
+            + &webhook("manager", "$NS.example.com", "widgets"),
+    );
+    project.write("k8s/a.yaml", custom("Widget", "one", 1));
+
+    let plan = project.run("plan -o json").exits(0).json();
+
+    let manager = project.fill("Deployment.apps/$NS/manager");
+    assert_eq!(plan["controllers"], json!({project.fill("widgets.$NS.example.com"): [manager]}));
+    let edges = plan["resources"][0]["dependsOn"].as_array().unwrap();
+    assert!(edges.iter().any(|edge| edge["rule"] == "webhook" && edge["id"] == manager), "{plan:#}");
+    assert!(project.writes().is_empty());
+}
