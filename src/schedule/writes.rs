@@ -147,7 +147,12 @@ impl Scheduler {
         }
         let Some(index) = self.graph.index(id) else { return };
         let entry = &mut self.entries[index];
-        let tries = entry.setback.as_ref().filter(|setback| setback.key == key).map_or(0, |setback| setback.tries);
+        let earlier = entry.setback.as_ref().filter(|setback| setback.key == key);
+        // Only the answer was lost: the watch has seen the write land, and its Job fail.
+        if earlier.is_some_and(|setback| setback.retry == Retry::OnEdit) {
+            return;
+        }
+        let tries = earlier.map_or(0, |setback| setback.tries);
         let retry = match refusal.passes() {
             true => Retry::At(self.now + backoff::delay(tries)),
             false => Retry::OnChange { landed: self.writes.landed },
