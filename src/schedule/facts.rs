@@ -46,7 +46,7 @@ impl Scheduler {
         match sighting {
             Sighting::Listing if scope.filter == Filter::Parent => self.ledger.begin_list(),
             Sighting::Seen(_, live) if scope.filter == Filter::Parent => self.on_parent(Some(live)),
-            Sighting::Gone(..) if scope.filter == Filter::Parent => self.on_parent(None),
+            Sighting::Gone(_, last) if scope.filter == Filter::Parent => self.on_parent_deleted(&last),
             Sighting::Listing => self.begin_list(&scope),
             Sighting::Seen(id, live) if self.speaks_for(&scope, &id) => self.learn(&id, live),
             Sighting::Gone(id, last) if self.speaks_for(&scope, &id) => self.forget(&id, Some(&last)),

@@ -19,6 +19,8 @@ pub struct Ledger {
     /// What the cluster holds, and its version.
     stored: Inventory,
     version: Option<u64>,
+    /// The version at which the watch last reported the parent deleted.
+    deleted_at: u64,
     /// Whether the parent has been seen since the current list began.
     listed: bool,
     /// The kinds and namespaces of the manifests.
@@ -152,6 +154,10 @@ impl Scheduler {
 
     pub(super) fn on_parent(&mut self, parent: Option<Arc<Live>>) {
         let version = parent.as_ref().map(|live| live.version);
+        // The answer to a write may arrive after the watch has seen the parent come and go.
+        if version.is_some_and(|version| version < self.ledger.deleted_at) {
+            return;
+        }
         self.ledger.listed |= parent.is_some();
         if version.is_some() && version < self.ledger.version {
             return;
@@ -170,6 +176,14 @@ impl Scheduler {
             self.touch_all();
         }
         self.ledger.stored = stored;
+    }
+
+    pub(super) fn on_parent_deleted(&mut self, last: &Live) {
+        self.ledger.deleted_at = last.version;
+        // Unless it has been made again since.
+        if self.ledger.version <= Some(last.version) {
+            self.on_parent(None);
+        }
     }
 
     /// A Job with a TTL may come and go between two evaluations, so its fate is noted as each state arrives.
