@@ -15,8 +15,8 @@ pub struct Entry {
     pub progressed: Moment,
     pub setback: Option<Setback>,
     pub synced: Option<Synced>,
-    /// The generation that was last seen ready, or that it had when first seen.
-    pub settled_generation: Option<i64>,
+    /// The uid and generation that were last seen ready, or that it had when first seen.
+    pub settled: Option<(String, i64)>,
     /// Whether this run has written it.
     pub written: bool,
 }

@@ -97,13 +97,13 @@ impl Scheduler {
         let id = &self.graph.nodes[index].id;
         let (live, entry) = (self.live.get(id), &mut self.entries[index]);
         let Verdict { state, reason, .. } = finding.verdict;
-        let generation = live.map_or(0, |live| live.generation);
-        if state == State::Ready || entry.settled_generation.is_none() {
-            entry.settled_generation = Some(generation);
+        let incarnation = live.map(|live| (live.uid.clone(), live.generation));
+        if state == State::Ready || entry.settled.is_none() {
+            entry.settled = Some(incarnation.clone().unwrap_or_default());
         }
         let pending = !finding.applied && self.desired.get(id).is_some_and(|desired| desired.role == Role::Applied);
         let changing = matches!(reason, Reason::NotObserved | Reason::RollingOut)
-            || live.is_some() && entry.settled_generation != Some(generation);
+            || live.is_some() && entry.settled != incarnation;
         Standing {
             applied: finding.applied,
             ready: state == State::Ready,
@@ -111,7 +111,7 @@ impl Scheduler {
             open: state == State::Skipped,
             rolling: kinds::SERVERS.contains(id.kind()) && (pending || changing),
             serving: live.is_some_and(|live| health::is_serving(live)),
-            incarnation: live.map(|live| (live.uid.clone(), generation)),
+            incarnation,
         }
     }
 }
