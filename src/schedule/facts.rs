@@ -43,6 +43,7 @@ impl Scheduler {
 
     pub(super) fn on_sighting(&mut self, watch: WatchId, sighting: Sighting) {
         let Some(scope) = self.watches.scope(watch).cloned() else { return };
+        self.update_doubts(&scope, &sighting);
         match sighting {
             Sighting::Listing if scope.filter == Filter::Parent => self.ledger.begin_list(),
             Sighting::Seen(_, live) if scope.filter == Filter::Parent => self.on_parent(Some(live)),

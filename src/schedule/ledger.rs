@@ -80,6 +80,10 @@ impl Ledger {
         })
     }
 
+    pub fn is_stored(&self) -> bool {
+        self.version.is_some()
+    }
+
     pub fn is_saving(&self) -> bool {
         self.save == Save::InFlight
     }
@@ -117,6 +121,7 @@ impl Scheduler {
             return self.hold_inventory(verdict, Some(Moment::default()));
         }
         self.ledger.save = Save::InFlight;
+        self.doubt_if_listing(&self.settings.set.parent.clone());
         self.actions.push(Action::WriteInventory { inventory: target, version: self.ledger.version });
     }
 

@@ -7,6 +7,7 @@
 pub mod backoff;
 mod board;
 mod cause;
+mod doubts;
 mod drive;
 mod entry;
 mod evaluate;
@@ -161,6 +162,9 @@ impl Scheduler {
             id.inspect(|id| self.touch(id));
         }
         self.catch_up();
+        if self.link == Link::Up {
+            self.review_doubts();
+        }
         if self.is_paused() {
             self.show_unevaluated();
         } else {

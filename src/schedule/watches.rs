@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::{Action, Filter, WatchId, WatchSpec};
+use super::{Action, Filter, WatchId, WatchSpec, doubts::Doubts};
 use crate::model::{GroupKind, ResourceId, kinds};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +36,7 @@ pub struct Watch {
     pub sight: Sight,
     /// During a list, the known objects that it has yet to mention.
     pub unconfirmed: HashSet<ResourceId>,
+    pub doubts: Doubts,
 }
 
 /// A watch runs for as long as its kind is served. An idle one costs nothing, and what it told us stays true.
@@ -61,13 +62,26 @@ impl Watches {
             return;
         }
         let replaces = self.stop(&scope, actions);
-        self.started += 1;
-        let id = WatchId(self.started);
         let fresh = !replaces && !self.old_kinds.contains(&scope.kind);
         let sight = if fresh { Sight::Fresh } else { Sight::Listing };
+        self.start(scope, spec, sight, actions);
+    }
+
+    /// Makes a watch list again. What it has told so far stays trusted meanwhile.
+    pub fn restart(&mut self, scope: &Scope, actions: &mut Vec<Action>) {
+        let Some((spec, sight)) = self.running.get(scope).map(|watch| (watch.spec.clone(), watch.sight.clone())) else {
+            return;
+        };
+        self.stop(scope, actions);
+        self.start(scope.clone(), spec, sight, actions);
+    }
+
+    fn start(&mut self, scope: Scope, spec: WatchSpec, sight: Sight, actions: &mut Vec<Action>) {
+        self.started += 1;
+        let id = WatchId(self.started);
         actions.push(Action::Watch(id, spec.clone()));
         self.scopes.insert(id, scope.clone());
-        self.running.insert(scope, Watch { id, spec, sight, unconfirmed: HashSet::new() });
+        self.running.insert(scope, Watch { id, spec, sight, unconfirmed: HashSet::new(), doubts: Doubts::default() });
     }
 
     pub fn stop(&mut self, scope: &Scope, actions: &mut Vec<Action>) -> bool {
@@ -87,6 +101,10 @@ impl Watches {
 
     pub fn iter(&self) -> impl Iterator<Item = (&Scope, &Sight)> {
         self.running.iter().map(|(scope, watch)| (scope, &watch.sight))
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&Scope, &mut Watch)> {
+        self.running.iter_mut()
     }
 
     pub fn sight(&self, scope: &Scope) -> Option<&Sight> {

@@ -62,6 +62,10 @@ impl Writes {
         self.flights.contains_key(id)
     }
 
+    pub fn in_flight(&self) -> impl Iterator<Item = &ResourceId> {
+        self.flights.keys()
+    }
+
     pub fn is_idle(&self) -> bool {
         self.flights.is_empty() && self.queue.is_empty()
     }
@@ -93,6 +97,7 @@ impl Scheduler {
             return false;
         }
         let id = intent.id.clone();
+        self.doubt_if_listing(&id);
         self.writes
             .flights
             .insert(id.clone(), Flight { key: intent.key(), object: intent.object.clone(), deleted_at: 0 });
