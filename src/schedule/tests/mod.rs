@@ -1,0 +1,14 @@
+//! The scheduler against a model of a cluster, in virtual time.
+//!
+//! A [`simulation`] joins it to a [`cluster`] by a [`wire`] that delivers in any order that a real one could, and an
+//! [`oracle`] checks each of its actions. [`properties`] feeds that random projects and faults, [`stories`] chosen ones.
+
+mod cluster;
+mod generator;
+mod objects;
+mod oracle;
+mod project;
+mod properties;
+mod simulation;
+mod stories;
+mod wire;

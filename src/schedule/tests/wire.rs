@@ -1,0 +1,187 @@
+//! One connection: what `crate::cluster` does with each action, cut into moves that may be played in any order.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
+
+use serde_json::Value;
+
+use super::cluster::{Cluster, Record, error};
+use crate::{
+    model::{Live, ResourceId, keys},
+    reconcile::{self, Decision, Inventory, Policy, ServerError, Set},
+    schedule::{Action, Event, Filter, Order, Outcome, Sighting, WatchId, WatchSpec},
+};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Move {
+    /// The request at this position reaches the server.
+    Serve(usize, Fate),
+    /// The answer at this position reaches the scheduler.
+    Answer(usize),
+    /// This watch takes its next step.
+    Report(WatchId),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fate {
+    Served,
+    Refused(u16),
+    /// It takes effect, and the client times out.
+    AnswerLost,
+}
+
+pub struct Wire {
+    set: Arc<Set>,
+    pub watches: BTreeMap<WatchId, Watch>,
+    pub requests: Vec<Action>,
+    answers: Vec<Event>,
+}
+
+pub struct Watch {
+    pub spec: WatchSpec,
+    phase: Phase,
+    pending: VecDeque<Sighting>,
+}
+
+enum Phase {
+    Starting,
+    /// It has said that a list starts, and the server has yet to make it.
+    Listing,
+    /// It has covered the history up to this version.
+    Following(u64),
+}
+
+impl Wire {
+    pub fn new(set: Arc<Set>) -> Self {
+        Self { set, watches: BTreeMap::new(), requests: Vec::new(), answers: Vec::new() }
+    }
+
+    pub fn send(&mut self, action: Action) {
+        match action {
+            Action::Watch(id, spec) => {
+                self.watches.insert(id, Watch { spec, phase: Phase::Starting, pending: VecDeque::new() });
+            }
+            Action::Unwatch(id) => drop(self.watches.remove(&id)),
+            request => self.requests.push(request),
+        }
+    }
+
+    /// The watch's version expires, so it skips what it had yet to report and lists again.
+    pub fn relist(&mut self, id: WatchId) {
+        self.watches.entry(id).and_modify(|watch| (watch.phase, watch.pending) = (Phase::Starting, VecDeque::new()));
+    }
+
+    pub fn moves(&mut self, cluster: &Cluster) -> Vec<Move> {
+        self.watches.values_mut().for_each(|watch| watch.follow(cluster, &self.set));
+        let busy = |watch: &Watch| !watch.pending.is_empty() || !matches!(watch.phase, Phase::Following(_));
+        let reports = self.watches.iter().filter(|(_, watch)| busy(watch)).map(|(id, _)| Move::Report(*id));
+        let requests = (0..self.requests.len()).map(|position| Move::Serve(position, Fate::Served));
+        reports.chain(requests).chain((0..self.answers.len()).map(Move::Answer)).collect()
+    }
+
+    /// Returns what reaches the scheduler, if anything does.
+    pub fn play(&mut self, next: Move, cluster: &mut Cluster) -> Option<Event> {
+        match next {
+            Move::Report(id) => Some(Event::Watch(id, self.watches.get_mut(&id)?.step(cluster, &self.set)?)),
+            Move::Answer(position) => Some(self.answers.remove(position)),
+            Move::Serve(position, fate) => {
+                let answer = match self.requests.remove(position) {
+                    Action::Discover => Event::Discovered(matches!(fate, Fate::Served).then(|| cluster.catalog())),
+                    Action::Write(order) => {
+                        Event::Written(order.intent.id.clone(), fate.of(|| write(cluster, &self.set, &order)))
+                    }
+                    Action::WriteInventory { inventory, version } => {
+                        Event::InventoryWritten(fate.of(|| write_inventory(cluster, &self.set, &inventory, version)))
+                    }
+                    other => panic!("the model has no answer to {other:?}"),
+                };
+                self.answers.push(answer);
+                None
+            }
+        }
+    }
+}
+
+impl Fate {
+    fn of(self, request: impl FnOnce() -> Result<Outcome, ServerError>) -> Outcome {
+        let result = match self {
+            Self::Served => request(),
+            Self::Refused(code) => Err(error(code)),
+            Self::AnswerLost => request().and(Err(error(0))),
+        };
+        result.unwrap_or_else(|error| Outcome::Refused(error.classify()))
+    }
+}
+
+impl Watch {
+    fn step(&mut self, cluster: &Cluster, set: &Set) -> Option<Sighting> {
+        match self.phase {
+            Phase::Starting => {
+                self.phase = Phase::Listing;
+                Some(Sighting::Listing)
+            }
+            Phase::Listing => {
+                self.pending = cluster.objects().filter_map(|record| self.sight(record, set)).collect();
+                self.pending.push_back(Sighting::Listed);
+                self.phase = Phase::Following(cluster.version());
+                None
+            }
+            Phase::Following(_) => self.pending.pop_front(),
+        }
+    }
+
+    fn follow(&mut self, cluster: &Cluster, set: &Set) {
+        let Phase::Following(covered) = self.phase else { return };
+        for version in covered + 1..=cluster.version() {
+            self.pending.extend(self.sight(cluster.at(version), set));
+        }
+        self.phase = Phase::Following(cluster.version());
+    }
+
+    fn sight(&self, Record { id, body, gone }: &Record, set: &Set) -> Option<Sighting> {
+        let WatchSpec { endpoint, namespace, filter, metadata_only } = &self.spec;
+        let selected = id.is(&endpoint.kind)
+            && (namespace.is_none() || namespace.as_deref() == id.namespace())
+            && match filter {
+                Filter::All => true,
+                Filter::Members => body["metadata"]["labels"][keys::PART_OF] == set.id,
+                Filter::Parent => *id == set.parent,
+                Filter::Warnings => body["type"] == "Warning",
+            };
+        let sighting = if *gone { Sighting::Gone } else { Sighting::Seen };
+        selected.then(|| sighting(id.clone(), read(id, body.clone(), *metadata_only)))
+    }
+}
+
+fn write(cluster: &mut Cluster, set: &Set, order: &Order) -> Result<Outcome, ServerError> {
+    let (id, mut live) = (&order.intent.id, order.live.clone());
+    if let (None, Some(body)) = (&live, cluster.get(id)) {
+        let found = read(id, body.clone(), order.metadata_only);
+        if reconcile::decide(&order.intent, Some(&found), set, Policy::default()) != Decision::Write {
+            return Ok(Outcome::Found(found));
+        }
+        live = Some(found);
+    }
+    let stored = cluster.apply(id, order.intent.body(set, live.as_deref()), &set.manager)?;
+    Ok(Outcome::Applied { live: read(id, stored, order.metadata_only), warnings: Vec::new() })
+}
+
+fn write_inventory(
+    cluster: &mut Cluster,
+    set: &Set,
+    inventory: &Inventory,
+    version: Option<u64>,
+) -> Result<Outcome, ServerError> {
+    let current = cluster.get(&set.parent).map(|body| read(&set.parent, body.clone(), false));
+    if let Some(current) = current.filter(|current| Some(current.version) != version) {
+        return Ok(Outcome::Found(current));
+    }
+    let stored = cluster.apply(&set.parent, inventory.body(set), &set.manager)?;
+    Ok(Outcome::Applied { live: read(&set.parent, stored, false), warnings: Vec::new() })
+}
+
+fn read(id: &ResourceId, body: Value, metadata_only: bool) -> Arc<Live> {
+    Arc::new(Live::read(id.kind(), body, metadata_only))
+}
