@@ -18,6 +18,8 @@ use crate::{
 };
 
 const SEEDS: Range<u64> = 0..80;
+/// Shorter than it takes a wait to stall, since that timer would make up for any other that was lost.
+const PROMPTLY: Duration = Duration::from_secs(20);
 /// Longer than any backoff, and than it takes a wait to stall.
 const AMPLE: Duration = Duration::from_secs(120);
 
@@ -32,6 +34,7 @@ fn a_calm_run_writes_each_object_once() {
         assert_converges(&mut simulation);
         assert_eq!(simulation.requests, writable + 1, "one request for each object, and one for the inventory");
         assert!(simulation.scheduler.ending().is_some(), "the run does not end");
+        assert_stays_quiet(&mut simulation);
     });
 }
 
@@ -59,6 +62,7 @@ fn gates_hold_and_the_latest_content_wins_through_edits_and_faults() {
             simulation.connect();
         }
         assert_converges(&mut simulation);
+        assert_stays_quiet(&mut simulation);
     });
 }
 
@@ -117,9 +121,9 @@ fn disturb(simulation: &mut Simulation) {
     }
 }
 
-/// Once left in peace, the cluster holds all that no cycle holds back, and nothing more happens.
+/// Once left in peace, the cluster holds all that no cycle holds back.
 fn assert_converges(simulation: &mut Simulation) {
-    simulation.run(AMPLE, |_| true);
+    simulation.run(PROMPTLY, |_| true);
     let Simulation { project, cluster, set, .. } = &*simulation;
     let inventory = Inventory::read(cluster.get(&set.parent).expect("the inventory is missing")).unwrap();
     let held = project.held();
@@ -137,9 +141,13 @@ fn assert_converges(simulation: &mut Simulation) {
         }
     }
     assert_eq!(simulation.scheduler.snapshot().overview.ready, held.is_empty());
-    assert_eq!(simulation.scheduler.deadline(), None, "a timer is still running");
+}
 
+fn assert_stays_quiet(simulation: &mut Simulation) {
     let requests = simulation.requests;
+    simulation.run(AMPLE, |_| true);
+    assert_eq!((simulation.requests, simulation.scheduler.deadline()), (requests, None), "it is still at work");
+
     simulation.disconnect();
     simulation.connect();
     simulation.run(AMPLE, |_| true);
