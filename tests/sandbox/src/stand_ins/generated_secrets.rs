@@ -17,7 +17,7 @@ struct Generator {
     keys: &'static [&'static str],
 }
 
-const GENERATORS: [Generator; 4] = [
+const GENERATORS: [Generator; 3] = [
     // An init container makes it, and the pod's main container needs it.
     Generator {
         namespace: "argocd",
@@ -25,13 +25,6 @@ const GENERATORS: [Generator; 4] = [
         phase: "Pending",
         secret: "argocd-redis",
         keys: &["auth"],
-    },
-    Generator {
-        namespace: "ingress-nginx",
-        workload: "ingress-nginx-admission-create",
-        phase: "Succeeded",
-        secret: "ingress-nginx-admission",
-        keys: &["ca", "cert", "key"],
     },
     Generator {
         namespace: "keda",

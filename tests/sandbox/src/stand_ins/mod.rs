@@ -2,6 +2,7 @@
 
 mod ca_injector;
 mod cert_manager;
+mod certgen;
 mod gatekeeper;
 mod generated_secrets;
 
@@ -45,6 +46,7 @@ impl StandIns {
         this.control("/apis/cert-manager.io/v1/issuers", cert_manager::approve);
         this.control("/apis/cert-manager.io/v1/clusterissuers", cert_manager::approve);
         this.control("/apis/templates.gatekeeper.sh/v1/constrainttemplates", gatekeeper::define_constraint);
+        this.control("/api/v1/pods", certgen::create_secret);
         this.control("/api/v1/pods", generated_secrets::generate);
     }
 
