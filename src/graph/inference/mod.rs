@@ -1,5 +1,8 @@
 //! Finds each CRD's controllers. `docs/ordering.md` explains the steps. No rule here may name an operator.
 
+#[cfg(test)]
+mod tests;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,

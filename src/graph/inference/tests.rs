@@ -1,0 +1,223 @@
+//! Each step of the inference, on manifests that define one CRD: `widgets.example.com`.
+
+use serde_json::{Value, json};
+
+use crate::{
+    graph::{DesiredSet, Graph, Manifests, World},
+    manifest,
+    model::{Catalog, LiveStore, Rules, Update},
+};
+
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
+const NOBODY: [&str; 0] = [];
+
+/// The names of the workloads that Widgets would wait for.
+fn controllers(objects: &[Vec<Value>]) -> Vec<String> {
+    let text: String = objects.iter().flatten().map(|object| format!("---\n{object}\n")).collect();
+    let reading = manifest::read("a.yaml", text.into_bytes());
+    assert!(!reading.has_errors(), "{:#?}", reading.diagnostics);
+    let update = Update { source: 0, path: "a.yaml".into(), objects: Some(reading.objects), diagnostics: Vec::new() };
+    let (mut manifests, rules) = (Manifests::default(), Rules::default());
+    manifests.update(update, &mut DesiredSet::default());
+    let desired = manifests.resolve(&Catalog::built_in(), &rules, "default");
+    let graph = Graph::build(&World::new(&desired, &LiveStore::default(), &rules));
+    graph.controllers["widgets.example.com"].iter().map(|id| id.name().to_owned()).collect()
+}
+
+fn crd() -> Vec<Value> {
+    vec![json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": "widgets.example.com"},
+        "spec": {
+            "group": "example.com", "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"},
+            "versions": [{"name": "v1", "served": true, "storage": true}],
+        },
+    })]
+}
+
+fn rule(group: &str, resource: &str, verb: &str) -> Value {
+    json!({"apiGroups": [group], "resources": [resource], "verbs": [verb]})
+}
+
+fn watch_widgets() -> Value {
+    rule("example.com", "widgets", "watch")
+}
+
+fn update_status() -> Value {
+    rule("example.com", "widgets/status", "update")
+}
+
+fn everything() -> Value {
+    rule("*", "*", "*")
+}
+
+fn role(name: &str, rules: &[Value]) -> Vec<Value> {
+    vec![json!({"apiVersion": RBAC, "kind": "ClusterRole", "metadata": {"name": name}, "rules": rules})]
+}
+
+/// A Deployment, and a binding of its account to the ClusterRole `role`.
+fn bound(name: &str, role: &str) -> Vec<Value> {
+    let deployment = json!({
+        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name},
+        "spec": {"template": {"metadata": {"labels": {"app": name}}, "spec": {"serviceAccountName": name}}},
+    });
+    let binding = json!({
+        "apiVersion": RBAC, "kind": "ClusterRoleBinding", "metadata": {"name": name},
+        "roleRef": {"kind": "ClusterRole", "name": role},
+        "subjects": [{"kind": "ServiceAccount", "namespace": "default", "name": name}],
+    });
+    vec![deployment, binding]
+}
+
+fn workload(name: &str, rules: &[Value]) -> Vec<Value> {
+    [bound(name, name), role(name, rules)].concat()
+}
+
+/// Gives the first object a label.
+fn labelled(mut objects: Vec<Value>, key: &str) -> Vec<Value> {
+    objects[0]["metadata"]["labels"][key] = json!("shop");
+    objects
+}
+
+fn service(backend: &str) -> Vec<Value> {
+    let spec = json!({"selector": {"app": backend}});
+    vec![json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": backend}, "spec": spec})]
+}
+
+fn client_config(service: &str) -> Value {
+    json!({"service": {"namespace": "default", "name": service}})
+}
+
+fn admission_webhook(service: &str, group: &str) -> Vec<Value> {
+    let rule = json!({"apiGroups": [group], "apiVersions": ["*"], "resources": ["*"], "operations": ["CREATE"]});
+    vec![json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": service},
+        "webhooks": [{"name": "check.example.com", "rules": [rule], "clientConfig": client_config(service)}],
+    })]
+}
+
+#[test]
+fn a_candidate_may_watch_the_resource() {
+    let lists = workload("lists", &[rule("example.com", "widgets", "list"), update_status()]);
+    let other_kind = workload("other-kind", &[rule("example.com", "gadgets", "watch")]);
+    let other_group = workload("other-group", &[rule("example.org", "widgets", "watch")]);
+    let bystanders = [crd(), lists, other_kind, other_group].concat();
+
+    assert_eq!(controllers(std::slice::from_ref(&bystanders)), NOBODY);
+    assert_eq!(controllers(&[bystanders, workload("watches", &[watch_widgets()])]), ["watches"]);
+}
+
+#[test]
+fn daemon_sets_and_stateful_sets_are_candidates_but_jobs_are_not() {
+    let of_kind = |api_version: &str, kind: &str| {
+        let mut objects = workload("a", &[watch_widgets()]);
+        (objects[0]["apiVersion"], objects[0]["kind"]) = (json!(api_version), json!(kind));
+        controllers(&[crd(), objects])
+    };
+    assert_eq!(of_kind("apps/v1", "DaemonSet"), ["a"]);
+    assert_eq!(of_kind("apps/v1", "StatefulSet"), ["a"]);
+    assert_eq!(of_kind("batch/v1", "Job"), NOBODY);
+}
+
+#[test]
+fn aggregated_roles_are_followed_even_round_a_loop() {
+    let aggregating = |name, label: &str| {
+        let mut role = role(name, &[]);
+        role[0]["aggregationRule"] = json!({"clusterRoleSelectors": [{"matchLabels": {label: "shop"}}]});
+        role
+    };
+    let top = labelled(aggregating("top", "in-top"), "in-middle");
+    let middle = labelled(aggregating("middle", "in-middle"), "in-top");
+    let with_part = |label| {
+        let part = labelled(role("part", &[watch_widgets()]), label);
+        controllers(&[crd(), bound("a", "top"), top.clone(), middle.clone(), part])
+    };
+    assert_eq!(with_part("in-middle"), ["a"]);
+    assert_eq!(with_part("elsewhere"), NOBODY);
+}
+
+#[test]
+fn cluster_admin_is_understood_without_its_manifest() {
+    assert_eq!(controllers(&[crd(), bound("a", "cluster-admin"), bound("b", "unknown")]), ["a"]);
+}
+
+#[test]
+fn a_rule_with_resource_names_is_ignored() {
+    let mut rule = watch_widgets();
+    rule["resourceNames"] = json!(["one"]);
+    assert_eq!(controllers(&[crd(), workload("a", &[rule])]), NOBODY);
+}
+
+#[test]
+fn wildcard_watchers_are_the_last_resort() {
+    let wildcards = [crd(), workload("a", &[everything()]), workload("b", &[rule("*", "*", "watch")])].concat();
+
+    assert_eq!(controllers(std::slice::from_ref(&wildcards)), ["a", "b"]);
+    assert_eq!(controllers(&[wildcards, workload("metrics", &[watch_widgets()])]), ["metrics"]);
+}
+
+#[test]
+fn a_wildcard_counts_with_a_shared_label_that_no_installer_added() {
+    let sharing = |key| {
+        let wildcard = labelled(workload("wildcard", &[everything()]), key);
+        controllers(&[labelled(crd(), key), wildcard, workload("explicit", &[watch_widgets()])])
+    };
+    assert_eq!(sharing("app.kubernetes.io/part-of"), ["wildcard"]);
+    for key in ["app.kubernetes.io/managed-by", "app.kubernetes.io/version", "helm.sh/chart", "heritage"] {
+        assert_eq!(sharing(key), ["explicit"], "{key}");
+    }
+}
+
+#[test]
+fn a_wildcard_counts_if_it_backs_a_webhook_of_the_kind() {
+    let both = || [workload("a", &[everything()]), workload("b", &[everything()]), service("b")].concat();
+    let mut converted = crd();
+    converted[0]["spec"]["conversion"] =
+        json!({"strategy": "Webhook", "webhook": {"clientConfig": client_config("b")}});
+
+    assert_eq!(controllers(&[converted, both()]), ["b"]);
+    assert_eq!(controllers(&[crd(), both(), admission_webhook("b", "example.com")]), ["b"]);
+    assert_eq!(controllers(&[crd(), both(), admission_webhook("b", "*")]), ["a", "b"]);
+}
+
+#[test]
+fn labels_outrank_an_explicit_rule_which_outranks_the_right_to_write_status() {
+    let whole_group = || workload("group", &[rule("example.com", "*", "*")]);
+    let watcher = || workload("watcher", &[watch_widgets()]);
+    let writer = || workload("writer", &[watch_widgets(), update_status()]);
+
+    assert_eq!(controllers(&[crd(), watcher(), writer()]), ["writer"]);
+    assert_eq!(controllers(&[crd(), watcher(), whole_group()]), ["watcher"]);
+    assert_eq!(controllers(&[labelled(crd(), "app"), writer(), labelled(whole_group(), "app")]), ["group"]);
+}
+
+#[test]
+fn a_name_such_as_webhook_is_demoted_unless_it_also_says_controller() {
+    let against_a_watcher = |name| {
+        controllers(&[
+            crd(),
+            workload("watcher", &[watch_widgets()]),
+            workload(name, &[watch_widgets(), update_status()]),
+        ])
+    };
+    assert_eq!(against_a_watcher("shop-webhook"), ["watcher"]);
+    assert_eq!(against_a_watcher("shop-server"), ["watcher"]);
+    assert_eq!(against_a_watcher("webhook-controller"), ["webhook-controller"]);
+}
+
+#[test]
+fn all_that_tie_are_controllers() {
+    assert_eq!(controllers(&[crd(), workload("a", &[watch_widgets()]), bound("b", "a")]), ["a", "b"]);
+}
+
+#[test]
+fn an_annotation_beats_any_evidence() {
+    let declaring = |value: &str| {
+        let mut crd = crd();
+        crd[0]["metadata"]["annotations"] = json!({"devapply.dev/controller": value});
+        controllers(&[crd, workload("a", &[watch_widgets(), update_status()])])
+    };
+    assert_eq!(declaring("Deployment/default/absent"), ["absent"]);
+    assert_eq!(declaring("none"), NOBODY);
+}
