@@ -3,7 +3,9 @@
 
 mod basics;
 mod browser;
+mod bundles;
 mod declared;
+mod examples;
 mod health;
 mod ordering;
 mod plan;
