@@ -1,6 +1,8 @@
 //! Finds the running `watch` of this project, and asks it.
 
-use std::{env, net::SocketAddr, time::Duration};
+use std::{env, io::BufReader, net::SocketAddr, time::Duration};
+
+use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
     Failure,
@@ -8,7 +10,7 @@ use super::{
 };
 use crate::{
     config,
-    model::{Catalog, Resource, ResourceName, Snapshot},
+    model::{Catalog, Resource, ResourceId, ResourceName, Snapshot},
 };
 
 #[derive(clap::Args)]
@@ -59,15 +61,28 @@ impl Remote {
     }
 
     pub fn state(&self) -> Result<Snapshot, Failure> {
+        self.call("GET", "state")
+    }
+
+    /// Returns the orphans that are now to be deleted.
+    pub fn prune(&self) -> Result<Vec<ResourceId>, Failure> {
+        #[derive(Deserialize)]
+        struct Answer {
+            confirmed: Vec<ResourceId>,
+        }
+        self.call("POST", "prune").map(|answer: Answer| answer.confirmed)
+    }
+
+    fn call<T: DeserializeOwned>(&self, method: &str, route: &str) -> Result<T, Failure> {
         let Address { socket, token } = &self.0;
         // A proxy from the environment has no business with loopback.
-        let agent =
-            ureq::Agent::config_builder().proxy(None).timeout_global(Some(Duration::from_secs(10))).build().new_agent();
-        let request =
-            agent.get(format!("http://{socket}/api/v1/state")).header("Authorization", format!("Bearer {token}"));
-        let failed = |why: String| Failure::not_started(format!("no watch answers at {socket}: {why}"));
-        let body = request.call().map_err(|error| failed(error.to_string()))?.into_body().into_reader();
-        serde_json::from_reader(std::io::BufReader::new(body)).map_err(|error| failed(error.to_string()))
+        let config = ureq::Agent::config_builder().proxy(None).timeout_global(Some(Duration::from_secs(10)));
+        let request = http::Request::builder().method(method).uri(format!("http://{socket}/api/v1/{route}"));
+        let request = request.header("Authorization", format!("Bearer {token}")).body("")?;
+        let failed = |why: String| Failure::not_started(format!("no watch of yours answers at {socket}: {why}"));
+        let response = config.build().new_agent().run(request).map_err(|error| failed(error.to_string()))?;
+        serde_json::from_reader(BufReader::new(response.into_body().into_reader()))
+            .map_err(|error| failed(error.to_string()))
     }
 }
 

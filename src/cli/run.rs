@@ -4,13 +4,13 @@ use std::{env, sync::Arc, time::Duration};
 
 use tokio::sync::mpsc;
 
-use super::{Failure, interrupt};
+use super::{Failure, interrupt, output};
 use crate::{
     cluster::{Context, ContextArgs},
     config::Project,
     engine::Engine,
     model::{Change, Diagnostic, Digest, count},
-    reconcile::{Policy, Set},
+    reconcile::{Policy, Pruning, Set},
     schedule::{Ending, Goal, Settings},
     source, watch,
 };
@@ -21,12 +21,23 @@ pub struct PolicyArgs {
     /// Take fields from the controllers and tools that manage them
     #[arg(long, env = "DEVAPPLY_FORCE_CONFLICTS", value_parser = clap::builder::BoolishValueParser::new())]
     force_conflicts: bool,
+
+    /// Replace objects whose immutable fields have changed, unless they are guarded
+    #[arg(long, env = "DEVAPPLY_RECREATE", value_parser = clap::builder::BoolishValueParser::new())]
+    recreate: bool,
 }
 
-impl From<&PolicyArgs> for Policy {
-    fn from(args: &PolicyArgs) -> Self {
-        Self { force_conflicts: args.force_conflicts }
+impl PolicyArgs {
+    pub fn with(&self, pruning: Pruning) -> Policy {
+        Policy { force_conflicts: self.force_conflicts, recreate: self.recreate, pruning, ..Policy::default() }
     }
+}
+
+#[derive(clap::Args)]
+pub struct TimeoutArgs {
+    /// How long to wait
+    #[arg(long, value_name = "TIME", default_value = "5m", env = "DEVAPPLY_TIMEOUT", value_parser = humantime::parse_duration)]
+    pub timeout: Duration,
 }
 
 /// Pins the context, and refuses it unless it is local or allowed.
@@ -107,6 +118,22 @@ impl Run {
                 }
             }
         }
+    }
+
+    /// Fails, after printing the root causes, unless every resource is `word`.
+    pub fn conclude(&self, end: End, limit: &TimeoutArgs, word: &str) -> Result<(), Failure> {
+        let verb = match end {
+            End::Reached => return Ok(()),
+            End::Stuck => "failed".to_owned(),
+            End::TimedOut => format!("timed out after {}", humantime::format_duration(limit.timeout)),
+            End::Interrupted => "interrupted".to_owned(),
+        };
+        let unfinished = self.engine.scheduler().unfinished();
+        output::root_causes(&self.engine.snapshot(), &unfinished);
+        Err(Failure::unsuccessful(match unfinished.len() {
+            0 => verb,
+            left => format!("{verb}, with {} not {word}", count(left, "resource")),
+        }))
     }
 
     fn refuse(&self, summary: impl FnOnce(usize) -> String) -> Failure {

@@ -7,7 +7,7 @@ const LINES: usize = 10;
 
 /// Empty if the log cannot be read: it only adds to an explanation.
 pub async fn last_lines(api: &Api, pod: &ResourceId, container: &str) -> Vec<String> {
-    let pods = Endpoint { kind: kinds::POD, version: "v1".to_owned(), plural: "pods".to_owned() };
+    let pods = Endpoint::core(kinds::POD, "pods");
     // Once it has been restarted, the crash is in the previous run's log.
     for previous in [true, false] {
         let call = Call::get(format!("{}/log", object_path(&pods, pod))).accept("*/*").within(QUICK);

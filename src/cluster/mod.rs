@@ -1,9 +1,11 @@
 //! Every Kubernetes call.
 
 mod api;
+mod claims;
 mod context;
 mod discovery;
 mod logs;
+mod remove;
 mod session;
 mod watch;
 mod write;

@@ -11,7 +11,7 @@ use super::{
     Context,
     api::{Answer, Api, Call, QUICK},
     discovery::discover,
-    logs,
+    logs, remove,
     watch::Watch,
     write,
 };
@@ -71,6 +71,9 @@ impl Session {
                 self.ask(
                     async move { Event::InventoryWritten(write::write_inventory(&link, &inventory, version).await) },
                 );
+            }
+            Action::Remove(removal) => {
+                self.ask(async move { Event::Removed(removal.id.clone(), remove::remove(&link, &removal).await) });
             }
             Action::ReadLogs { pod, container } => {
                 self.ask(

@@ -2,6 +2,7 @@
 //!
 //! On loopback the danger is a web page whose own name resolves to this machine, so the Host must be a local one.
 //! Anywhere else the machine's names cannot be known and anyone may connect, so every request needs the token.
+//! An action needs it everywhere, and must come from the page's own origin.
 
 use std::{
     net::{IpAddr, SocketAddr},
@@ -14,7 +15,7 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use http::{HeaderMap, StatusCode, Uri, header, uri::Authority};
+use http::{HeaderMap, HeaderValue, StatusCode, Uri, header, uri::Authority};
 use sha2::{Digest, Sha256};
 
 pub struct Guard {
@@ -84,7 +85,22 @@ pub async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next
     } else if !has_local_host(request.headers()) {
         return (StatusCode::FORBIDDEN, "the Host header must be localhost or a loopback address\n").into_response();
     }
+    if !request.method().is_safe() {
+        if !is_same_origin(request.headers()) {
+            return (StatusCode::FORBIDDEN, "actions are not taken from another origin\n").into_response();
+        }
+        if !guard.is_signed_in(request.headers()) {
+            let advice = "an action needs this run's token, as Authorization: Bearer\n";
+            return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], advice).into_response();
+        }
+    }
     next.run(request).await
+}
+
+/// A browser always names the origin of an action. Other clients name none.
+fn is_same_origin(headers: &HeaderMap) -> bool {
+    let host = headers.get(header::HOST).map(HeaderValue::as_bytes);
+    headers.get(header::ORIGIN).is_none_or(|origin| origin.as_bytes().strip_prefix(b"http://") == host)
 }
 
 /// Any port will do, because a tunnel may forward from another.

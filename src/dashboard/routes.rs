@@ -7,9 +7,10 @@ use axum::{
     extract::{Query, State},
     middleware,
     response::{IntoResponse, Response},
-    routing::get,
+    routing::{get, post},
 };
 use http::{HeaderName, HeaderValue, StatusCode};
+use serde_json::{Value, json};
 use tower_http::set_header::SetResponseHeaderLayer;
 
 use super::{
@@ -39,6 +40,7 @@ pub fn router(engine: Handle, guard: Guard) -> Router {
     let router = Router::new()
         .route("/api/v1/state", get(state))
         .route("/api/v1/events", get(events))
+        .route("/api/v1/prune", post(prune))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readyz))
         .with_state(engine)
@@ -65,6 +67,10 @@ async fn state(State(engine): State<Handle>) -> Result<Json<Snapshot>, Stopping>
 
 async fn events(State(engine): State<Handle>) -> Result<impl IntoResponse, Stopping> {
     events::open(engine).await.ok_or(Stopping)
+}
+
+async fn prune(State(engine): State<Handle>) -> Result<Json<Value>, Stopping> {
+    Ok(Json(json!({"confirmed": engine.prune().await.ok_or(Stopping)?})))
 }
 
 async fn readyz(

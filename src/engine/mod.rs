@@ -72,7 +72,10 @@ impl Engine {
             Some(batch) = self.batches.recv() => Some(Event::Sources(batch)),
             event = Connection::next(self.connection.as_mut()) => Some(event),
             () = self.clock.reach(self.scheduler.deadline()) => None,
-            Some(request) = self.requests.recv() => self.answer(request),
+            Some(request) = self.requests.recv() => {
+                self.answer(request);
+                None
+            }
         };
         let now = self.clock.now();
         let waiting = std::iter::from_fn(|| {
@@ -104,11 +107,10 @@ impl Engine {
         }
     }
 
-    /// Returns the event that the request stands for, if it does more than ask.
-    fn answer(&self, request: Request) -> Option<Event> {
+    fn answer(&mut self, request: Request) {
         match request {
             Request::Subscribe(reply) => drop(reply.send((self.scheduler.snapshot(), self.changes.subscribe()))),
+            Request::Prune(reply) => drop(reply.send(self.scheduler.confirm_orphans())),
         }
-        None
     }
 }

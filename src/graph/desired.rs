@@ -143,6 +143,10 @@ impl DesiredSet {
         self.objects.get(id)
     }
 
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
     pub fn contains(&self, id: &ResourceId) -> bool {
         self.objects.contains_key(id)
     }

@@ -27,6 +27,13 @@ pub struct Endpoint {
     pub plural: String,
 }
 
+impl Endpoint {
+    /// A kind of the core group, which every cluster serves.
+    pub fn core(kind: GroupKind, plural: &str) -> Self {
+        Self { kind, version: "v1".to_owned(), plural: plural.to_owned() }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Catalog(BTreeMap<GroupKind, KindInfo>);
 

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Digest, GroupKind, Json, ResourceId, keys, kinds, shape::Shape};
+use super::{Digest, GroupKind, Json, ResourceId, asks_to_be_kept, keys, kinds, shape::Shape};
 
 #[derive(Debug)]
 pub struct Live {
@@ -32,8 +32,10 @@ pub struct Stamp {
     pub source: Option<String>,
     pub writer: Option<String>,
     pub adopted: bool,
-    /// Counts the changes to a Secret's data.
-    pub revision: u64,
+    /// Changes when the data of a ConfigMap or a Secret does.
+    pub revision: Option<String>,
+    /// It is marked never to be deleted.
+    pub keep: bool,
 }
 
 /// One entry of `managedFields`.
@@ -64,7 +66,7 @@ impl Live {
             }
         }
         let metadata = &body["metadata"];
-        let stamp = Stamp::read(metadata);
+        let stamp = Stamp::read(&body);
         Self {
             uid: metadata["uid"].text().to_owned(),
             version: metadata["resourceVersion"].text().parse().unwrap_or(0),
@@ -89,7 +91,8 @@ impl Live {
 }
 
 impl Stamp {
-    fn read(metadata: &Value) -> Self {
+    fn read(object: &Value) -> Self {
+        let metadata = &object["metadata"];
         let annotation = |key: &str| metadata["annotations"][key].filled();
         Self {
             set: metadata["labels"][keys::PART_OF].filled().map(Into::into),
@@ -97,7 +100,8 @@ impl Stamp {
             source: annotation(keys::SOURCE).map(Into::into),
             writer: annotation(keys::WRITER).map(Into::into),
             adopted: annotation(keys::ADOPTED).is_some(),
-            revision: annotation(keys::REVISION).and_then(|text| text.parse().ok()).unwrap_or(0),
+            revision: annotation(keys::REVISION).map(Into::into),
+            keep: asks_to_be_kept(object),
         }
     }
 }

@@ -95,6 +95,16 @@ pub enum Reason {
     HookNotRun,
     SkippedByFlag,
     BackendSkipped,
+    // Orphaned.
+    Guarded,
+    MassRemoval,
+    PruningOff,
+    PruningPaused,
+    // Deleting.
+    Leaving,
+    DependentsRemain,
+    Deleting,
+    Releasing,
 }
 
 /// The ordering rule behind an edge.
@@ -157,6 +167,7 @@ impl Verdict {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SourceLine {
     pub file: String,
+    /// 0 for an object that has left the file.
     pub line: usize,
 }
 
@@ -201,7 +212,7 @@ pub struct RootCause {
 impl RootCause {
     /// Whether it needs the user's attention, and not just time.
     pub fn is_trouble(&self) -> bool {
-        self.stalled || self.verdict.state == State::Failed
+        self.stalled || self.verdict.state == State::Failed || self.verdict.reason == Reason::Fight
     }
 }
 
@@ -231,6 +242,28 @@ pub struct Resource {
     pub root_cause: Option<Arc<RootCause>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+}
+
+impl Resource {
+    /// One that is in no file and waits for nothing.
+    pub fn new(id: ResourceId, version: &str, verdict: Verdict, since: Moment) -> Self {
+        Self {
+            api_version: id.kind().api_version(version),
+            kind: id.kind().kind.to_string(),
+            namespace: id.namespace().map(str::to_owned),
+            name: id.name().to_owned(),
+            id,
+            source: None,
+            verdict,
+            since,
+            observed: false,
+            base: true,
+            depends_on: Vec::new(),
+            blocked_by: None,
+            root_cause: None,
+            warnings: Vec::new(),
+        }
+    }
 }
 
 /// What holds for the whole set.

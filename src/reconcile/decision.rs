@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::{Intent, Policy, Set, conflict, fields};
-use crate::model::Live;
+use crate::model::{Live, Manager};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {
@@ -43,6 +43,14 @@ pub fn decide(intent: &Intent, live: Option<&Live>, set: &Set, policy: Policy) -
     }
     lost.iter().rev().for_each(|path| path.remove(&mut manifest));
     if live.has_secret_values(&manifest) { Decision::Keep(warnings) } else { Decision::Write }
+}
+
+/// The manager that holds a field which was ours. One who only removed a field leaves no name.
+pub fn drifted_by<'a>(intent: &Intent, live: &'a Live, set: &Set) -> &'a str {
+    let manifest = intent.body(set, Some(live));
+    let lost = fields::uncovered(&manifest, &fields::own_entry(live, set).map(Manager::fields).unwrap_or_default());
+    let took = |manager: &&Manager| lost.iter().any(|path| fields::owns(&manifest, &manager.fields(), path));
+    live.managers.iter().rfind(took).map_or("another writer", |manager| &manager.name)
 }
 
 /// Changes whenever anything that [`decide`] reads of the live object does, short of who took a lost field.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{Set, fields};
-use crate::model::{Digest, Json, Live, Object, ResourceId, keys, kinds};
+use crate::model::{Digest, Json, Live, Manager, Object, ResourceId, keys, kinds};
 
 #[derive(Clone, Debug)]
 pub struct Intent {
@@ -15,6 +15,8 @@ pub struct Intent {
     pub path: Arc<str>,
     /// The live uid of each owner. One that does not exist is left out of the write.
     pub owners: Vec<Option<String>>,
+    /// For a workload, stands for the data of the ConfigMaps and Secrets that its pods use, so that a change rolls it.
+    pub inputs: Option<Digest>,
 }
 
 impl Intent {
@@ -30,12 +32,13 @@ impl Intent {
                 .for_each(|(_, value)| drop(value.take()));
             manifest = Digest::of(&body);
         }
-        if self.owners.is_empty() { manifest } else { Digest::of(&(manifest, &self.owners)) }
+        let plain = self.owners.is_empty() && self.inputs.is_none();
+        if plain { manifest } else { Digest::of(&(manifest, &self.owners, self.inputs)) }
     }
 
     /// Differs whenever the write would. It stays in this process.
     pub fn key(&self) -> Digest {
-        Digest::of(&(self.object.digest, &self.owners, &self.path))
+        Digest::of(&(self.object.digest, &self.owners, self.inputs, &self.path))
     }
 
     /// The object to send, given what the cluster holds.
@@ -56,19 +59,44 @@ impl Intent {
                 (_, reference) => !reference.is_object(),
             });
         }
-        let mut mark = |map: &str, key: &str, value: Value| {
-            // Any other type is the server's to reject.
-            if metadata[map].is_null() || metadata[map].is_object() {
-                metadata[map][key] = value;
-            }
-        };
-        mark("labels", keys::PART_OF, json!(set.id));
-        mark("annotations", keys::HASH, json!(self.hash()));
-        mark("annotations", keys::SOURCE, json!(self.path));
-        mark("annotations", keys::WRITER, json!(set.writer));
+        let mut annotate = |key, value| put(metadata, &["annotations", key], value);
+        annotate(keys::HASH, json!(self.hash()));
+        annotate(keys::SOURCE, json!(self.path));
+        annotate(keys::WRITER, json!(set.writer));
         if live.is_some_and(|live| live.stamp.adopted || !fields::is_written_by(live, set)) {
-            mark("annotations", keys::ADOPTED, json!("true"));
+            annotate(keys::ADOPTED, json!("true"));
+        }
+        if let Some(revision) = self.revision(set, live) {
+            annotate(keys::REVISION, json!(revision));
+        }
+        put(metadata, &["labels", keys::PART_OF], json!(set.id));
+        if let Some(inputs) = self.inputs {
+            put(&mut body, &["spec", "template", "metadata", "annotations", keys::INPUTS], json!(inputs));
         }
         body
+    }
+
+    /// A ConfigMap's is a hash of its data. A Secret's only counts its changes, which gives nothing away.
+    fn revision(&self, set: &Set, live: Option<&Live>) -> Option<String> {
+        let manifest = &self.object.body;
+        if self.id.is(&kinds::CONFIG_MAP) {
+            return Some(Digest::of(&(&manifest["data"], &manifest["binaryData"])).abbreviated(16));
+        }
+        let changed = |live: &Live| {
+            let owned = fields::own_entry(live, set).map(Manager::fields).unwrap_or_default();
+            let mut keys = owned["f:data"].entries().filter_map(|(key, _)| key.strip_prefix("f:"));
+            !live.has_secret_values(manifest) || keys.any(|key| manifest["data"].get(key).is_none())
+        };
+        let count = |live: &Live| live.stamp.revision.as_ref().and_then(|text| text.parse::<u64>().ok()).unwrap_or(0);
+        self.id.is(&kinds::SECRET).then(|| live.map_or(0, |live| count(live) + u64::from(changed(live))).to_string())
+    }
+}
+
+/// Sets a nested field. If something other than a map is in the way, that is left for the server to reject.
+fn put(parent: &mut Value, path: &[&str], value: Value) {
+    match path {
+        [] => *parent = value,
+        [key, rest @ ..] if parent.is_null() || parent.is_object() => put(&mut parent[key], rest, value),
+        _ => {}
     }
 }

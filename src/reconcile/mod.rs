@@ -3,27 +3,47 @@
 mod conflict;
 mod decision;
 mod fields;
+mod guard;
 mod intent;
 mod inventory;
+mod migrate;
 mod redact;
 mod refusal;
 mod served;
 mod set;
+mod teardown;
 
 pub use self::{
     conflict::{Resolution, resolve_conflicts},
-    decision::{Decision, decide, footprint},
-    fields::first_dropped,
+    decision::{Decision, decide, drifted_by, footprint},
+    fields::{first_dropped, is_written_by},
+    guard::{Guard, Lifted, came_from, guard, is_member},
     intent::Intent,
     inventory::Inventory,
+    migrate::{KUBECTL_APPLY, fold_ownership},
     redact::Redactor,
     refusal::{Cause, Refusal, ServerError},
     served::unserved,
     set::Set,
+    teardown::Tier,
 };
 
 /// What the user allows a write to do.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Policy {
     pub force_conflicts: bool,
+    /// Replace any object whose immutable fields have changed.
+    pub recreate: bool,
+    pub pruning: Pruning,
+    pub lifted: Lifted,
+}
+
+/// What becomes of a member that has left the files.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Pruning {
+    #[default]
+    Off,
+    /// It is shown as an orphan until the user confirms.
+    OnRequest,
+    On,
 }

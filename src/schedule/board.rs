@@ -7,10 +7,10 @@ use std::{
 
 use super::{Goal, Link, Scheduler, evaluate::Finding, gate};
 use crate::{
-    graph::{Index, Role},
+    graph::{Edge, Index, Role},
     model::{
-        Change, Dependency, Diagnostic, Overview, Reason, Resource, ResourceId, Snapshot, SourceLine, State, Verdict,
-        kinds,
+        Change, Dependency, Diagnostic, Live, Overview, Reason, Resource, ResourceId, Snapshot, SourceLine, State,
+        Verdict, kinds,
     },
 };
 
@@ -31,8 +31,12 @@ impl Board {
         self.diagnostics_stale = true;
     }
 
-    pub fn withdraw(&mut self, id: &ResourceId) {
+    pub fn mark_changed(&mut self, id: &ResourceId) {
         self.changed.insert(id.clone());
+    }
+
+    pub fn withdraw(&mut self, id: &ResourceId) {
+        self.mark_changed(id);
         self.unsettled.remove(id);
         self.findings.remove(id);
     }
@@ -76,33 +80,67 @@ impl Scheduler {
             // Another tool may redeploy a workload at any time. Anything else only has to be there.
             None => id.is(&kinds::BARRIER) || finding.verdict.state.is_settled() && !kinds::SERVERS.contains(id.kind()),
         };
-        let version =
-            desired.map(|desired| &desired.object.version).or_else(|| self.served.get(id.kind())?.versions.first());
         let before =
             self.entries[index].resource.as_ref().filter(|before| before.verdict.state == finding.verdict.state);
-        let dependency = |(target, edge): &(Index, crate::graph::Edge)| Dependency {
+        let dependency = |(target, edge): &(Index, Edge)| Dependency {
             id: edge.on.clone(),
             rule: edge.rule,
             met: gate::is_met(edge.need, &self.entries[*target].standing, !exists),
             because: edge.because.clone(),
         };
         Resource {
-            api_version: id.kind().api_version(version.map_or("v1", String::as_str)),
-            kind: id.kind().kind.to_string(),
-            namespace: id.namespace().map(str::to_owned),
-            name: id.name().to_owned(),
             source: desired.map(|d| SourceLine { file: d.object.origin.file.name.clone(), line: d.object.origin.line }),
-            since: before.map_or(self.now, |before| before.since),
             observed: desired.is_none_or(|desired| desired.role == Role::Observed),
             base: base
                 && edges.iter().all(|(target, _)| self.entries[*target].resource.as_ref().is_none_or(|it| it.base)),
             depends_on: edges.iter().map(dependency).collect(),
             blocked_by: finding.blocked_by.map(|blocker| self.graph.nodes[blocker].id.clone()),
-            verdict: finding.verdict,
             warnings: finding.warnings,
             root_cause,
-            id,
+            ..Resource::new(id.clone(), self.version_of(&id), finding.verdict, before.map_or(self.now, |it| it.since))
         }
+    }
+
+    pub(super) fn publish_departure(
+        &mut self,
+        id: &ResourceId,
+        live: &Live,
+        mut verdict: Verdict,
+        blocked_by: Option<ResourceId>,
+    ) {
+        // One that is still in the manifests is shown as they have it, so a failure to release it must hold nothing up.
+        if self.desired.contains(id) && verdict.state == State::Failed {
+            verdict.state = State::Skipped;
+        }
+        let before = self.departures.resource(id).cloned();
+        let since = before.as_ref().filter(|it| it.verdict.state == verdict.state).map_or(self.now, |it| it.since);
+        let root_cause = match &blocked_by {
+            Some(blocker) => self.departures.resource(blocker).and_then(|it| it.root_cause.clone()),
+            None if verdict.state.is_settled() => None,
+            None => Some(self.own_cause(id, &verdict.clone().into(), since)),
+        };
+        if before.is_some_and(|it| (&it.verdict, &it.root_cause) == (&verdict, &root_cause)) {
+            return;
+        }
+        let source = Some(SourceLine { file: live.stamp.source.clone().unwrap_or_default(), line: 0 });
+        let resource = Resource {
+            source,
+            blocked_by,
+            root_cause,
+            ..Resource::new(id.clone(), self.version_of(id), verdict, since)
+        };
+        self.departures.all.entry(id.clone()).and_modify(|departure| departure.resource = Some(Arc::new(resource)));
+        self.board.changed.insert(id.clone());
+    }
+
+    fn version_of(&self, id: &ResourceId) -> &str {
+        let written = self.desired.get(id).map(|desired| &desired.object.version);
+        written.or_else(|| self.served.get(id.kind())?.versions.first()).map_or("v1", String::as_str)
+    }
+
+    /// How a member that has left the manifests is shown. That beats its node, if something still waits for it.
+    fn departed(&self, id: &ResourceId) -> Option<&Arc<Resource>> {
+        self.departures.resource(id).filter(|_| !self.desired.contains(id))
     }
 
     /// While nothing can be judged, a new node is shown as waiting and an old one keeps its status.
@@ -123,15 +161,17 @@ impl Scheduler {
             change.diagnostics = (diagnostics != self.board.diagnostics).then(|| diagnostics.clone());
             self.board.diagnostics = diagnostics;
         }
-        let mut indices = Vec::new();
+        let (mut indices, mut departed) = (Vec::new(), Vec::new());
         for id in std::mem::take(&mut self.board.changed) {
-            match self.graph.index(&id) {
-                Some(index) => indices.push(index),
-                None => change.removed.push(id),
+            match (self.departed(&id), self.graph.index(&id)) {
+                (Some(resource), _) => departed.push(resource.clone()),
+                (None, Some(index)) => indices.push(index),
+                (None, None) => change.removed.push(id),
             }
         }
         indices.sort_unstable();
         (change.resources, change.external) = self.resources(indices);
+        change.resources.extend(departed);
         change.overview = self.overview();
         let same = std::mem::replace(&mut self.board.overview, change.overview.clone()) == change.overview;
         let empty = change.resources.is_empty() && change.external.is_empty() && change.removed.is_empty();
@@ -140,16 +180,19 @@ impl Scheduler {
 
     /// The state as of the last [`Self::take_change`], in dependency order.
     pub fn snapshot(&self) -> Snapshot {
-        let (resources, external) = self.resources(0..self.entries.len());
+        let (mut resources, external) = self.resources(0..self.entries.len());
+        resources.extend(self.departures.all.keys().filter_map(|id| self.departed(id)).cloned());
         let (overview, diagnostics) = (self.board.overview.clone(), self.board.diagnostics.clone());
-        let used: BTreeSet<_> = self.graph.nodes.iter().map(|node| node.id.kind()).collect();
+        let used: BTreeSet<_> = resources.iter().chain(&external).map(|resource| resource.id.kind()).collect();
         let kinds = self.desired.catalog.names(used);
         Snapshot { overview, resources, external, diagnostics, controllers: self.graph.controllers.clone(), kinds }
     }
 
     fn resources(&self, indices: impl IntoIterator<Item = Index>) -> (Vec<Arc<Resource>>, Vec<Arc<Resource>>) {
         let resources = indices.into_iter().filter_map(|index| self.entries[index].resource.clone());
-        resources.partition(|resource| resource.source.is_some())
+        resources
+            .filter(|resource| self.departed(&resource.id).is_none())
+            .partition(|resource| resource.source.is_some())
     }
 
     fn diagnostics(&self) -> Vec<Diagnostic> {
@@ -159,7 +202,7 @@ impl Scheduler {
             Link::Down(why) => {
                 (self.ever_connected || self.settings.goal == Goal::Watch).then(|| Diagnostic::warning(why))
             }
-            _ => self.blind_spots(),
+            _ => self.obstacle_to_down().map(|it| Diagnostic::warning(it.message)).or_else(|| self.blind_spots()),
         };
         of_input.chain(self.board.findings.values().flatten()).cloned().chain(link).collect()
     }
@@ -167,10 +210,11 @@ impl Scheduler {
     fn overview(&self) -> Overview {
         let connected = self.link == Link::Up;
         // Once loaded, a short pause for a new watch is not worth reporting.
-        let loaded = self.board.overview.loaded || connected && !self.is_paused();
+        let loaded = self.board.overview.loaded || connected && !self.is_paused() && self.loading.is_empty();
         let sound = connected && !self.is_paused() && !self.board.diagnostics.iter().any(Diagnostic::is_error);
+        let settled = self.board.unsettled.is_empty() && self.departures.pending().next().is_none();
         let (set, context) = (self.settings.set.name.clone(), self.settings.context.clone());
-        Overview { set, context, connected, loaded, ready: sound && self.board.unsettled.is_empty() }
+        Overview { set, context, connected, loaded, ready: loaded && sound && settled }
     }
 }
 

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use super::{Scheduler, evaluate::Finding};
 use crate::{
     graph::Index,
-    model::{Reason, ResourceId, RootCause, State, kinds},
+    model::{Moment, Reason, ResourceId, RootCause, State, kinds},
 };
 
 const STALLED_AFTER: Duration = Duration::from_secs(30);
@@ -20,18 +20,26 @@ impl Scheduler {
             return None;
         }
         let id = self.graph.nodes[index].id.clone();
-        let stalls_at = self.entries[index].progressed + STALLED_AFTER;
+        let mut cause = self.own_cause(&id, finding, self.entries[index].progressed);
+        if let Some(fix) = self.unblock_own_backend(index, finding) {
+            Arc::make_mut(&mut cause).fix = Some(fix);
+        }
+        Some(cause)
+    }
+
+    pub(super) fn own_cause(&mut self, id: &ResourceId, finding: &Finding, progressed: Moment) -> Arc<RootCause> {
+        let stalls_at = progressed + STALLED_AFTER;
         let waits = finding.verdict.state != State::Failed;
         if waits && stalls_at > self.now {
             self.timers.insert((stalls_at, Some(id.clone())));
         }
-        Some(Arc::new(RootCause {
-            fix: self.unblock_own_backend(index, finding).or_else(|| way_out(&id, finding)),
+        Arc::new(RootCause {
+            id: id.clone(),
             verdict: finding.verdict.clone(),
             pod: finding.pod.clone(),
             stalled: waits && stalls_at <= self.now,
-            id,
-        }))
+            fix: way_out(id, finding),
+        })
     }
 
     /// A live webhook that refuses what its own backend needs is a deadlock that no order of writes can end.
@@ -72,6 +80,7 @@ fn way_out(id: &ResourceId, finding: &Finding) -> Option<String> {
         Reason::InventoryNotWritten => {
             "the inventory lives in the default namespace of the run; -n chooses another".to_owned()
         }
+        Reason::Fight => "stop the other writer, or leave the object to it with --observe-only".to_owned(),
         Reason::Conflict => "remove it from one of the two sets, or pass --observe-only for it here".to_owned(),
         _ => return None,
     })

@@ -4,13 +4,14 @@ use super::{
     Action, Filter, Goal, Link, Scheduler,
     entry::{Retry, Synced},
     evaluate::Finding,
+    fight::Fight,
     watches::{Scope, Sight},
 };
 use crate::{
     graph::{Desired, Index, Need},
     health,
     manifest::{Part, locate},
-    model::{Diagnostic, Digest, FieldPath, Live, Reason, ResourceId, Rule, State, Verdict, kinds, nearest},
+    model::{Diagnostic, Digest, FieldPath, Live, Object, Reason, ResourceId, Rule, State, Verdict, kinds, nearest},
     reconcile::{self, Decision, Intent},
 };
 
@@ -54,7 +55,25 @@ impl Scheduler {
             let unseen = self.watches.sight_of(&owner_id) == Some(&Sight::Denied);
             self.live.get(&owner_id).map(|live| live.uid.clone()).or_else(|| unseen.then(|| owner.uid.clone()))
         });
-        Intent { id: id.clone(), object: desired.object.clone(), path: desired.path.clone(), owners: owners.collect() }
+        Intent {
+            id: id.clone(),
+            object: desired.object.clone(),
+            path: desired.path.clone(),
+            owners: owners.collect(),
+            inputs: self.inputs(id, &desired.object),
+        }
+    }
+
+    /// Read from the cluster and not the manifests, so that pods roll only once the new data is there for them.
+    fn inputs(&self, id: &ResourceId, object: &Object) -> Option<Digest> {
+        let rolls = kinds::SERVERS.contains(id.kind()) && object.declared.restart != Some(false);
+        let used = object.shape.workload().filter(|_| rolls)?.uses.keys();
+        let revisions = used.filter_map(|(kind, name)| {
+            let live = self.live.get(&id.sibling(kind.clone(), name)).filter(|live| self.settings.set.labels(live))?;
+            // A Secret that is made anew counts from the start again.
+            Some((name, live.stamp.revision.as_ref()?, (*kind == kinds::SECRET).then_some(&live.uid)))
+        });
+        Some(revisions.collect::<Vec<_>>()).filter(|all| !all.is_empty()).map(|all| Digest::of(&all))
     }
 
     /// A fault in the manifests, which no write could get past.
@@ -84,6 +103,7 @@ impl Scheduler {
         if let Decision::Keep(warnings) = &decision {
             entry.synced = Some(Synced { key, footprint, object: intent.object.clone(), warnings: warnings.clone() });
             entry.setback.take_if(|setback| setback.retry != Retry::OnEdit);
+            entry.fight.iter_mut().for_each(Fight::end_round);
         }
         decision
     }
@@ -101,6 +121,9 @@ impl Scheduler {
         {
             return finding;
         }
+        if let Some(source) = self.unread_source_ahead(&id) {
+            return Verdict::waiting(Reason::Starting, format!("{source} has not been read yet")).into();
+        }
         if self.settings.goal == Goal::Plan {
             return Verdict::waiting(Reason::Planned, "would be applied").into();
         }
@@ -113,8 +136,18 @@ impl Scheduler {
         if let Some(finding) = self.held_by_setback(index, &intent) {
             return finding;
         }
+        if let Some(verdict) = self.held_by_fight(index, &intent) {
+            return verdict.into();
+        }
         let sent = self.dispatch(index, intent, endpoint);
         self.while_writing(index, key, if sent { Reason::Writing } else { Reason::Queued })
+    }
+
+    /// A source that is still loading may hold this object's controller, or be declared to come before it.
+    fn unread_source_ahead(&self, id: &ResourceId) -> Option<&str> {
+        let sources = &self.settings.rules.sources;
+        let unread = &sources[*self.loading.first()?].name;
+        (!kinds::is_built_in(id.kind()) || !sources[self.desired.get(id)?.source].after.is_empty()).then_some(unread)
     }
 
     /// A retry keeps showing what it is waiting for, rather than flicker.

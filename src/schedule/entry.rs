@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::fight::Fight;
 use crate::{
     model::{Digest, Moment, Object, Resource, Verdict},
     reconcile::Refusal,
@@ -15,6 +16,7 @@ pub struct Entry {
     pub progressed: Moment,
     pub setback: Option<Setback>,
     pub synced: Option<Synced>,
+    pub fight: Option<Fight>,
     /// The uid and generation that were last seen ready, or that it had when first seen.
     pub settled: Option<(String, i64)>,
     /// Whether this run has written it.
@@ -36,6 +38,8 @@ pub struct Standing {
     pub serving: bool,
     /// Its uid and generation.
     pub incarnation: Option<(String, i64)>,
+    /// That of its data, if it is a ConfigMap or a Secret.
+    pub revision: Option<String>,
 }
 
 /// The last write's refusal. It binds only the intent that was refused.

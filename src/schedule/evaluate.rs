@@ -112,6 +112,7 @@ impl Scheduler {
             rolling: kinds::SERVERS.contains(id.kind()) && (pending || changing),
             serving: live.is_some_and(|live| health::is_serving(live)),
             incarnation,
+            revision: live.and_then(|live| live.stamp.revision.clone()),
         }
     }
 }

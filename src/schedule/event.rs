@@ -19,6 +19,7 @@ pub enum Event {
     Watch(WatchId, Sighting),
     Written(ResourceId, Outcome),
     InventoryWritten(Outcome),
+    Removed(ResourceId, Removed),
     Logs {
         pod: ResourceId,
         lines: Vec<String>,
@@ -61,6 +62,7 @@ pub enum Action {
         inventory: Inventory,
         version: Option<u64>,
     },
+    Remove(Box<Removal>),
     ReadLogs {
         pod: ResourceId,
         container: String,
@@ -101,4 +103,30 @@ pub struct Order {
     /// Its CRD has only just changed, so the server may still use the old schema.
     pub probe: bool,
     pub metadata_only: bool,
+}
+
+/// Takes an object out of the set, provided that it is still the one that was judged.
+#[derive(Debug)]
+pub struct Removal {
+    pub id: ResourceId,
+    pub endpoint: Endpoint,
+    pub uid: String,
+    pub version: u64,
+    pub means: Means,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Means {
+    /// Only its label goes.
+    Release,
+    DeleteUnlessClaims,
+    Delete,
+}
+
+#[derive(Debug)]
+pub enum Removed {
+    Done,
+    /// It was not deleted, for this reason, which the user can overrule.
+    Spared(String),
+    Refused(Refusal),
 }

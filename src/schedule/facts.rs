@@ -18,6 +18,7 @@ impl Scheduler {
         self.ledger.reset();
         self.writes.reset();
         self.pods.reset();
+        self.departures.in_flight.clear();
         self.entries.iter_mut().for_each(|entry| entry.setback = None);
         self.invalidate(Stale::Ids);
     }
@@ -123,6 +124,7 @@ impl Scheduler {
         if id.is(&kinds::CRD) {
             self.on_crd(before, after);
         }
+        self.track_departure(id);
         if self.bears_on_graph(id, before, after) {
             self.invalidate(Stale::Graph);
         }

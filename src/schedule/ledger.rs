@@ -3,15 +3,15 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Action, Goal, Link, Outcome, Scheduler, Stale, backoff,
+    Action, Goal, Link, Means, Outcome, Removal, Removed, Scheduler, Stale, backoff,
     entry::{Retry, Setback},
     watches::Sight,
 };
 use crate::{
     graph::{DesiredSet, Role},
     health::{self, Expectation},
-    model::{Digest, GroupKind, Live, Moment, Reason, ResourceId, State, Verdict, kinds},
-    reconcile::{Inventory, Set},
+    model::{Digest, Endpoint, GroupKind, Live, Moment, Reason, ResourceId, State, Verdict, kinds},
+    reconcile::{self, Inventory, Set},
 };
 
 #[derive(Default)]
@@ -19,6 +19,7 @@ pub struct Ledger {
     /// What the cluster holds, and its version.
     stored: Inventory,
     version: Option<u64>,
+    uid: String,
     /// The version at which the watch last reported the parent deleted.
     deleted_at: u64,
     /// Whether the parent has been seen since the current list began.
@@ -72,6 +73,13 @@ impl Ledger {
         self.jobs.get(job).copied().unwrap_or_else(|| self.stored.jobs.get(job).copied()) == Some(hash)
     }
 
+    /// So that a Job which comes back to the files runs again.
+    pub fn forget_job(&mut self, id: &ResourceId) {
+        if self.stored.jobs.contains_key(id) || self.jobs.contains_key(id) {
+            self.jobs.insert(id.clone(), None);
+        }
+    }
+
     /// Why `id` may not be written yet, if it may not.
     pub fn objection(&self, id: &ResourceId, set: &Set) -> Option<Verdict> {
         (!self.stored.covers(id, set)).then(|| match &self.save {
@@ -86,6 +94,19 @@ impl Ledger {
 
     pub fn is_saving(&self) -> bool {
         self.save == Save::InFlight
+    }
+
+    /// What keeps the parent from being written or deleted, if anything does.
+    pub fn obstacle(&self) -> Option<&Verdict> {
+        if let Save::Held(verdict, _) = &self.save { Some(verdict) } else { None }
+    }
+
+    fn is_due(&self, now: Moment) -> bool {
+        match self.save {
+            Save::Idle => true,
+            Save::InFlight => false,
+            Save::Held(_, retry) => retry.is_some_and(|at| at <= now),
+        }
     }
 
     fn target(&self) -> Inventory {
@@ -105,12 +126,9 @@ impl Ledger {
 impl Scheduler {
     pub(super) fn keep_inventory(&mut self) {
         let target = self.ledger.target();
-        let due = match self.ledger.save {
-            Save::Idle => true,
-            Save::InFlight => false,
-            Save::Held(_, retry) => retry.is_some_and(|at| at <= self.now),
-        };
-        if !due || target == self.ledger.stored || self.link != Link::Up || self.settings.goal == Goal::Plan {
+        // With no parent, `down` has nothing to keep.
+        let needed = target != self.ledger.stored && (self.settings.goal != Goal::Down || self.ledger.is_stored());
+        if !needed || !self.ledger.is_due(self.now) || self.link != Link::Up || self.settings.goal == Goal::Plan {
             return;
         }
         let home = self.home();
@@ -125,6 +143,32 @@ impl Scheduler {
         self.actions.push(Action::WriteInventory { inventory: target, version: self.ledger.version });
     }
 
+    /// The parent goes last, and only if it has nothing left to track.
+    pub(super) fn retire_inventory(&mut self) {
+        if self.settings.goal != Goal::Down || self.link != Link::Up || self.departures.pending().next().is_some() {
+            return;
+        }
+        let Some(version) = self.ledger.version.filter(|_| self.ledger.is_due(self.now)) else { return };
+        let unseen = self.watches.is_listing() || self.watches.failure().is_some();
+        if unseen || self.live.iter().any(|(_, live)| reconcile::is_member(live, &self.settings.set)) {
+            let jobs: Vec<ResourceId> = self.ledger.stored.jobs.keys().cloned().collect();
+            jobs.iter().for_each(|job| self.ledger.forget_job(job));
+            return self.keep_inventory();
+        }
+        self.ledger.save = Save::InFlight;
+        let (id, uid) = (self.settings.set.parent.clone(), self.ledger.uid.clone());
+        let endpoint = Endpoint::core(kinds::CONFIG_MAP, "configmaps");
+        self.actions.push(Action::Remove(Box::new(Removal { id, endpoint, uid, version, means: Means::Delete })));
+    }
+
+    pub(super) fn on_parent_removed(&mut self, removed: Removed) {
+        self.ledger.save = Save::Idle;
+        match removed {
+            Removed::Refused(refusal) => self.on_inventory_written(Outcome::Refused(refusal)),
+            Removed::Done | Removed::Spared(_) => self.on_parent(None),
+        }
+    }
+
     /// The Namespace of the parent, which alone may be written before it.
     pub(super) fn home(&self) -> ResourceId {
         ResourceId::new(kinds::NAMESPACE, None, self.settings.set.parent.namespace().unwrap_or_default())
@@ -137,6 +181,7 @@ impl Scheduler {
         let held = Save::Held(verdict, retry);
         if self.ledger.save != held {
             self.ledger.save = held;
+            self.board.review_diagnostics();
             self.touch_all();
         }
     }
@@ -168,6 +213,7 @@ impl Scheduler {
             return;
         }
         self.ledger.version = version;
+        self.ledger.uid = parent.as_ref().map(|live| live.uid.clone()).unwrap_or_default();
         if matches!(self.ledger.save, Save::Held(..)) {
             self.ledger.save = Save::Idle;
         }

@@ -7,17 +7,20 @@
 pub mod backoff;
 mod board;
 mod cause;
+mod departures;
 mod doubts;
 mod drive;
 mod entry;
 mod evaluate;
 mod event;
 mod facts;
+mod fight;
 mod gate;
 mod ledger;
 mod needs;
 mod pods;
 mod progress;
+mod prune;
 #[cfg(test)]
 mod tests;
 mod watches;
@@ -26,13 +29,15 @@ mod writes;
 use std::{
     collections::{BTreeSet, HashMap},
     sync::Arc,
+    time::Duration,
 };
 
 use self::{
-    backoff::Rediscovery, board::Board, entry::Entry, ledger::Ledger, pods::Pods, watches::Watches, writes::Writes,
+    backoff::Rediscovery, board::Board, departures::Departures, entry::Entry, ledger::Ledger, pods::Pods,
+    watches::Watches, writes::Writes,
 };
 pub use self::{
-    event::{Action, Event, Filter, Order, Outcome, Sighting, WatchId, WatchSpec},
+    event::{Action, Event, Filter, Means, Order, Outcome, Removal, Removed, Sighting, WatchId, WatchSpec},
     progress::Ending,
 };
 use crate::{
@@ -50,6 +55,8 @@ pub enum Goal {
     Applied,
     /// Once the graph is known. Nothing is written.
     Plan,
+    /// Once the members are gone. The sources are not read.
+    Down,
 }
 
 pub struct Settings {
@@ -66,6 +73,16 @@ enum Link {
     Connecting,
     Up,
     Down(String),
+}
+
+/// How long `watch` holds everything for a source that is slow to load, since that source may hold gates.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(PartialEq)]
+enum Patience {
+    Unbegun,
+    Until(Moment),
+    Spent,
 }
 
 /// How much must be worked out again. Each level includes the ones before it.
@@ -85,6 +102,7 @@ pub struct Scheduler {
 
     /// The sources that have not been read yet.
     loading: BTreeSet<usize>,
+    patience: Patience,
     manifests: Manifests,
     desired: DesiredSet,
 
@@ -107,6 +125,7 @@ pub struct Scheduler {
 
     ledger: Ledger,
     writes: Writes,
+    departures: Departures,
     board: Board,
     actions: Vec<Action>,
 }
@@ -117,7 +136,8 @@ impl Scheduler {
             now: Moment::default(),
             link: Link::Connecting,
             ever_connected: false,
-            loading: (0..settings.rules.sources.len()).collect(),
+            loading: (0..settings.rules.sources.len()).filter(|_| settings.goal != Goal::Down).collect(),
+            patience: Patience::Unbegun,
             manifests: Manifests::default(),
             desired: DesiredSet::default(),
             served: Catalog::built_in(),
@@ -133,6 +153,7 @@ impl Scheduler {
             timers: BTreeSet::new(),
             ledger: Ledger::default(),
             writes: Writes::default(),
+            departures: Departures::default(),
             board: Board::default(),
             actions: Vec::new(),
             settings,
@@ -150,6 +171,7 @@ impl Scheduler {
             Event::Watch(watch, sighting) => self.on_sighting(watch, sighting),
             Event::Written(id, outcome) => self.on_written(&id, outcome),
             Event::InventoryWritten(outcome) => self.on_inventory_written(outcome),
+            Event::Removed(id, removed) => self.on_removed(&id, removed),
             Event::Logs { pod, lines } => self.on_logs(pod, &lines),
         }
     }
@@ -161,6 +183,7 @@ impl Scheduler {
         {
             id.inspect(|id| self.touch(id));
         }
+        self.spend_patience();
         self.catch_up();
         if self.link == Link::Up {
             self.review_doubts();
@@ -172,6 +195,8 @@ impl Scheduler {
             while let Some(index) = self.next_to_evaluate() {
                 self.evaluate(index);
             }
+            self.review_departures();
+            self.retire_inventory();
             // Evaluation may have asked to see pods.
             self.catch_up();
             self.arm_probation();
@@ -192,10 +217,29 @@ impl Scheduler {
             }
         }
         if !batch.loaded.is_empty() {
-            self.invalidate(Stale::Watches);
+            self.invalidate(Stale::Graph);
         }
         self.loading.retain(|source| !batch.loaded.contains(source));
         self.board.review_diagnostics();
+    }
+
+    fn spend_patience(&mut self) {
+        match self.patience {
+            _ if self.settings.goal != Goal::Watch || self.loading.is_empty() => {}
+            Patience::Unbegun => {
+                self.patience = Patience::Until(self.now + PATIENCE);
+                self.timers.insert((self.now + PATIENCE, None));
+            }
+            Patience::Until(end) if end <= self.now => {
+                self.patience = Patience::Spent;
+                self.invalidate(Stale::Watches);
+            }
+            _ => {}
+        }
+    }
+
+    fn awaits_sources(&self) -> bool {
+        !self.loading.is_empty() && self.patience != Patience::Spent
     }
 
     fn invalidate(&mut self, stale: Stale) {
@@ -219,7 +263,10 @@ impl Scheduler {
         if stale >= Stale::Graph {
             self.rebuild();
         }
-        if stale >= Stale::Watches && self.link == Link::Up && self.loading.is_empty() {
+        if stale >= Stale::Ids {
+            self.find_departures();
+        }
+        if stale >= Stale::Watches && self.link == Link::Up && !self.awaits_sources() {
             self.plan_watches();
         }
     }
@@ -231,7 +278,10 @@ impl Scheduler {
         let mut entries: HashMap<ResourceId, Entry> =
             old.nodes.into_iter().map(|node| node.id).zip(self.entries.drain(..)).collect();
         self.entries = self.graph.nodes.iter().map(|node| entries.remove(&node.id).unwrap_or_default()).collect();
-        entries.keys().for_each(|id| self.board.withdraw(id));
+        for id in entries.keys() {
+            self.board.withdraw(id);
+            self.ledger.forget_job(id);
+        }
         self.writes.clear_queue();
         self.board.review_diagnostics();
         self.touch_all();
@@ -239,10 +289,7 @@ impl Scheduler {
 
     /// Whether too little is known to judge anything: a write now might skip a gate that is about to appear.
     fn is_paused(&self) -> bool {
-        self.link == Link::Connecting
-            || !self.loading.is_empty()
-            || self.watches.is_warming()
-            || self.has_invalid_input()
+        self.link == Link::Connecting || self.awaits_sources() || self.watches.is_warming() || self.has_invalid_input()
     }
 
     /// Only `watch` carries on around a broken source.

@@ -5,7 +5,8 @@ use std::{collections::BTreeSet, time::Duration};
 use super::{Goal, Link, Scheduler, entry::Entry};
 use crate::{
     graph::Role,
-    model::{Moment, ResourceId},
+    model::{Moment, Reason, ResourceId, Verdict},
+    reconcile::Pruning,
 };
 
 /// With no readiness probe, a controller is Ready even if it crashes a moment later.
@@ -30,7 +31,7 @@ impl Scheduler {
             Goal::Watch => return None,
             _ if !self.loading.is_empty() => return None,
             _ if self.has_invalid_input() => return Some(Ending::InvalidInput),
-            _ if self.desired.iter().next().is_none() => return Some(Ending::NoObjects),
+            goal if goal != Goal::Down && self.desired.iter().next().is_none() => return Some(Ending::NoObjects),
             _ if !self.ever_connected => return unreachable.cloned().map(Ending::Unreachable),
             _ if self.link != Link::Up || self.is_paused() => return None,
             Goal::Plan => return (!self.watches.is_listing()).then_some(Ending::Reached),
@@ -40,7 +41,7 @@ impl Scheduler {
         let mut unfinished =
             self.board.unsettled().filter_map(|id| self.own_entry(id)).filter(|entry| self.holds_up(entry)).peekable();
         if unfinished.peek().is_none() {
-            return self.probation_ends().is_none_or(|end| end <= self.now).then_some(Ending::Reached);
+            return self.ending_of_removals().filter(|_| self.probation_ends().is_none_or(|end| end <= self.now));
         }
         let hopeless = |entry: &Entry| {
             let cause = entry.resource.as_ref().and_then(|resource| resource.root_cause.as_ref());
@@ -52,11 +53,40 @@ impl Scheduler {
         (explained && unfinished.all(hopeless)).then_some(Ending::Stuck)
     }
 
+    fn ending_of_removals(&self) -> Option<Ending> {
+        let mut pending = self.departures.pending().map(|(_, resource)| resource?.root_cause.as_ref()).peekable();
+        if pending.peek().is_some() {
+            return pending.all(|cause| cause.is_some_and(|cause| cause.verdict.is_final())).then_some(Ending::Stuck);
+        }
+        // A member that has not been listed cannot be pruned, nor known to be gone.
+        let unseen = self.settings.policy.pruning != Pruning::Off && self.watches.is_listing();
+        match self.obstacle_to_down() {
+            Some(obstacle) => obstacle.is_final().then_some(Ending::Stuck),
+            None => (!unseen).then_some(Ending::Reached),
+        }
+    }
+
+    /// What keeps `down` from ending, other than a member that it can see.
+    pub(super) fn obstacle_to_down(&self) -> Option<Verdict> {
+        let unlisted = |(kind, why)| Verdict::waiting(Reason::Retrying, format!("cannot list {kind}: {why}"));
+        let obstacle = || self.ledger.obstacle().cloned().or_else(|| self.watches.failure().map(unlisted));
+        (self.settings.goal == Goal::Down).then(obstacle).flatten()
+    }
+
+    pub(super) fn has_unfinished(&self) -> bool {
+        self.board.unsettled().filter_map(|id| self.own_entry(id)).any(|entry| self.holds_up(entry))
+    }
+
     /// The resources that keep the run from its goal, sorted.
     pub fn unfinished(&self) -> Vec<ResourceId> {
         let unfinished =
             self.board.unsettled().filter(|id| self.own_entry(id).is_some_and(|entry| self.holds_up(entry)));
-        unfinished.cloned().collect::<BTreeSet<_>>().into_iter().collect()
+        unfinished
+            .chain(self.departures.pending().map(|(id, _)| id))
+            .cloned()
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 
     /// How many objects are devapply's to apply.

@@ -9,6 +9,7 @@ use std::{
 use super::{
     Action, Filter, Order, Outcome, Scheduler, backoff,
     entry::{Retry, Setback, Synced},
+    fight::Fight,
     watches::Scope,
 };
 use crate::{
@@ -18,7 +19,7 @@ use crate::{
 };
 
 /// More than this only queues inside the API server.
-const MAX_IN_FLIGHT: usize = 32;
+pub const MAX_IN_FLIGHT: usize = 32;
 /// How long the server may go on using a CRD's old schema. Nothing signals the switch.
 const SCHEMA_LAG: Duration = Duration::from_secs(5);
 
@@ -139,6 +140,7 @@ impl Scheduler {
             entry.synced = Some(Synced { key: flight.key, footprint, object: flight.object, warnings });
             entry.setback.take_if(|setback| setback.retry != Retry::OnEdit || setback.key != flight.key);
             entry.written = true;
+            entry.fight.iter_mut().for_each(Fight::end_round);
         }
         // The answer may arrive after the watch has seen the object come and go.
         if live.version >= flight.deleted_at {

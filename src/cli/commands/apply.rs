@@ -1,16 +1,15 @@
 //! `devapply apply`
 
-use std::time::Duration;
-
 use crate::{
     cli::{
         Failure,
         output::{self, Progress},
-        run::{End, PolicyArgs, Run, Target, writable_context},
+        run::{PolicyArgs, Run, Target, TimeoutArgs, writable_context},
     },
     cluster::ContextArgs,
     config::{Project, ProjectArgs},
     model::count,
+    reconcile::Pruning,
     schedule::Goal,
 };
 
@@ -27,9 +26,12 @@ pub struct Args {
     #[arg(long, value_name = "UNTIL", default_value = "ready", env = "DEVAPPLY_WAIT")]
     wait: Until,
 
-    /// How long to wait
-    #[arg(long, value_name = "TIME", default_value = "5m", env = "DEVAPPLY_TIMEOUT", value_parser = humantime::parse_duration)]
-    timeout: Duration,
+    /// Also delete what was applied from these PATHs and has left them
+    #[arg(long)]
+    prune: bool,
+
+    #[command(flatten)]
+    timeout: TimeoutArgs,
 
     /// Print the result to standard output
     #[arg(short, long, value_name = "FORMAT")]
@@ -58,24 +60,14 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let project = Project::load(&args.project).map_err(Failure::invalid)?;
     let context = writable_context(&args.context, &project)?;
     let (goal, word) = if args.wait == Until::Ready { (Goal::Ready, "ready") } else { (Goal::Applied, "applied") };
-    let mut run = Run::start(&project, Target::Cluster(context), goal, (&args.policy).into(), None);
+    let policy = args.policy.with(if args.prune { Pruning::On } else { Pruning::Off });
+    let mut run = Run::start(&project, Target::Cluster(context), goal, policy, None);
     let mut progress = Progress::brief();
-    let end = run.finish(args.timeout, |change| progress.show(change)).await;
-
-    let snapshot = run.engine.snapshot();
+    let end = run.finish(args.timeout.timeout, |change| progress.show(change)).await;
     if args.output == Some(Format::Json) {
-        output::json(&snapshot);
+        output::json(&run.engine.snapshot());
     }
-    let unfinished = run.engine.scheduler().unfinished();
-    let verb = match end? {
-        End::Reached => {
-            output::say(&format!("{} {word}", count(run.engine.scheduler().applied_count(), "resource")));
-            return Ok(());
-        }
-        End::Stuck => "failed".to_owned(),
-        End::TimedOut => format!("timed out after {}", humantime::format_duration(args.timeout)),
-        End::Interrupted => "interrupted".to_owned(),
-    };
-    output::root_causes(&snapshot, &unfinished);
-    Err(Failure::unsuccessful(format!("{verb}, with {} not {word}", count(unfinished.len(), "resource"))))
+    run.conclude(end?, &args.timeout, word)?;
+    output::say(&format!("{} {word}", count(run.engine.scheduler().applied_count(), "resource")));
+    Ok(())
 }

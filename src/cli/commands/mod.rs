@@ -1,7 +1,9 @@
 //! One file per command.
 
 mod apply;
+mod down;
 mod plan;
+mod prune;
 mod watch;
 mod why;
 
@@ -15,6 +17,10 @@ pub enum Command {
     Apply(apply::Args),
     /// Print what waits for what, and why
     Plan(plan::Args),
+    /// Delete the set from the cluster, dependents first
+    Down(down::Args),
+    /// Confirm that the running watch may delete its orphans
+    Prune(prune::Args),
     /// Ask the running watch what a resource is waiting for
     Why(why::Args),
 }
@@ -25,6 +31,8 @@ impl Command {
             Self::Watch(args) => watch::run(args).await,
             Self::Apply(args) => apply::run(args).await,
             Self::Plan(args) => plan::run(args).await,
+            Self::Down(args) => down::run(args).await,
+            Self::Prune(args) => prune::run(&args),
             Self::Why(args) => why::run(&args),
         }
     }

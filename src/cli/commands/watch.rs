@@ -12,6 +12,7 @@ use crate::{
     cluster::ContextArgs,
     config::{Project, ProjectArgs},
     dashboard::{self, Dashboard},
+    reconcile::Pruning,
     schedule::Goal,
     watch,
 };
@@ -24,6 +25,10 @@ use crate::{
 pub struct Args {
     #[command(flatten)]
     project: ProjectArgs,
+
+    /// Delete nothing until `devapply prune` confirms it
+    #[arg(long, env = "DEVAPPLY_NO_PRUNE", value_parser = clap::builder::BoolishValueParser::new())]
+    no_prune: bool,
 
     /// How long the files must be quiet before they are read
     #[arg(long, value_name = "TIME", default_value = "25ms", env = "DEVAPPLY_DEBOUNCE", value_parser = humantime::parse_duration)]
@@ -62,8 +67,9 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     })?;
     output::say(&format!("watching for set {} on context {}", project.set, context.name));
 
+    let policy = args.policy.with(if args.no_prune { Pruning::OnRequest } else { Pruning::On });
     let follow = watch::Options { debounce: args.debounce, poll: args.poll };
-    let mut run = Run::start(&project, Target::Cluster(context), Goal::Watch, (&args.policy).into(), Some(follow));
+    let mut run = Run::start(&project, Target::Cluster(context), Goal::Watch, policy, Some(follow));
     if let Some(dashboard) = dashboard {
         output::say(&format!("dashboard at {}", dashboard.url()));
         tokio::spawn(dashboard.serve(run.engine.handle()));

@@ -17,6 +17,7 @@ pub struct Progress {
     /// What was last printed of each resource, so that nothing is said twice.
     said: HashMap<ResourceId, Said>,
     diagnostics: HashSet<Diagnostic>,
+    removed: usize,
     ready: bool,
     disconnected: bool,
     /// The caller ends with a summary and the root causes, so they are left out here.
@@ -28,11 +29,18 @@ struct Said {
     line: String,
     details: Vec<String>,
     warnings: Vec<String>,
+    /// What to say if it goes from the list now.
+    farewell: Option<&'static str>,
 }
 
 impl Progress {
     pub fn brief() -> Self {
         Self { brief: true, ..Self::default() }
+    }
+
+    /// How many members have been deleted or released.
+    pub fn removed(&self) -> usize {
+        self.removed
     }
 
     pub fn show(&mut self, change: &Change) {
@@ -50,12 +58,20 @@ impl Progress {
         for resource in change.resources.iter().chain(troubled) {
             self.describe(resource, &mut text);
         }
-        tell(&text);
-        for id in
-            change.removed.iter().chain(change.external.iter().filter(|it| it.root_cause.is_none()).map(|it| &it.id))
-        {
-            self.said.remove(id);
+        let outside =
+            change.external.iter().filter(|it| it.root_cause.as_ref().is_none_or(|cause| !cause.is_trouble()));
+        for id in change.removed.iter().chain(outside.map(|it| &it.id)) {
+            if let Some(word) = self.said.remove(id).and_then(|said| said.farewell) {
+                self.removed += 1;
+                match logs_json() {
+                    true => tracing::info!(%id, "{word}"),
+                    false => {
+                        text.push_str(&format!("{} {}\n", paint(DIM, format!("{word:<11}")), paint(BOLD, id.prose())))
+                    }
+                }
+            }
         }
+        tell(&text);
         if !std::mem::replace(&mut self.ready, change.overview.ready) && self.ready && !self.brief {
             say(&format!("all ready: {}", count(self.said.len(), "resource")));
         }
@@ -68,7 +84,9 @@ impl Progress {
             // Whatever state it comes back in is news.
             said.line.clear();
         }
-        if verdict.state == State::Applying || matches!(verdict.reason, Reason::Starting | Reason::NotObserved) {
+        let word = if verdict.reason == Reason::Releasing { "released" } else { "deleted" };
+        said.farewell = (verdict.state == State::Deleting).then_some(word);
+        if is_fleeting(resource) {
             return;
         }
         let own = resource.root_cause.as_deref().filter(|cause| cause.id == *id && cause.is_trouble());
@@ -93,6 +111,19 @@ impl Progress {
                 .chain(warnings.iter().map(|it| paint(WARNING, format!("warning: {it}"))));
             text.extend(below.map(|detail| format!("{:12}{detail}\n", "")));
         }
-        *said = Said { line, details, warnings: resource.warnings.clone() };
+        *said = Said { line, details, warnings: resource.warnings.clone(), farewell: said.farewell };
+    }
+}
+
+/// Whether the state will be over before anyone could read of it.
+fn is_fleeting(resource: &Resource) -> bool {
+    use Reason::{Deleting, DependentsRemain, NotObserved, Releasing, Starting};
+    let momentary = |reason| matches!(reason, Starting | NotObserved | Deleting | Releasing);
+    match &resource.root_cause {
+        Some(cause) => {
+            !cause.is_trouble() && (momentary(cause.verdict.reason) || resource.verdict.reason == DependentsRemain)
+        }
+        // A wait with no root cause is for a write that is under way.
+        None => !resource.verdict.state.is_settled(),
     }
 }

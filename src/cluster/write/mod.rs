@@ -1,5 +1,7 @@
 //! Carries out one write, with the follow-up requests that its answer calls for.
 
+mod update;
+
 use std::sync::Arc;
 
 use http::Method;
@@ -11,7 +13,7 @@ use super::{
 };
 use crate::{
     model::{Endpoint, Live, Reason, Verdict, kinds},
-    reconcile::{self, Decision, Inventory, Redactor, Refusal, Resolution, ServerError},
+    reconcile::{self, Decision, Inventory, Redactor, Refusal, ServerError},
     schedule::{Order, Outcome},
 };
 
@@ -83,24 +85,6 @@ impl Write<'_> {
         }
     }
 
-    async fn update(&self, live: &Live) -> Result<Outcome, Stop> {
-        let (set, policy) = (&*self.link.set, self.link.policy);
-        let mut body = self.order.intent.body(set, Some(live));
-        let error = match self.apply(&body, Mode::Plain).await {
-            Ok(answer) => return Ok(self.applied(&body, answer, Vec::new())),
-            Err(error) => error,
-        };
-        let resolution = reconcile::resolve_conflicts(&error, &body, set, policy).ok_or(error)?;
-        for (path, manager) in &resolution.ceded {
-            if self.order.previous.as_ref().is_some_and(|previous| path.get(&previous.body) != path.get(&body)) {
-                return Err(Stop::Refused(Resolution::refusal(path, manager)));
-            }
-            path.remove(&mut body);
-        }
-        let answer = self.apply(&body, Mode::Force).await?;
-        Ok(self.applied(&body, answer, resolution.warnings()))
-    }
-
     /// Under the old schema, a new field is either refused or silently dropped. A dry run shows both.
     async fn probe_schema(&self) -> Result<(), Stop> {
         let body = self.order.intent.body(&self.link.set, self.order.live.as_deref());
@@ -147,7 +131,7 @@ async fn apply(link: &Link, path: &str, body: &Value, mode: Mode) -> Result<Answ
 
 /// The precondition keeps two runs of one set from losing each other's kinds.
 pub async fn write_inventory(link: &Link, inventory: &Inventory, version: Option<u64>) -> Outcome {
-    let endpoint = Endpoint { kind: kinds::CONFIG_MAP, version: "v1".to_owned(), plural: "configmaps".to_owned() };
+    let endpoint = Endpoint::core(kinds::CONFIG_MAP, "configmaps");
     let path = object_path(&endpoint, &link.set.parent);
     let read = |object| Arc::new(Live::read(&kinds::CONFIG_MAP, object, false));
     let mut body = inventory.body(&link.set);

@@ -1,0 +1,90 @@
+//! `devapply down`
+
+use crate::{
+    cli::{
+        Failure,
+        output::{self, Progress},
+        run::{Run, Target, TimeoutArgs, writable_context},
+        running::Lock,
+    },
+    cluster::ContextArgs,
+    config::{Project, ProjectArgs},
+    model::{State, count},
+    reconcile::{Guard, Lifted, Policy, Pruning},
+    schedule::Goal,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "With a PATH, only what was applied from it goes. The files themselves are not read.
+
+Examples:
+  devapply down
+  devapply down --set-name shop --include crds,namespaces")]
+pub struct Args {
+    #[command(flatten)]
+    project: ProjectArgs,
+
+    /// Also delete what is guarded
+    #[arg(long, value_name = "WHAT", value_delimiter = ',')]
+    include: Vec<Include>,
+
+    #[command(flatten)]
+    timeout: TimeoutArgs,
+
+    /// Print what stays as JSON
+    #[arg(short, long, value_name = "FORMAT", value_parser = ["json"])]
+    output: Option<String>,
+
+    #[command(flatten)]
+    context: ContextArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Include {
+    Namespaces,
+    Crds,
+    /// Volumes, claims, and whatever would take a claim with it
+    Volumes,
+    /// Objects that existed before devapply first applied them
+    Adopted,
+    All,
+}
+
+fn lifted(include: &[Include]) -> Lifted {
+    let guards = [
+        (Include::Namespaces, Guard::Namespace),
+        (Include::Crds, Guard::Crd),
+        (Include::Volumes, Guard::Volume),
+        (Include::Adopted, Guard::Adopted),
+    ];
+    let named = guards.into_iter().filter(|(name, _)| include.contains(name) || include.contains(&Include::All));
+    // To ask for the set's deletion is to ask for it whoever wrote it last.
+    named.fold(Lifted::default().and(Guard::OtherWriter), |lifted, (_, guard)| lifted.and(guard))
+}
+
+pub async fn run(args: Args) -> Result<(), Failure> {
+    let mut project = Project::load(&args.project).map_err(Failure::invalid)?;
+    let context = writable_context(&args.context, &project)?;
+    // A running watch would put everything back.
+    let _lock = Lock::acquire(&project.set, &context)?;
+    project.sources.clear();
+    if args.project.paths.is_empty() {
+        project.rules.sources.clear();
+    }
+    let policy = Policy { pruning: Pruning::On, lifted: lifted(&args.include), ..Policy::default() };
+    let mut run = Run::start(&project, Target::Cluster(context), Goal::Down, policy, None);
+    let mut progress = Progress::brief();
+    let end = run.finish(args.timeout.timeout, |change| progress.show(change)).await?;
+
+    let snapshot = run.engine.snapshot();
+    if args.output.is_some() {
+        output::json(&snapshot);
+    }
+    run.conclude(end, &args.timeout, "deleted")?;
+    output::say(&match snapshot.resources.iter().filter(|it| it.verdict.state == State::Orphaned).count() {
+        0 if progress.removed() == 0 => format!("nothing of the set {} is there to delete", project.set),
+        0 => format!("removed {} of the set {}", count(progress.removed(), "resource"), project.set),
+        kept => format!("kept {}; `devapply down --include all` deletes those too", count(kept, "guarded resource")),
+    });
+    Ok(())
+}

@@ -1,0 +1,88 @@
+//! What devapply never deletes without being told to.
+
+use super::{Set, fields};
+use crate::model::{FieldPath, Live, ResourceId, keys, kinds};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Guard {
+    Namespace,
+    Crd,
+    Volume,
+    Adopted,
+    OtherWriter,
+}
+
+/// The guards that the user has lifted.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lifted(u8);
+
+impl Lifted {
+    pub fn and(self, guard: Guard) -> Self {
+        Self(self.0 | 1 << guard as u8)
+    }
+
+    pub fn has(self, guard: Guard) -> bool {
+        self.0 & 1 << guard as u8 != 0
+    }
+}
+
+impl Guard {
+    pub fn because(self) -> &'static str {
+        match self {
+            Self::Namespace => "deleting a Namespace deletes all that is in it",
+            Self::Crd => "deleting a CRD deletes all of its resources",
+            Self::Volume => "deleting it deletes stored data",
+            Self::Adopted => "it existed before devapply first applied it",
+            Self::OtherWriter => "another user or host wrote it last",
+        }
+    }
+}
+
+/// The first guard that protects this object. That it owns a claim is found out only when it is about to go.
+pub fn guard(id: &ResourceId, live: &Live, set: &Set, lifted: Lifted) -> Option<Guard> {
+    let takes_claims = live.body["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
+    let guards = [
+        (Guard::Namespace, id.is(&kinds::NAMESPACE)),
+        (Guard::Crd, id.is(&kinds::CRD)),
+        (Guard::Volume, id.is(&kinds::CLAIM) || id.is(&kinds::VOLUME) || takes_claims),
+        (Guard::Adopted, live.stamp.adopted || !fields::is_written_by(live, set)),
+        (Guard::OtherWriter, live.stamp.writer.as_ref() != Some(&set.writer)),
+    ];
+    guards.into_iter().find(|(guard, applies)| *applies && !lifted.has(*guard)).map(|(guard, _)| guard)
+}
+
+/// The label alone is not enough: controllers copy labels, as from a Service to its Endpoints.
+pub fn is_member(live: &Live, set: &Set) -> bool {
+    let label = FieldPath::of(&["f:metadata", "f:labels", &format!("f:{}", keys::PART_OF)]);
+    set.labels(live) && fields::own_entry(live, set).is_some_and(|own| label.get(&own.fields()).is_some())
+}
+
+/// Whether a member that was applied from `path` came from the source at `source`.
+pub fn came_from(path: &str, source: &str) -> bool {
+    match source {
+        // The project's root holds its files, but not what lies outside it, streams, URLs or commands.
+        "" => !path.starts_with("../") && path != "-" && !path.contains(':'),
+        _ => path.strip_prefix(source).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_source_claims_only_the_paths_below_it() {
+        for (path, source, expected) in [
+            ("k8s/a.yaml", "k8s", true),
+            ("k8s/a.yaml", "k8s/a.yaml", true),
+            ("k8s/a.yaml", "", true),
+            ("k8s-old/a.yaml", "k8s", false),
+            ("k8s/b.yaml", "k8s/a.yaml", false),
+            ("../other/a.yaml", "", false),
+            ("-", "", false),
+            ("https://example.com/a.yaml", "", false),
+        ] {
+            assert_eq!(came_from(path, source), expected, "{path} from {source}");
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The order in which members are deleted.
+
+use crate::model::{Live, ResourceId, kinds};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tier {
+    /// What a controller must still be running to finalize.
+    Resources,
+    Crds,
+    Webhooks,
+    Workloads,
+    Rest,
+    Namespaces,
+}
+
+impl Tier {
+    pub fn of(id: &ResourceId, live: &Live) -> Self {
+        let kind = id.kind();
+        let built_in = |finalizer: &String| finalizer.contains("kubernetes.io/") || !finalizer.contains(['/', '.']);
+        match &*kind.group {
+            _ if !kinds::is_built_in(kind) => Self::Resources,
+            "apiextensions.k8s.io" => Self::Crds,
+            "admissionregistration.k8s.io" | "apiregistration.k8s.io" => Self::Webhooks,
+            _ if *kind == kinds::NAMESPACE => Self::Namespaces,
+            _ if !live.finalizers.iter().all(built_in) => Self::Resources,
+            _ if live.shape.workload().is_some() => Self::Workloads,
+            _ => Self::Rest,
+        }
+    }
+
+    /// Whether `id`, which is in this tier, must wait for the deletions of another.
+    pub fn follows(self, earlier: Self, id: &ResourceId) -> bool {
+        // Only pods use these, and an unrelated stuck finalizer should not keep them.
+        let is_data = self == Self::Rest && (id.is(&kinds::CONFIG_MAP) || id.is(&kinds::SECRET));
+        if is_data { earlier == Self::Workloads } else { earlier < self }
+    }
+}

@@ -1,0 +1,129 @@
+//! The members that the manifests no longer apply.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
+
+use super::{Goal, Removed, Scheduler, backoff};
+use crate::{
+    graph::Role,
+    model::{Moment, Reason, Resource, ResourceId, State, Verdict},
+    reconcile::{self, Pruning, Tier},
+};
+
+#[derive(Default)]
+pub struct Departures {
+    pub all: BTreeMap<ResourceId, Departure>,
+    /// The removals that have been sent and not answered.
+    pub in_flight: HashSet<ResourceId>,
+    /// The names of objects whose kind nothing serves. One of them may be a member under a misspelt kind.
+    pub unserved_names: HashSet<String>,
+}
+
+pub struct Departure {
+    uid: String,
+    pub left: Moment,
+    pub tier: Tier,
+    /// The user has confirmed its deletion.
+    pub confirmed: bool,
+    pub answer: Option<Answer>,
+    tries: u32,
+    pub resource: Option<Arc<Resource>>,
+}
+
+/// How the last attempt to remove it ended.
+pub enum Answer {
+    /// The watch has yet to show it.
+    Done,
+    Spared(String),
+    Refused(Verdict, Option<Moment>),
+}
+
+impl Departures {
+    pub fn resource(&self, id: &ResourceId) -> Option<&Arc<Resource>> {
+        self.all.get(id)?.resource.as_ref()
+    }
+
+    /// Those that are neither gone nor left as orphans.
+    pub fn pending(&self) -> impl Iterator<Item = (&ResourceId, Option<&Resource>)> {
+        let all = self.all.iter().map(|(id, departure)| (id, departure.resource.as_deref()));
+        all.filter(|(_, resource)| resource.is_none_or(|resource| !resource.verdict.state.is_settled()))
+    }
+}
+
+impl Scheduler {
+    /// For when the manifests' ids have changed, or all that was known of the cluster has been dropped.
+    pub(super) fn find_departures(&mut self) {
+        let unserved = self
+            .desired
+            .iter()
+            .filter(|(id, d)| d.role == Role::Applied && self.desired.catalog.get(id.kind()).is_none());
+        self.departures.unserved_names = unserved.map(|(id, _)| id.name().to_owned()).collect();
+        let labelled = self.live.iter().filter(|(_, live)| self.settings.set.labels(live)).map(|(id, _)| id);
+        let candidates: Vec<ResourceId> = labelled.chain(self.departures.all.keys()).cloned().collect();
+        candidates.iter().for_each(|id| self.track_departure(id));
+    }
+
+    pub(super) fn track_departure(&mut self, id: &ResourceId) {
+        let Some(live) = self.live.get(id).filter(|_| self.is_departing(id)) else {
+            if self.departures.all.remove(id).is_some() {
+                self.board.mark_changed(id);
+            }
+            return;
+        };
+        if self.departures.all.get(id).is_none_or(|departure| departure.uid != live.uid) {
+            let (uid, tier) = (live.uid.clone(), Tier::of(id, live));
+            let departure =
+                Departure { uid, left: self.now, tier, confirmed: false, answer: None, tries: 0, resource: None };
+            self.departures.all.insert(id.clone(), departure);
+        }
+    }
+
+    fn is_departing(&self, id: &ResourceId) -> bool {
+        let Some(live) = self.live.get(id) else { return false };
+        let sources = &self.settings.rules.sources;
+        let from_this_run = |path: &str| sources.iter().any(|source| reconcile::came_from(path, &source.path));
+        let concerns_this_run = match self.desired.get(id) {
+            Some(desired) => desired.role != Role::Applied && self.settings.goal != Goal::Plan,
+            None if self.settings.goal == Goal::Down && sources.is_empty() => true,
+            None => {
+                self.settings.policy.pruning != Pruning::Off && live.stamp.source.as_deref().is_some_and(from_this_run)
+            }
+        };
+        concerns_this_run && reconcile::is_member(live, &self.settings.set)
+    }
+
+    pub(super) fn on_removed(&mut self, id: &ResourceId, removed: Removed) {
+        self.departures.in_flight.remove(id);
+        if *id == self.settings.set.parent {
+            return self.on_parent_removed(removed);
+        }
+        let Some(departure) = self.departures.all.get_mut(id) else { return };
+        departure.answer = Some(match removed {
+            Removed::Done => Answer::Done,
+            Removed::Spared(why) => Answer::Spared(why),
+            Removed::Refused(refusal) => {
+                let retry = refusal.passes().then(|| self.now + backoff::delay(departure.tries));
+                departure.tries += 1;
+                self.timers.extend(retry.map(|at| (at, None)));
+                Answer::Refused(refusal.verdict, retry)
+            }
+        });
+    }
+
+    /// Confirms the deletion of the present orphans, and returns them. What a broken source may still hold stays.
+    pub fn confirm_orphans(&mut self) -> Vec<ResourceId> {
+        let mut confirmed = Vec::new();
+        for (id, departure) in &mut self.departures.all {
+            let verdict = departure.resource.as_ref().map(|resource| &resource.verdict);
+            if verdict
+                .is_some_and(|verdict| verdict.state == State::Orphaned && verdict.reason != Reason::PruningPaused)
+            {
+                (departure.confirmed, departure.answer) = (true, None);
+                confirmed.push(id.clone());
+            }
+        }
+        confirmed
+    }
+}
