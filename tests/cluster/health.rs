@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Project, manifests::*, until};
+use crate::support::{Project, manifests::*};
 
 const MISSING_API: &str = "no matches for kind Ingress in version extensions/v1beta1";
 
@@ -68,7 +68,7 @@ fn a_job_that_its_ttl_removes_is_ready_and_runs_again_only_when_it_changes() {
     let run = |manifest: &str| {
         project.write("k8s/a.yaml", manifest);
         project.apply("");
-        until("the Job to vanish", || project.get("jobs/migrate").is_none().then_some(()));
+        project.until_gone("jobs/migrate");
         project.writes_to("jobs/migrate").len()
     };
     assert_eq!([run(&short_lived), run(&short_lived), run(&short_lived.with("3.10", "3.11"))], [1, 1, 2]);
@@ -80,7 +80,7 @@ fn a_job_that_fails_and_vanishes_is_not_recorded_as_done() {
     project.write("k8s/a.yaml", job("migrate") + "  ttlSecondsAfterFinished: 0\n");
     project.sandbox.crash(&project.namespace, "migrate", "no such table");
     project.run("apply").exits(1);
-    until("the Job to vanish", || project.get("jobs/migrate").is_none().then_some(()));
+    project.until_gone("jobs/migrate");
 
     project.sandbox.heal(&project.namespace, "migrate");
     project.apply("");
@@ -128,10 +128,8 @@ fn ready_when_reads_any_field_of_any_kind() {
 #[test]
 fn an_unbound_claim_and_a_load_balancer_with_no_address_hold_nothing_back() {
     let project = Project::new();
-    let claim = "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
-                 spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}\n";
     let user = deployment("web", 0) + "      volumes: [{name: a, persistentVolumeClaim: {claimName: data}}]\n";
-    project.write("k8s/a.yaml", user + claim + &service("web") + "  type: LoadBalancer\n");
+    project.write("k8s/a.yaml", user + &claim("data") + &service("web") + "  type: LoadBalancer\n");
 
     project.apply("");
 

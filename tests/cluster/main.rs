@@ -1,13 +1,19 @@
 //! The real binary against a real control plane, with the API server's audit log as witness.
 #![allow(clippy::unwrap_used, reason = "the support code belongs to tests as well")]
 
+mod applying;
 mod basics;
 mod browser;
 mod bundles;
+mod crashes;
 mod declared;
+mod declared;
+mod down;
 mod examples;
 mod health;
 mod ordering;
 mod plan;
+mod pruning;
+mod secrets;
 mod support;
 mod watching;

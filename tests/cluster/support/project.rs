@@ -180,6 +180,11 @@ impl Project {
         super::until(&format!("{object} to have {pointer} = {value}"), holds);
     }
 
+    #[track_caller]
+    pub fn until_gone(&self, object: &str) {
+        super::until(&format!("{object} to be gone"), || self.get(object).is_none().then_some(()));
+    }
+
     /// Returns once `watch` has dealt with all that was saved before, by sending a save of its own after it.
     pub fn flush(&self) {
         let mark = FLUSHES.fetch_add(1, Ordering::Relaxed).to_string();
@@ -206,6 +211,12 @@ impl Project {
             |event: &AuditEvent| event.user_agent.starts_with("devapply/") && event.uri.contains(&self.namespace);
         let writing = |event: &AuditEvent| !["get", "list", "watch"].contains(&event.verb.as_str()) && !event.dry_run;
         self.sandbox.audit().into_iter().filter(|event| ours(event) && writing(event)).collect()
+    }
+
+    /// What devapply has deleted, in order, each as `widgets/one`.
+    pub fn deletions(&self) -> Vec<String> {
+        let deletes = self.writes().into_iter().filter(|event| event.verb == "delete" && event.code != 409);
+        deletes.map(|event| format!("{}/{}", event.resource, event.name)).collect()
     }
 
     /// The writes to an object such as `widgets/one`.

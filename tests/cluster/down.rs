@@ -1,0 +1,128 @@
+//! `down`: the order of teardown, and what it leaves.
+
+use serde_json::json;
+
+use crate::support::{Project, manifests::*};
+
+const CRD: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.$NS.example.com";
+
+#[test]
+fn controllers_and_webhooks_stay_until_their_resources_are_gone() {
+    let project = Project::new();
+    let operator = crd("Widget")
+        + &controller("manager", "Widget", 0)
+        + &service("manager")
+        + &webhook("manager", "$NS.example.com", "widgets");
+    let finalized = custom("Widget", "one", 1).meta("finalizers: [example.com/cleanup]");
+    project.write("k8s/a.yaml", operator + &finalized + &namespace("$NS-extra"));
+    project.apply("--set-name shop");
+
+    std::thread::scope(|scope| {
+        let down = scope.spawn(|| project.run("down --include all --set-name shop"));
+        crate::support::until("the deletion to begin", || {
+            project.get("widgets/one")?["metadata"].get("deletionTimestamp").cloned()
+        });
+        assert_eq!(project.deletions(), ["widgets/one"]);
+        // This write goes through the webhook, as the real controller's would.
+        project.sandbox.patch(&project.url("widgets/one"), "manager", json!({"metadata": {"finalizers": null}}));
+        down.join().unwrap().exits(0).says("removed 9 resources");
+    });
+
+    let mut kinds: Vec<String> =
+        project.deletions().iter().map(|name| name.split('/').next().unwrap().to_owned()).collect();
+    kinds[4..8].sort();
+    let expected = "widgets customresourcedefinitions mutatingwebhookconfigurations deployments \
+                    rolebindings roles serviceaccounts services namespaces configmaps";
+    assert_eq!(kinds.join(" "), expected);
+    assert!(project.get("/api/v1/namespaces/$NS-extra").is_none() && project.get("configmaps/devapply-shop").is_none());
+}
+
+#[test]
+fn a_stuck_finalizer_is_named() {
+    let project = Project::new();
+    project.write(
+        "k8s/a.yaml",
+        config_map("one", "a").meta("finalizers: [example.com/cleanup]") + &deployment("manager", 0),
+    );
+    project.apply("");
+
+    project
+        .run("down --timeout 5s")
+        .exits(1)
+        .says("held by the finalizer example.com/cleanup")
+        .says("it blocks Deployment");
+
+    assert_eq!(project.deletions(), ["configmaps/one"]);
+}
+
+#[test]
+fn what_is_guarded_goes_only_when_included_and_no_files_are_needed() {
+    let project = Project::new();
+    project.install(config_map("adopted", "a"));
+    let inside = claim("data").meta("namespace: $NS-data");
+    project.write(
+        "k8s/a.yaml",
+        crd("Widget") + &namespace("$NS-data") + &inside + &config_map("adopted", "a") + &config_map("plain", "a"),
+    );
+    project.apply("--set-name shop");
+    std::fs::remove_dir_all(project.path("k8s")).unwrap();
+    let left_after = |include: &str| {
+        project.run(&format!("down --set-name shop {include}")).exits(0);
+        let objects =
+            ["configmaps/plain", CRD, "configmaps/adopted", "/api/v1/namespaces/$NS-data", "configmaps/devapply-shop"];
+        objects.map(|object| u8::from(project.get(object).is_some()))
+    };
+
+    assert_eq!(left_after(""), [0, 1, 1, 1, 1]);
+    assert_eq!(left_after("--include crds"), [0, 0, 1, 1, 1]);
+    assert_eq!(left_after("--include adopted,namespaces"), [0, 0, 0, 1, 1], "the Namespace holds a claim");
+    assert_eq!(left_after("--include volumes,namespaces"), [0, 0, 0, 0, 0]);
+    project.run("down --set-name shop").exits(0).says("nothing of the set");
+}
+
+#[test]
+fn the_namespace_of_the_inventory_can_go_with_the_set() {
+    let project = Project::new();
+    project.write("k8s/a.yaml", namespace("$NS-home") + &config_map("one", "a"));
+    project.apply("-n $NS-home");
+
+    project.run("down -n $NS-home --include namespaces").exits(0);
+
+    assert!(project.get("/api/v1/namespaces/$NS-home").is_none());
+}
+
+#[test]
+fn a_path_limits_down_to_what_came_from_it_even_if_it_is_broken() {
+    let project = Project::new();
+    project.write("k8s/a.yaml", config_map("a", "a"));
+    project.write("k8s/b.yaml", config_map("b", "a"));
+    project.apply("");
+    project.write("k8s/a.yaml", "data: [");
+
+    project.run("down k8s/a.yaml").exits(0);
+
+    assert_eq!(project.deletions(), ["configmaps/a"]);
+}
+
+#[test]
+fn a_short_lived_job_runs_again_after_down() {
+    let project = Project::new();
+    project.write("k8s/a.yaml", job("migrate") + "  ttlSecondsAfterFinished: 0\n" + &claim("data"));
+    project.apply("");
+    project.until_gone("jobs/migrate");
+
+    project.run("down").exits(0).says("kept 1 guarded resource");
+    project.apply("");
+
+    assert_eq!(project.writes_to("jobs/migrate").len(), 2);
+}
+
+#[test]
+fn down_refuses_while_a_watch_would_put_everything_back() {
+    let project = Project::new();
+    project.write("k8s/a.yaml", config_map("one", "a"));
+    let watch = project.watch("k8s");
+    watch.until_ready();
+
+    project.run("down").exits(2).says(&watch.url);
+}

@@ -1,0 +1,87 @@
+//! A Secret's values appear in no output and no API response.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+
+use crate::support::{Project, manifests::*};
+
+const MARKER: &str = "hunter2-marker-7f3a9c";
+
+#[track_caller]
+fn assert_clean(text: &str) {
+    // Its base64 differs with its offset in the value.
+    let encoded = (0..3).map(|shift| BASE64_STANDARD.encode(&MARKER[shift..shift + 18]));
+    for spelling in encoded.chain([MARKER.to_owned()]) {
+        assert!(!text.contains(&spelling), "{spelling} is in:\n{text}");
+    }
+}
+
+/// Secrets that are valid, that the reader refuses, and that the server refuses, each in its own way.
+fn variants() -> Vec<String> {
+    let (valid, encoded) = (secret("key", MARKER), BASE64_STANDARD.encode(MARKER));
+    vec![
+        valid.clone(),
+        valid.with(&format!("{MARKER}\""), MARKER),
+        valid.with("stringData", "data"),
+        valid.with("stringData", "stringdata"),
+        valid.with("  value: ", "  - "),
+        valid.with("value: ", "value:\n    nested: "),
+        valid.with("value:", "bad key!:"),
+        valid.with("value:", ".dockerconfigjson:") + "type: kubernetes.io/dockerconfigjson\n",
+        valid.clone() + &format!("immutable: {MARKER}\n"),
+        valid.clone() + &valid.with("key", "twice") + &secret("twice", &encoded),
+        format!(
+            r#"{{"apiVersion":"v1","kind":"Secret","metadata":{{"name":"Bad_Name"}},"data":{{"value":"{encoded}"}}}}"#
+        ),
+    ]
+}
+
+#[test]
+fn no_command_prints_a_value_at_any_verbosity() {
+    let project = Project::new();
+    for manifest in variants() {
+        project.write("k8s/a.yaml", manifest);
+        for arguments in ["plan -o json", "apply -o json", "apply --log-format json"] {
+            let output = Project::finish(project.command(&format!("{arguments} -vv")).env("RUST_LOG", "trace"), "");
+            assert!(output.stderr.len() > 20, "{output:?}");
+            assert_clean(&(output.stdout + &output.stderr));
+        }
+    }
+}
+
+#[test]
+fn watch_shows_no_value_from_a_manifest_a_pods_log_or_an_annotation() {
+    let project = Project::new();
+    project.write("k8s/a.yaml", secret("key", MARKER));
+    project.kubectl(&format!("apply -f {}", project.path("k8s/a.yaml").display()));
+    project.write("k8s/b.yaml", deployment("web", 0) + "      volumes: [{name: a, secret: {secretName: key}}]\n");
+    project.sandbox.crash(&project.namespace, "web", &format!("cannot log in with {MARKER}"));
+    let watch = project.watch("k8s -vv");
+    let mut events = watch.events();
+    watch.until_that("Deployment/web", |it| it["rootCause"]["pod"]["logs"][0] == "cannot log in with (hidden)");
+    assert_clean(&project.get("secrets/key").unwrap()["metadata"].to_string());
+
+    for manifest in variants() {
+        project.write("k8s/a.yaml", manifest);
+        project.flush();
+        watch.until_state(|state| state["resources"].as_array().unwrap().iter().all(|it| it["state"] != "applying"));
+        assert_clean(&(watch.get("/api/v1/state").1 + &watch.get("/readyz").1 + &project.run("why secret/key").stdout));
+    }
+
+    project.write("k8s/end.yaml", config_map("end", "a"));
+    events.find(|(_, data)| {
+        assert_clean(&data.to_string());
+        data.to_string().contains("k8s/end.yaml")
+    });
+    assert_clean(&watch.log());
+}
+
+#[test]
+fn no_annotation_of_a_secret_depends_on_its_value() {
+    let stamps = ["a", "b"].map(|value| {
+        let project = Project::new();
+        project.write("k8s/a.yaml", secret("key", value));
+        project.apply("");
+        project.get("secrets/key").unwrap()["metadata"]["annotations"].clone()
+    });
+    assert_eq!(stamps[0], stamps[1]);
+}
