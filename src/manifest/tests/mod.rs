@@ -16,6 +16,7 @@ mod mistakes;
 mod mutations;
 mod secrets;
 mod values;
+mod writing;
 
 use serde_json::Value;
 

@@ -4,9 +4,11 @@ mod failure;
 mod node;
 mod parse;
 mod scalar;
+mod write;
 
 pub use self::{
     failure::{Failure, Fault},
     node::{Entry, Node},
     parse::{MAX_DEPTH, MAX_EXPANSION, RepeatedKey, parse},
+    write::to_yaml,
 };
