@@ -3,7 +3,8 @@
 use std::net::SocketAddr;
 
 use futures::{AsyncBufReadExt, Stream, StreamExt};
-use http::{Method, Request, header};
+use http::{Method, Request, Response, header};
+use kube::client::Body;
 use kube::{Client, Config, Error, Result};
 use serde_json::Value;
 
@@ -14,11 +15,11 @@ pub struct Api(Client);
 
 impl Api {
     /// Must be called within a tokio runtime.
-    pub fn new(server: SocketAddr, authority: &Authority, token: &str) -> Result<Self> {
+    pub fn new(server: SocketAddr, authority: &Authority, token: Option<&str>) -> Result<Self> {
         let url = format!("https://{server}").parse().map_err(|error| Error::HttpError(http::Error::from(error)))?;
         let mut config = Config::new(url);
         config.root_cert = Some(vec![authority.der().to_vec()]);
-        config.auth_info.token = Some(token.into());
+        config.auth_info.token = token.map(Into::into);
         config.default_retry = false;
         Client::try_from(config).map(Self)
     }
@@ -59,6 +60,11 @@ impl Api {
     pub async fn watch(&self, path: &str) -> Result<impl Stream<Item = Value> + use<>> {
         let lines = self.0.request_stream(bare(&format!("{path}?watch=true&resourceVersion=0"))?).await?.lines();
         Ok(lines.scan((), |(), line| async { serde_json::from_str(&line.ok()?).ok() }))
+    }
+
+    /// Passes on someone else's request as it is.
+    pub async fn relay(&self, request: Request<Body>) -> Result<Response<Body>> {
+        self.0.send(request).await
     }
 
     async fn send(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<()> {

@@ -12,6 +12,7 @@ mod lock;
 mod network;
 mod node;
 mod programs;
+mod proxy;
 mod sandbox;
 mod stand_ins;
 #[cfg(test)]
@@ -23,5 +24,6 @@ pub use audit::AuditEvent;
 pub use error::Error;
 pub use network::Admission;
 pub use programs::program;
+pub use proxy::{Call, Fault, Proxy};
 pub use sandbox::Sandbox;
 pub use until::until;

@@ -48,7 +48,7 @@ impl ControlPlane {
         // An API server that finds no etcd waits a whole second before it looks again.
         etcd.wait_until(|| UnixStream::connect(guardian.folder().join(settings::ETCD_SOCKET)).is_ok())?;
 
-        let api = runtime.block_on(async { Api::new(port.address, authority, &tokens.of(User::Node)) })?;
+        let api = runtime.block_on(async { Api::new(port.address, authority, Some(&tokens.of(User::Node))) })?;
         let (api_server, runtime) = (Mutex::default(), runtime.clone());
         let mut this = Self { controller_manager: None, api_server, _etcd: etcd, port, guardian, tokens, api, runtime };
         this.start_api_server()?;
@@ -87,7 +87,7 @@ impl ControlPlane {
 
     pub fn api(&self, user: User, authority: &Authority) -> kube::Result<Api> {
         let _context = self.runtime.enter();
-        Api::new(self.server(), authority, &self.tokens.of(user))
+        Api::new(self.server(), authority, Some(&self.tokens.of(user)))
     }
 
     /// A command whose process will not outlive the control plane.

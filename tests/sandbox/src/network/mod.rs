@@ -6,7 +6,7 @@
 mod gadgets;
 mod kubelet;
 mod service;
-mod tls;
+pub mod tls;
 mod webhooks;
 
 use std::io;

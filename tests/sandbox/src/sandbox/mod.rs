@@ -17,10 +17,10 @@ use crate::audit::AuditLog;
 use crate::authority::Authority;
 use crate::control_plane::{ControlPlane, User};
 use crate::lock::Lock;
-use crate::network::Network;
+use crate::network::{Network, tls};
 use crate::node::Node;
 use crate::stand_ins::StandIns;
-use crate::{Error, program};
+use crate::{Error, Proxy, program};
 
 /// A cluster of one's own. Dropping it, or the end of the process, removes every trace.
 pub struct Sandbox {
@@ -95,6 +95,15 @@ impl Sandbox {
             let _context = self.runtime.enter();
             StandIns { api, authority: Arc::clone(&self.authority) }.play();
         });
+    }
+
+    /// Starts a proxy in front of the API server, whose faults touch only the clients that use it.
+    #[track_caller]
+    pub fn proxy(&self) -> Arc<Proxy> {
+        let _context = self.runtime.enter();
+        let upstream = must(Api::new(self.server(), &self.authority, None), "connect the proxy");
+        let tls = must(tls::acceptor(&self.authority, "127.0.0.1"), "issue the proxy's certificate");
+        must(self.runtime.block_on(Proxy::start(upstream, tls)), "start the proxy")
     }
 
     /// Kills the API server, which breaks every connection to it.
