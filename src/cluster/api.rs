@@ -1,13 +1,13 @@
 //! Plain JSON requests through kube's client, each with a deadline.
 
-use std::{error::Error, time::Duration};
+use std::{error::Error, io, time::Duration};
 
 use http::{HeaderValue, Method, Request, Response, header};
 use http_body_util::BodyExt;
-use kube::client::Body;
+use kube::client::{AuthError, Body};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::Context;
 use crate::{
@@ -19,6 +19,8 @@ use crate::{
 const DEADLINE: Duration = Duration::from_secs(35);
 /// For requests that the server answers from memory.
 pub const QUICK: Duration = Duration::from_secs(5);
+/// The most that a `Retry-After` header can ask for.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
@@ -86,7 +88,7 @@ pub fn object_path(endpoint: &Endpoint, id: &ResourceId) -> String {
 
 impl Api {
     pub async fn new(context: &Context) -> Result<Self, String> {
-        let mut config = context.config().await.map_err(|error| error.to_string())?;
+        let mut config = context.config().map_err(|error| error.to_string())?;
         // kube would retry a 503 for minutes, and one dead APIService must not cost that. The scheduler retries.
         config.default_retry = false;
         config.connect_timeout = Some(QUICK);
@@ -102,6 +104,9 @@ impl Api {
     }
 
     /// Sends the call and returns as soon as a successful answer begins.
+    ///
+    /// A throttled call fails only once its `Retry-After` has passed. So no caller can come back early, and a write
+    /// keeps its slot from the next one meanwhile.
     pub async fn open(&self, call: Call) -> Result<Response<Body>, ServerError> {
         let Call { method, path, query, accept, body, deadline } = call;
         let uri = if query.is_empty() { path } else { format!("{path}?{}", query.join("&")) };
@@ -116,13 +121,18 @@ impl Api {
         if response.status().is_success() {
             return Ok(response);
         }
+        let pause = response.headers().get(header::RETRY_AFTER).and_then(seconds).unwrap_or_default();
         let bytes = within(deadline, response.into_body().collect()).await?.to_bytes();
-        Err(match serde_json::from_slice(&bytes) {
+        let error = match serde_json::from_slice(&bytes) {
             Ok(status) => ServerError { code, ..status_error(&status) },
             Err(_) => {
                 ServerError { code, message: String::from_utf8_lossy(&bytes).trim().to_owned(), causes: Vec::new() }
             }
-        })
+        };
+        if is_throttled(&error) {
+            sleep(pause.min(LONGEST_PAUSE)).await;
+        }
+        Err(error)
     }
 
     pub async fn bytes(&self, call: Call) -> Result<(Vec<u8>, Vec<String>), ServerError> {
@@ -149,7 +159,7 @@ impl Api {
     }
 }
 
-pub async fn within<T, E: Error>(
+pub async fn within<T, E: Error + 'static>(
     deadline: Duration,
     work: impl Future<Output = Result<T, E>>,
 ) -> Result<T, ServerError> {
@@ -171,16 +181,37 @@ pub fn status_error(status: &Value) -> ServerError {
     }
 }
 
-fn unanswered(error: &dyn Error) -> ServerError {
+/// A 429 also comes from a kind whose cache is still filling, which says nothing about load.
+pub fn is_throttled(error: &ServerError) -> bool {
+    error.code == 429 && !error.message.contains("storage is (re)initializing")
+}
+
+fn unanswered(error: &(dyn Error + 'static)) -> ServerError {
     ServerError::unanswered(explain(error))
 }
 
 /// The first line of the innermost cause. The layers around it only name libraries, and later lines may quote a token.
-pub fn explain(error: &dyn Error) -> String {
-    match error.source() {
-        Some(source) => explain(source),
-        None => error.to_string().lines().next().unwrap_or_default().to_owned(),
+pub fn explain(error: &(dyn Error + 'static)) -> String {
+    match (error.downcast_ref(), error.source()) {
+        // kube's own words for these two quote the plugin's output, which is where a token would be.
+        (Some(AuthError::AuthExecRun { cmd, out }), _) => {
+            let complaint = String::from_utf8_lossy(&out.stderr);
+            let complaint = complaint.trim().lines().last().map_or_else(|| out.status.to_string(), str::to_owned);
+            format!("the credential plugin {cmd} failed: {complaint}")
+        }
+        (Some(AuthError::AuthExecParse(_)), _) => "the credential plugin did not print an ExecCredential".to_owned(),
+        (Some(AuthError::AuthExecStart(why)), _) => format!("cannot run the credential plugin: {why}"),
+        // rustls would point to its manual.
+        _ if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::UnexpectedEof) => {
+            "the connection was closed".to_owned()
+        }
+        (_, Some(source)) => explain(source),
+        (_, None) => error.to_string().lines().next().unwrap_or_default().to_owned(),
     }
+}
+
+fn seconds(header: &HeaderValue) -> Option<Duration> {
+    header.to_str().ok()?.parse().ok().map(Duration::from_secs)
 }
 
 /// The text of `299 - "text"`.

@@ -2,9 +2,9 @@
 
 use std::{env, path::PathBuf};
 
-use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+use kube::config::{self, Config, Kubeconfig};
 
-use super::api::explain;
+use super::{api::explain, client_config};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -54,13 +54,8 @@ impl Context {
         let kubeconfig = merge(&files)?;
         let current = kubeconfig.current_context.clone().filter(|name| !name.is_empty());
         let name = args.context.clone().or(current).ok_or(Error::NoCurrent)?;
-        let Some(context) = kubeconfig.contexts.iter().find(|it| it.name == name).and_then(|it| it.context.as_ref())
-        else {
-            let known: Vec<&str> = kubeconfig.contexts.iter().map(|it| it.name.as_str()).collect();
-            return Err(Error::Unknown(name, if known.is_empty() { "none".to_owned() } else { known.join(", ") }));
-        };
-        let cluster =
-            kubeconfig.clusters.iter().find(|it| it.name == context.cluster).and_then(|it| it.cluster.as_ref());
+        let context = find(&kubeconfig, &name)?;
+        let cluster = client_config::cluster_of(&kubeconfig, context);
         let namespace = args.namespace.iter().chain(&context.namespace).find(|name| !name.is_empty());
         Ok(Self {
             namespace: namespace.map_or("default", String::as_str).to_owned(),
@@ -88,11 +83,19 @@ impl Context {
         if local || allowed.contains(&self.name) { Ok(()) } else { Err(Error::NotLocal(self.name.clone())) }
     }
 
-    pub(super) async fn config(&self) -> Result<Config, Error> {
-        let options = KubeConfigOptions { context: Some(self.name.clone()), ..KubeConfigOptions::default() };
-        let config = Config::from_custom_kubeconfig(merge(&self.files)?, &options).await;
-        config.map_err(|error| Error::Unusable(self.name.clone(), explain(&error)))
+    pub(super) fn config(&self) -> Result<Config, Error> {
+        let kubeconfig = merge(&self.files)?;
+        let config = client_config::read(&kubeconfig, find(&kubeconfig, &self.name)?);
+        config.map_err(|error| Error::Unusable(self.name.clone(), explain(&*error)))
     }
+}
+
+fn find<'a>(kubeconfig: &'a Kubeconfig, name: &str) -> Result<&'a config::Context, Error> {
+    let context = kubeconfig.contexts.iter().find(|it| it.name == name).and_then(|it| it.context.as_ref());
+    context.ok_or_else(|| {
+        let known: Vec<&str> = kubeconfig.contexts.iter().map(|it| it.name.as_str()).collect();
+        Error::Unknown(name.to_owned(), if known.is_empty() { "none".to_owned() } else { known.join(", ") })
+    })
 }
 
 fn default_files() -> Vec<PathBuf> {

@@ -1,19 +1,23 @@
 //! The served kinds, by aggregated discovery: two requests, which no dead APIService can slow down.
 
 use serde_json::Value;
+use tokio::time::sleep;
 
-use super::api::{Api, Call, QUICK};
+use super::api::{Answer, Api, Call, QUICK, is_throttled};
 use crate::{
     model::{Catalog, GroupKind, Json, KindInfo},
     reconcile::ServerError,
+    schedule::backoff,
 };
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
                           application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
+/// As many as kubectl makes.
+const RETRIES: u32 = 10;
+
 pub async fn discover(api: &Api) -> Result<Catalog, ServerError> {
-    let list = |path| api.json(Call::get(path).accept(AGGREGATED).within(QUICK * 2));
-    let (core, others) = tokio::try_join!(list("/api"), list("/apis"))?;
+    let (core, others) = tokio::try_join!(groups(api, "/api"), groups(api, "/apis"))?;
     if core.body["kind"] != "APIGroupDiscoveryList" {
         return Err(ServerError::unanswered(
             "it has no aggregated discovery; Kubernetes 1.27 or later is needed".to_owned(),
@@ -29,6 +33,18 @@ pub async fn discover(api: &Api) -> Result<Catalog, ServerError> {
         }
     }
     Ok(catalog)
+}
+
+/// A busy cluster is not an unreachable one, which would keep `apply` from starting.
+async fn groups(api: &Api, path: &str) -> Result<Answer, ServerError> {
+    let ask = || api.json(Call::get(path).accept(AGGREGATED).within(QUICK * 2));
+    for tries in 0..RETRIES {
+        match ask().await {
+            Err(error) if is_throttled(&error) => sleep(backoff::delay(tries)).await,
+            answer => return answer,
+        }
+    }
+    ask().await
 }
 
 fn add(catalog: &mut Catalog, group: &str, version: &str, resource: &Value) {

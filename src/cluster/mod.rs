@@ -2,9 +2,11 @@
 
 mod api;
 mod claims;
+mod client_config;
 mod context;
 mod discovery;
 mod logs;
+mod proxy;
 mod remove;
 mod session;
 mod watch;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{
-    api::{Call, QUICK, collection_path, status_error},
+    api::{Call, QUICK, collection_path, is_throttled, status_error},
     session::Link,
 };
 use crate::{
@@ -47,6 +47,8 @@ impl Watch {
                 403 | 405 => return self.report(Sighting::Denied).await,
                 // The version has expired, or it is from before the server was restored.
                 410 | 504 if version.is_some() => version = None,
+                // To give up on a list would let writes past the gates in it.
+                _ if is_throttled(&error) => {}
                 // A new kind answers 404 and then 429 for a moment.
                 _ if failures < 5 => {}
                 _ => {
@@ -84,19 +86,19 @@ impl Watch {
 
     /// Follows one lease to its end, keeping `version` at the last event's.
     async fn follow(&self, version: &mut String) -> Result<(), ServerError> {
-        let (lease, started) = (if self.spec.filter == Filter::Parent { PULSE } else { LEASE }, Instant::now());
+        let lease = if self.spec.filter == Filter::Parent { PULSE } else { LEASE };
         let call = self.call(WATCH_METADATA).query("watch", true).query("resourceVersion", &version).within(QUICK * 2);
         let call = call.query("allowWatchBookmarks", true).query("timeoutSeconds", lease.as_secs());
         let mut body = self.link.api.open(call).await?.into_body();
-        let mut buffer = Vec::new();
+        let (started, mut buffer) = (Instant::now(), Vec::new());
         loop {
             let Ok(frame) = timeout_at(started + lease + QUICK, body.frame()).await else {
                 return self.link.lose("the connection has stalled").await;
             };
             let chunk = match frame {
                 Some(Ok(frame)) => frame.into_data().unwrap_or_default(),
-                // Renewing at once would spin on a server that ends every watch straight away.
-                None if started.elapsed() > Duration::from_secs(1) => return Ok(()),
+                // A load balancer may cut the lease short. Only a watch that ends straight away counts as failing.
+                _ if started.elapsed() > Duration::from_secs(1) => return Ok(()),
                 _ => return Err(ServerError::unanswered("the watch was cut off".to_owned())),
             };
             for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
