@@ -46,6 +46,10 @@ impl Remote {
             |record: &Record| record.directory == here || record.root == root || here.starts_with(&record.root);
         records.retain(|record| args.set_name.as_ref().map_or_else(|| nearby(record), |set| *set == record.set));
         records.retain(|record| args.context.as_ref().is_none_or(|context| *context == record.context));
+        // Of nested projects, the innermost is meant.
+        let depth = |record: &Record| here.ancestors().position(|folder| folder == record.root).unwrap_or_default();
+        let innermost = records.iter().map(depth).min();
+        records.retain(|record| args.set_name.is_some() || Some(depth(record)) == innermost);
         match records.as_slice() {
             [Record { dashboard: Some(address), .. }] => Ok(Self(address.clone())),
             [_] => Err(Failure::not_started("this project's watch runs with --no-dashboard, so it cannot be asked")),
