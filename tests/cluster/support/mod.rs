@@ -1,6 +1,7 @@
 //! What the tests are written in: a project folder, a running `watch`, and manifests.
 
 pub mod browser;
+pub mod kubeconfig;
 pub mod manifests;
 mod project;
 mod watch;

@@ -127,6 +127,14 @@ impl Project {
         Watch::start(self.command(&format!("watch {arguments} {port}")))
     }
 
+    /// Adds `ConfigMap/one`, and returns a `watch` once it has made everything ready.
+    pub fn watch_one(&self) -> Watch {
+        self.write("k8s/one.yaml", super::manifests::config_map("one", "first"));
+        let watch = self.watch("k8s");
+        watch.until_ready();
+        watch
+    }
+
     /// Applies as someone else would, with kubectl.
     pub fn install(&self, manifests: impl AsRef<str>) {
         let mut kubectl = self.sandbox.kubectl_command();
