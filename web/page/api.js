@@ -7,6 +7,7 @@
  * @property {boolean} connected
  * @property {boolean} loaded
  * @property {boolean} ready
+ * @property {boolean} paused
  */
 
 /** @typedef {Overview & { resources: Resource[], external: Resource[], diagnostics: Diagnostic[] }} Snapshot */
@@ -20,6 +21,9 @@
 /**
  * @typedef {object} Resource
  * @property {string} id
+ * @property {string} kind
+ * @property {string | null} namespace
+ * @property {string} name
  * @property {{ file: string, line: number } | null} source
  * @property {string} state
  * @property {string} reason
@@ -27,8 +31,10 @@
  * @property {number} since
  * @property {boolean} observed
  * @property {Dependency[]} dependsOn
+ * @property {string} [blockedBy]
  * @property {RootCause} [rootCause]
  * @property {string[]} [warnings]
+ * @property {string[]} [actions]
  */
 
 /** @typedef {{ id: string, rule: string, met: boolean, because: string }} Dependency */
@@ -54,6 +60,26 @@
  * @property {string | null} event
  * @property {string[]} logs
  */
+
+/**
+ * @typedef {object} Detail
+ * @property {Omit<Dependency, "met">[]} dependents
+ * @property {Condition[]} conditions
+ * @property {ClusterEvent[]} events
+ * @property {string | null} manifest
+ * @property {{ at: number, diff: string } | null} lastChange
+ * @property {Transition[]} history Oldest first.
+ */
+
+/**
+ * @typedef {{
+ *   type: string, status: string, reason: string | null, message: string | null, since: number | null
+ * }} Condition
+ */
+
+/** @typedef {{ type: string, reason: string, message: string, count: number, at: number | null }} ClusterEvent */
+
+/** @typedef {{ at: number, state: string, reason: string, message: string }} Transition */
 
 /** @typedef {{ text: string, start: number, end: number }} Excerpt */
 

@@ -1,10 +1,10 @@
 // Gathers the root causes, which the server repeats on every resource that they block.
 
-/** @import { Diagnostic, Resource, RootCause } from "./api.js" */
+/** @import { Dependency, Diagnostic, Resource, RootCause } from "./api.js" */
 
 /**
  * `diagnostic` is the same failure as the server reports it against the file, with the offending line.
- * @typedef {RootCause & { source: Resource["source"], blocks: number, diagnostic?: Diagnostic }} Cause
+ * @typedef {RootCause & Pick<Resource, "source" | "actions"> & { blocks: number, diagnostic?: Diagnostic }} Cause
  */
 
 /**
@@ -20,19 +20,42 @@ export function rootCauses(resources, diagnostics) {
     const cause = causes.get(rootCause.id) ?? {
       ...rootCause,
       source: resources.get(rootCause.id)?.source ?? null,
+      actions: resources.get(rootCause.id)?.actions,
       blocks: 0,
     };
     if (cause.id !== id) cause.blocks += 1;
     causes.set(cause.id, cause);
   }
   // A failure is a problem even where its chain leads on to another.
-  for (const { id, state, reason, message, source } of resources.values()) {
+  for (const { id, state, reason, message, source, actions } of resources.values()) {
     if (state !== "failed" || causes.has(id)) continue;
-    causes.set(id, { id, state, reason, message, source, stalled: false, blocks: 0 });
+    causes.set(id, { id, state, reason, message, source, actions, stalled: false, blocks: 0 });
   }
   const byMessage = Map.groupBy(diagnostics, ({ message }) => message);
   for (const cause of causes.values()) cause.diagnostic = nearest(byMessage.get(cause.message) ?? [], cause.source);
   return [...causes.values()].sort((a, b) => b.blocks - a.blocks || (a.id < b.id ? -1 : 1));
+}
+
+/** @typedef {Pick<Resource, "id" | "state" | "message"> & { edge?: Dependency }} Step */
+
+/**
+ * What blocks a resource, what blocks that, and so on to the root cause.
+ * @param {Resource} resource
+ * @param {(id: string) => Resource | undefined} lookUp
+ */
+export function chainOfCauses(resource, lookUp) {
+  /** @type {Step[]} */
+  const chain = [];
+  const seen = new Set([resource.id]);
+  for (let blocked = resource; blocked.blockedBy && !seen.has(blocked.blockedBy);) {
+    const blocker = lookUp(blocked.blockedBy);
+    if (!blocker) break;
+    const { id, state, message } = blocker;
+    chain.push({ id, state, message, edge: blocked.dependsOn.find((edge) => edge.id === id && !edge.met) });
+    seen.add(id);
+    blocked = blocker;
+  }
+  return chain;
 }
 
 /**

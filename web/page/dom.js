@@ -17,13 +17,41 @@ export function element(shape, attributes = {}, ...children) {
 }
 
 /**
- * An element that `index.html` is known to have.
- * @param {string} selector
+ * @param {string} style A class, or none.
+ * @param {Record<string, string>} attributes
+ * @param {() => unknown} press
+ * @param {Child[]} children
  */
-export function find(selector) {
+export function button(style, attributes, press, ...children) {
+  const made = element(style ? `button.${style}` : "button", { type: "button", ...attributes }, ...children);
+  made.onclick = press;
+  return made;
+}
+
+/**
+ * An element that `index.html` is known to have.
+ * @template {HTMLElement} [T=HTMLElement]
+ * @param {string} selector
+ * @param {new () => T} [type]
+ */
+export function find(selector, type) {
   const found = document.querySelector(selector);
-  if (!(found instanceof HTMLElement)) throw new Error(`the page has no ${selector}`);
-  return found;
+  if (!(found instanceof (type ?? HTMLElement))) throw new Error(`the page has no ${selector}`);
+  return /** @type {T} */ (found);
+}
+
+/**
+ * If `redraw` replaces the focused element, the focus moves to the one with the same `data-focus` in the same region.
+ * @param {() => void} redraw
+ */
+export function keepingFocus(redraw) {
+  const focused = document.activeElement;
+  const key = focused?.getAttribute("data-focus");
+  const region = focused?.closest("[id]");
+  redraw();
+  if (!key || focused?.isConnected) return;
+  const heir = region?.querySelector(`[data-focus="${CSS.escape(key)}"]`);
+  if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
 }
 
 /**

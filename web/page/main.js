@@ -1,37 +1,85 @@
-// Connects the event stream to the store, and the store to the views.
+// Connects the event stream to the store, and the store and the route to the views.
 
+import { keepingFocus } from "./dom.js";
+import { listenForKeys } from "./keys.js";
+import { matcher } from "./listing.js";
+import { showPanel } from "./panel/panel.js";
+import { onNavigate, route } from "./route.js";
 import { Store } from "./store.js";
 import { follow } from "./stream.js";
 import { summarize } from "./summary.js";
 import { refreshAges } from "./views/age.js";
+import { withdrawConfirmation } from "./views/confirm.js";
 import { showFindings } from "./views/findings.js";
 import { showHeader } from "./views/header.js";
 import { showNotices } from "./views/notices.js";
+import { showOrphans } from "./views/orphans.js";
 import { showResources } from "./views/resources.js";
+import { showStage } from "./views/stage.js";
 import { showTab } from "./views/tab.js";
+import { offerThemes } from "./views/theme.js";
+import { showToolbar } from "./views/toolbar.js";
 
-const VIEWS = [showTab, showHeader, showNotices, showFindings, showResources];
-
-/** A burst of changes is drawn once. By a timer, since a hidden tab gets no frames and its title must still follow. */
-const DRAW_DELAY_MS = 100;
+/** A burst of changes is summed up once. By a timer, since a hidden tab gets no frames and its title must follow. */
+const BURST_MS = 100;
 
 const store = new Store();
-let drawPending = false;
+let summary = summarize(store);
 
-function draw() {
-  drawPending = false;
-  const summary = summarize(store);
-  document.body.dataset.link = store.link;
-  for (const show of VIEWS) show(summary);
-}
+const draw = coalesced(requestAnimationFrame, () =>
+  keepingFocus(() => {
+    const view = { store, selected: route.selected, matches: matcher(route) };
+    document.body.dataset.link = store.link;
+    showHeader(summary);
+    showToolbar();
+    showNotices(summary);
+    // The panel goes before what shares the window with it, and must measure what is left.
+    showPanel(store);
+    showStage(summary, view);
+    if (route.view !== "list") return;
+    showFindings(summary, view);
+    showOrphans(summary, view);
+    showResources(summary, view);
+  }),
+);
 
+const digest = coalesced(
+  (work) => setTimeout(work, BURST_MS),
+  () => {
+    summary = summarize(store);
+    showTab(summary);
+    draw();
+  },
+);
+
+offerThemes();
+listenForKeys();
+onNavigate(draw);
+showTab(summary);
 draw();
 
 follow((event) => {
   store.apply(event);
-  if (!drawPending) setTimeout(draw, DRAW_DELAY_MS);
-  drawPending = true;
+  if (store.link !== "live") withdrawConfirmation();
+  digest();
 });
 
 // Without the stream, nobody knows that a resource is still in its state, so the clocks stop.
 setInterval(() => store.link === "live" && refreshAges(), 1000);
+
+/**
+ * A function that schedules `work`, unless it is scheduled already.
+ * @param {(work: () => void) => unknown} schedule
+ * @param {() => void} work
+ */
+function coalesced(schedule, work) {
+  let pending = false;
+  return () => {
+    if (pending) return;
+    pending = true;
+    schedule(() => {
+      pending = false;
+      work();
+    });
+  };
+}

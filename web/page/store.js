@@ -10,13 +10,19 @@ export class Store {
   link = "connecting";
 
   /** @type {Overview} */
-  overview = { set: "", context: "", connected: false, loaded: false, ready: false };
+  overview = { set: "", context: "", connected: false, loaded: false, ready: false, paused: false };
 
   /**
    * By id. A resource is replaced and never edited, so views can tell what changed by identity.
    * @type {Map<string, Resource>}
    */
   resources = new Map();
+
+  /**
+   * What is waited for and is in no manifest, by id.
+   * @type {Map<string, Resource>}
+   */
+  external = new Map();
 
   /** @type {Diagnostic[]} */
   diagnostics = [];
@@ -27,10 +33,14 @@ export class Store {
       case "snapshot":
         this.link = "live";
         this.resources.clear();
+        this.external.clear();
         this.#merge(event.data);
         break;
       case "change":
-        for (const id of event.data.removed) this.resources.delete(id);
+        for (const id of event.data.removed) {
+          this.resources.delete(id);
+          this.external.delete(id);
+        }
         this.#merge(event.data);
         break;
       default:
@@ -39,11 +49,17 @@ export class Store {
   }
 
   /** @param {Snapshot | Change} update */
-  #merge({ set, context, connected, loaded, ready, resources, external, diagnostics }) {
-    this.overview = { set, context, connected, loaded, ready };
+  #merge({ set, context, connected, loaded, ready, paused, resources, external, diagnostics }) {
+    this.overview = { set, context, connected, loaded, ready, paused };
     this.diagnostics = diagnostics ?? this.diagnostics;
-    // One that left the manifests while others still wait for it is not among the removed.
-    for (const { id } of external) this.resources.delete(id);
-    for (const resource of resources) this.resources.set(resource.id, resource);
+    // One that moves between the two lists is not among the removed.
+    for (const resource of external) {
+      this.resources.delete(resource.id);
+      this.external.set(resource.id, resource);
+    }
+    for (const resource of resources) {
+      this.external.delete(resource.id);
+      this.resources.set(resource.id, resource);
+    }
   }
 }

@@ -17,6 +17,7 @@ import { count, number } from "./format.js";
  * @property {number} settled
  * @property {Finding[]} problems Errors in files, failures, and waits that have stalled.
  * @property {Finding[]} waits Root causes that are on their way.
+ * @property {Resource[]} orphans
  * @property {Finding[]} warnings
  * @property {Finding[]} notes
  */
@@ -42,6 +43,7 @@ export function summarize({ link, overview, resources: byId, diagnostics }) {
     settled: resources.filter(({ state }) => SETTLED.includes(state)).length,
     problems: [...diagnostics.filter((it) => it.severity === "error" && !told.has(it)), ...causes.filter(isProblem)],
     waits: causes.filter((cause) => !isProblem(cause) && cause.blocks > 0),
+    orphans: resources.filter(({ state }) => state === "orphaned"),
     warnings: diagnostics.filter(({ severity }) => severity === "warning"),
     notes: diagnostics.filter(({ severity }) => severity === "note"),
   };
@@ -53,7 +55,9 @@ function headline({ link, overview, resources, settled, problems }) {
   if (link === "connecting") return { state: "waiting", text: "Connecting" };
   if (link !== "live") return { state: "offline", text: "Disconnected" };
   if (overview.loaded && !overview.connected) return { state: "offline", text: "Cluster unreachable" };
-  if (problems.length > 0) return { state: "failed", text: count(problems.length, "problem") };
+  const trouble = problems.length > 0 && count(problems.length, "problem");
+  if (overview.paused) return { state: "paused", text: trouble ? `Paused, with ${trouble}` : "Paused" };
+  if (trouble) return { state: "failed", text: trouble };
   if (!overview.loaded) return { state: "waiting", text: "Loading" };
   if (resources.length === 0) return { state: "skipped", text: "No resources" };
   if (overview.ready) return { state: "ready", text: "Ready" };
@@ -81,7 +85,7 @@ const inFileOrder = (a, b) =>
 const compare = (a, b) => (a === b ? 0 : a < b ? -1 : 1);
 
 /** @param {Resource[]} resources */
-function countByState(resources) {
+export function countByState(resources) {
   const counts = new Map(STATES.map((state) => [state, 0]));
   for (const { state } of resources) counts.set(state, (counts.get(state) ?? 0) + 1);
   return [...counts].filter(([, total]) => total > 0);

@@ -2,11 +2,12 @@
 
 import { element } from "../dom.js";
 import { count, position } from "../format.js";
+import { actionButtons } from "./actions.js";
 import { card, fact, fix, output } from "./card.js";
 import { excerpt } from "./diagnostic.js";
-import { resourceName } from "./name.js";
+import { resourceLink } from "./name.js";
 
-/** @import { PodFault } from "../api.js" */
+/** @import { PodFault, RootCause } from "../api.js" */
 /** @import { Cause } from "../causes.js" */
 
 /** @param {Cause} cause */
@@ -16,18 +17,26 @@ export function causeCard(cause) {
   return card(
     stalled ? "warning" : cause.state,
     [
-      resourceName(cause.id),
+      resourceLink(cause.id),
       element("span.tag.toned", {}, cause.reason),
       stalled && element("span.tag.toned", { title: "No progress for 30 seconds" }, "stalled"),
       cause.blocks > 0 && element("span.blocks", {}, `blocks ${count(cause.blocks, "resource")}`),
       place && element("span.place", {}, position(place)),
+      actionButtons(cause),
     ],
     element("p.message", {}, cause.message),
     place && excerpt(place),
-    ...(cause.pod ? evidence(cause.pod) : []),
-    // A wait that is on its way needs no fixing.
-    (stalled || cause.state === "failed") && cause.fix && fix(cause.fix),
+    ...advice(cause),
   );
+}
+
+/**
+ * The evidence, and the way out.
+ * @param {RootCause} cause
+ */
+export function advice({ pod, state, stalled, fix: wayOut }) {
+  // A wait that is on its way needs no fixing.
+  return [...(pod ? evidence(pod) : []), (stalled || state === "failed") && wayOut && fix(wayOut)];
 }
 
 /** @param {PodFault} pod */

@@ -1,6 +1,7 @@
 // A resource's id, set for reading: `Deployment shop/manager`.
 
 import { element } from "../dom.js";
+import { address, navigate } from "../route.js";
 
 /** @param {string} id */
 export function resourceName(id) {
@@ -14,4 +15,19 @@ export function resourceName(id) {
     path.length > 0 && element("span.namespace", {}, `${path.join("/")}/`),
     element("b", {}, name),
   );
+}
+
+/**
+ * The name, as a link that selects the resource.
+ * @param {string} id
+ */
+export function resourceLink(id) {
+  const link = element("a", { href: address({ selected: id }), "data-focus": id }, resourceName(id));
+  link.onclick = (event) => {
+    // With these, the browser opens it in a new tab or window.
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    navigate({ selected: id });
+  };
+  return link;
 }

@@ -1,4 +1,4 @@
-// Says so when what the page shows is out of date, and why when it has nothing to show.
+// Says so when what the page shows is out of date or paused, and why when it has nothing to show.
 
 import { element, find, reconcile } from "../dom.js";
 import { icon } from "./icon.js";
@@ -32,6 +32,9 @@ function outage({ link, overview, resources }) {
     const title = overview.loaded ? "The cluster is not answering" : "Waiting for the cluster";
     return { state: "offline", title, text: `${overview.loaded ? stale : ""}devapply keeps trying.` };
   }
+  if (overview.paused) {
+    return { state: "paused", title: "Nothing is written or deleted", text: "Edits are applied when you resume." };
+  }
   return undefined;
 }
 
@@ -42,7 +45,7 @@ function outage({ link, overview, resources }) {
 function emptiness({ link, overview, problems }) {
   if (link === "connecting") return { state: "waiting", title: "Connecting", text: "Asking devapply for its state." };
   if (!overview.loaded) return { state: "waiting", title: "Loading", text: "Reading the sources and the cluster." };
-  const text = problems.length > 0 ? "They appear once the problems above are fixed." : "Save a manifest to apply it.";
+  const text = problems.length > 0 ? "They appear once the problems are fixed." : "Save a manifest to apply it.";
   return { state: "skipped", title: "No resources yet", text };
 }
 

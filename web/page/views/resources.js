@@ -1,69 +1,83 @@
-// The resource list. Rows come in blocks, and a block far from the screen is only an empty box of its height.
+// The resource list: what passes the filter, in its groups, with the selected row marked and in view.
 
-import { element, find, reconcile, setText } from "../dom.js";
+import { button, element, find, setText } from "../dom.js";
 import { number } from "../format.js";
+import { grouped } from "../listing.js";
+import { navigate, route } from "../route.js";
+import { Blocks } from "./blocks.js";
+import { icon } from "./icon.js";
 import { row } from "./row.js";
 
-/** @import { Resource } from "../api.js" */
+/** @import { Heading, Line } from "../listing.js" */
 /** @import { Summary } from "../summary.js" */
+/** @import { View } from "../view.js" */
 
-const BLOCK_ROWS = 50;
-
-/** A set of this size is drawn whole, so that the browser's own search finds every row. */
-const DRAWN_WHOLE = 500;
-
-/** Stands in for the height of a row that has never been drawn. */
-const ROW_HEIGHT_PX = 33;
-
-/** @type {Resource[]} */
-let resources = [];
-
-/** @type {HTMLElement[]} */
-const blocks = [];
-
-/** @type {WeakSet<Element>} */
-const nearScreen = new WeakSet();
-
-const observer = new IntersectionObserver(
-  (entries) => {
-    for (const { target, isIntersecting } of entries) {
-      if (isIntersecting) nearScreen.add(target);
-      else nearScreen.delete(target);
-    }
-    drawBlocks();
-  },
-  { rootMargin: "100% 0px" },
+/** @type {Blocks<Line>} */
+const blocks = new Blocks(
+  find("#resources .table"),
+  (line) => ("id" in line ? row(line) : heading(line)),
+  (line) => ("id" in line ? line : JSON.stringify(line)),
 );
 
-/** @param {Summary} summary */
-export function showResources(summary) {
-  resources = summary.resources;
-  find("#resources").hidden = resources.length === 0;
-  setText(find("#resources .total"), number(resources.length));
+/** @type {Set<string>} */
+const folded = new Set();
 
-  const needed = Math.ceil(resources.length / BLOCK_ROWS);
-  for (const block of blocks.splice(needed)) {
-    observer.unobserve(block);
-    block.remove();
-  }
-  while (blocks.length < needed) {
-    const block = element("div", { role: "rowgroup" });
-    block.style.height = `${BLOCK_ROWS * ROW_HEIGHT_PX}px`;
-    find("#resources .table").append(block);
-    observer.observe(block);
-    blocks.push(block);
-  }
-  drawBlocks();
+/** @type {Line[]} */
+let lines = [];
+
+/**
+ * The selection that was last scrolled to. The list follows a new one once, and then leaves the scrolling to the user.
+ * @type {string | null}
+ */
+let revealed = null;
+
+find("#no-match button").onclick = () => navigate({ search: "", states: [] });
+
+/**
+ * @param {Summary} summary
+ * @param {View} view
+ */
+export function showResources({ resources }, { selected, matches }) {
+  const shown = resources.filter(matches);
+  const part = shown.length < resources.length ? `${number(shown.length)} of ` : "";
+  find("#resources").hidden = resources.length === 0;
+  find("#no-match").hidden = shown.length > 0;
+  setText(find("#resources .total"), part + number(resources.length));
+
+  lines = grouped(shown, route.group, folded);
+  const current = blocks.show(
+    lines,
+    lines.findIndex((line) => "id" in line && line.id === selected),
+  );
+  document.querySelector(".row[aria-current]")?.removeAttribute("aria-current");
+  current?.setAttribute("aria-current", "true");
+  if (selected !== revealed && !document.activeElement?.closest(".card")) current?.scrollIntoView({ block: "nearest" });
+  if (current || !selected) revealed = selected;
 }
 
-function drawBlocks() {
-  for (const [index, block] of blocks.entries()) {
-    if (resources.length <= DRAWN_WHOLE || nearScreen.has(block)) {
-      block.style.height = "";
-      reconcile(block, resources.slice(index * BLOCK_ROWS, (index + 1) * BLOCK_ROWS), row, (resource) => resource);
-    } else if (block.hasChildNodes()) {
-      block.style.height = `${block.getBoundingClientRect().height}px`;
-      block.replaceChildren();
-    }
-  }
+/**
+ * Selects the next row or the previous one; with no selection, the first.
+ * @param {number} step
+ */
+export function stepSelection(step) {
+  const ids = lines.flatMap((line) => ("id" in line ? line.id : []));
+  const from = ids.indexOf(route.selected ?? "");
+  const selected = ids[from < 0 ? 0 : from + step];
+  if (!selected) return;
+  find("main").focus();
+  navigate({ selected }, route.selected ? "replace" : "push");
+}
+
+/** @param {Heading} group */
+function heading({ title, counts, folded: isFolded }) {
+  const toggle = () => {
+    if (!folded.delete(title)) folded.add(title);
+    navigate({});
+  };
+  const tallies = counts.map(([state, total]) =>
+    element("span.tally", { "data-state": state, title: state }, icon(state), number(total)),
+  );
+  const attributes = { "aria-expanded": String(!isFolded), "data-focus": `group ${title}` };
+  const control = button("", attributes, toggle, icon("fold"), element("b", {}, title), ...tallies);
+  return element("div.group", { role: "row" }, element("span", { role: "rowheader" }, control));
 }

@@ -9,7 +9,7 @@ import { icon } from "./icon.js";
  * Mid tones, since the tab strip may be light or dark whatever the page is.
  * @type {Record<string, string>}
  */
-const COLOURS = { ready: "#1fa35c", failed: "#e5484d", progressing: "#3b82f6" };
+const COLOURS = { ready: "#1fa35c", failed: "#e5484d", progressing: "#3b82f6", paused: "#d9930d" };
 const NEUTRAL = "#8b909a";
 
 /** @param {Summary} summary */

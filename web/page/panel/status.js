@@ -1,0 +1,107 @@
+// The status pane: why a resource is in its state, what it is tied to, and what has happened to it.
+
+import { chainOfCauses } from "../causes.js";
+import { element } from "../dom.js";
+import { number } from "../format.js";
+import { age, clock } from "../views/age.js";
+import { advice } from "../views/cause.js";
+import { icon } from "../views/icon.js";
+import { resourceLink } from "../views/name.js";
+import { warning } from "../views/row.js";
+import { listPart, part } from "./part.js";
+
+/** @import { ClusterEvent, Condition, Detail, Resource, RootCause, Transition } from "../api.js" */
+/** @import { Step } from "../causes.js" */
+/** @import { Child } from "../dom.js" */
+/** @import { Store } from "../store.js" */
+
+/**
+ * One end of an edge.
+ * @typedef {{ id: string, rule: string, because: string, state: string, met?: boolean }} Neighbour
+ */
+
+/**
+ * What the stream tells is shown at once, and the rest when `detail` arrives.
+ * @param {Resource} resource
+ * @param {Detail | undefined} detail
+ * @param {Store} store
+ */
+export function statusParts(resource, detail, store) {
+  const { message, warnings = [], rootCause, dependsOn } = resource;
+  const lookUp = (/** @type {string} */ id) => store.resources.get(id) ?? store.external.get(id);
+
+  /** @type {(edge: Omit<Neighbour, "state">) => Neighbour} */
+  const withState = (edge) => ({ ...edge, state: lookUp(edge.id)?.state ?? "" });
+  const unmetFirst = dependsOn.toSorted((a, b) => Number(a.met) - Number(b.met));
+  return [
+    part(why, { message, warnings, chain: chainOfCauses(resource, lookUp), rootCause }),
+    listPart("Depends on", unmetFirst.map(withState), neighbour),
+    listPart("Needed by", detail?.dependents.map(withState) ?? [], neighbour),
+    listPart("Conditions", detail?.conditions ?? [], condition),
+    listPart("Events", detail?.events.toSorted((a, b) => (b.at ?? 0) - (a.at ?? 0)) ?? [], event),
+    listPart("History", detail?.history.toReversed() ?? [], transition),
+  ];
+}
+
+/** @param {{ message: string, warnings: string[], chain: Step[], rootCause?: RootCause }} facts */
+function why({ message, warnings, chain, rootCause }) {
+  return element(
+    "section.why",
+    { "aria-label": "Why" },
+    element("p.message", {}, message),
+    ...warnings.map(warning),
+    chain.length > 0 && element("ol.chain", {}, ...chain.map(step)),
+    ...(rootCause ? advice(rootCause) : []),
+  );
+}
+
+/** @param {Step} link */
+function step({ id, state, message, edge }) {
+  return entry(
+    state,
+    [resourceLink(id), edge && element("span.tag", {}, edge.rule)],
+    edge?.because,
+    element("p.message", {}, message),
+  );
+}
+
+/** @param {Neighbour} edge */
+function neighbour({ id, rule, because, state, met }) {
+  const unmet = met === false && element("span.tag.toned", { "data-state": "waiting" }, "not met");
+  return entry(state, [resourceLink(id), element("span.tag", {}, rule), unmet], because);
+}
+
+/** @param {Condition} condition */
+function condition({ type, status, reason, message, since }) {
+  // True is not always good, as in Degraded, so a condition takes no colour.
+  const title = [element("b", {}, type), element("span", {}, status), reason && element("span.tag", {}, reason)];
+  return entry(null, [...title, since ? age(since) : null], message);
+}
+
+/** @param {ClusterEvent} event */
+function event({ type, reason, message, count, at }) {
+  const title = [element("b", {}, reason), count > 1 && element("span.tag", {}, `×${number(count)}`)];
+  return entry(type === "Warning" ? "warning" : "note", [...title, at ? age(at) : null], message);
+}
+
+/** @param {Transition} transition */
+function transition({ at, state, reason, message }) {
+  return entry(state, [element("span", {}, state), element("span.tag", {}, reason), clock(at)], message);
+}
+
+/**
+ * @param {string | null} state
+ * @param {Child[]} title
+ * @param {string | null | undefined} aside
+ * @param {Child} [more]
+ */
+function entry(state, title, aside, more) {
+  return element(
+    "li.entry",
+    state === null ? {} : { "data-state": state, title: state },
+    state !== null && icon(state),
+    element("div.title", {}, ...title),
+    aside && element("p.aside", {}, aside),
+    more,
+  );
+}

@@ -1,0 +1,85 @@
+// What the user has chosen to look at. It is kept in the URL's fragment, which survives a reload and a sign-in.
+
+export const TABS = /** @type {const} */ (["list", "graph", "timeline"]);
+export const GROUPINGS = /** @type {const} */ (["none", "namespace", "kind", "file"]);
+export const PANES = /** @type {const} */ (["status", "manifest", "change"]);
+
+/**
+ * @typedef {object} Route
+ * @property {typeof TABS[number]} view
+ * @property {string} search
+ * @property {string[]} states Empty for all of them.
+ * @property {typeof GROUPINGS[number]} group
+ * @property {string | null} selected
+ * @property {typeof PANES[number]} pane
+ */
+
+export let route = parse(location.hash);
+
+let changed = () => {};
+
+/** @param {() => void} listener */
+export function onNavigate(listener) {
+  changed = listener;
+}
+
+/**
+ * @param {Partial<Route>} change
+ * @param {"push" | "replace"} entry Typing and stepping replace, so that Back does not replay each key.
+ */
+export function navigate(change, entry = "push") {
+  route = { ...route, ...change };
+  changed();
+  const hash = address(route);
+  if (hash !== location.hash) history[`${entry}State`](null, "", hash || location.pathname);
+}
+
+/**
+ * The fragment for a route. Defaults are left out.
+ * @param {Partial<Route>} target
+ */
+export function address({ view, search, states, group, selected, pane }) {
+  const fields = {
+    view: view !== TABS[0] && view,
+    search,
+    state: states?.join(","),
+    group: group !== GROUPINGS[0] && group,
+    resource: selected,
+    pane: selected && pane !== PANES[0] && pane,
+  };
+  // Slashes and commas are legal here, and an id is easier to read with them.
+  const encode = (/** @type {string} */ text) => encodeURIComponent(text).replace(/%2F|%2C/g, decodeURIComponent);
+  const pairs = Object.entries(fields).flatMap(([name, value]) => (value ? `${name}=${encode(value)}` : []));
+  return pairs.length > 0 ? `#${pairs.join("&")}` : "";
+}
+
+/**
+ * The option with this name, or else the first.
+ * @template {string} T
+ * @param {readonly [T, ...T[]]} options
+ * @param {string | null} name
+ */
+export function oneOf(options, name) {
+  return options.find((option) => option === name) ?? options[0];
+}
+
+/**
+ * @param {string} hash
+ * @returns {Route}
+ */
+function parse(hash) {
+  const fields = new URLSearchParams(hash.slice(1));
+  return {
+    view: oneOf(TABS, fields.get("view")),
+    search: fields.get("search") ?? "",
+    states: fields.get("state")?.split(",").filter(Boolean) ?? [],
+    group: oneOf(GROUPINGS, fields.get("group")),
+    selected: fields.get("resource") || null,
+    pane: oneOf(PANES, fields.get("pane")),
+  };
+}
+
+addEventListener("popstate", () => {
+  route = parse(location.hash);
+  changed();
+});

@@ -1,0 +1,21 @@
+// What the page and a view that draws the whole set, such as the graph, know of each other. Types only.
+
+/** @import { Resource } from "./api.js" */
+/** @import { Store } from "./store.js" */
+
+/**
+ * What there is to show.
+ * @typedef {object} View
+ * @property {Store} store
+ * @property {string | null} selected The id of the resource in the detail panel.
+ * @property {(resource: Resource) => boolean} matches Whether it passes the search and the filter by state.
+ */
+
+/** @typedef {{ select(id: string | null): void }} Host */
+
+/**
+ * `update` is called at most once a frame, and only while `element` is shown.
+ * @typedef {{ element: HTMLElement, update(view: View): void }} Drawing
+ */
+
+export {};

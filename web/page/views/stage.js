@@ -1,0 +1,36 @@
+// Shows the view whose tab is chosen.
+
+import { find } from "../dom.js";
+import { TABS, navigate, route } from "../route.js";
+
+/** @import { Summary } from "../summary.js" */
+/** @import { Drawing, Host, View } from "../view.js" */
+
+/** @type {Record<string, (host: Host) => Drawing>} */
+const CREATORS = {};
+
+/** @type {Host} */
+const host = { select: (selected) => navigate({ selected }) };
+
+/**
+ * Each is made when it is first shown, and then kept, along with its zoom and its place.
+ * @type {Map<string, Drawing>}
+ */
+const drawings = new Map();
+
+/**
+ * @param {Summary} summary
+ * @param {View} view
+ */
+export function showStage({ resources }, view) {
+  // With nothing to draw, the placeholder says why.
+  const shown = route.view === "list" || resources.length > 0 ? route.view : undefined;
+  for (const tab of TABS) find(`#${tab}-view`).hidden = tab !== shown;
+
+  const create = shown && CREATORS[shown];
+  if (!create) return;
+  const drawing = drawings.get(shown) ?? create(host);
+  drawings.set(shown, drawing);
+  if (!drawing.element.isConnected) find(`#${shown}-view`).append(drawing.element);
+  drawing.update(view);
+}
