@@ -88,7 +88,8 @@ impl Run {
             policy,
         };
         let (sender, batches) = mpsc::unbounded_channel();
-        Self { _sources: source::spawn(project, follow, sender), engine: Engine::new(settings, context, batches) }
+        let sources = source::spawn(project, &settings.default_namespace, follow, sender);
+        Self { _sources: sources, engine: Engine::new(settings, context, batches) }
     }
 
     pub async fn finish(&mut self, timeout: Duration, mut on_change: impl FnMut(&Change)) -> Result<End, Failure> {

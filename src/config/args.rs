@@ -6,7 +6,7 @@ use crate::model::{ResourceName, Selector};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ProjectArgs {
-    /// Manifest files or folders, or - for standard input [default: the sources in devapply.yaml, else ./k8s]
+    /// Manifest files or folders, kustomizations, charts, URLs, or - for standard input [default: the sources in devapply.yaml, else ./k8s]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
 
@@ -19,7 +19,7 @@ pub struct ProjectArgs {
     pub allow_context: Vec<String>,
 
     /// Manifests that another tool applies: waited for, never written
-    #[arg(long, value_name = "PATH", env = "DEVAPPLY_OBSERVE")]
+    #[arg(long, value_name = "PATH", env = "DEVAPPLY_OBSERVE", hide_env_values = true)]
     pub observe: Vec<PathBuf>,
 
     /// Objects among the sources that another tool applies

@@ -5,8 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Location, Source, file::DeclaredSource};
-use crate::model::SourceRule;
+use super::{
+    Location, Source, Url,
+    declared::{DeclaredSource, Folders},
+    layout,
+    source::DEFAULT_TIMEOUT,
+};
+use crate::model::{Diagnostic, SourceRule};
 
 const STDIN: &str = "-";
 
@@ -15,6 +20,12 @@ struct Chosen {
     observe: bool,
     /// The declared source that it is, or the innermost that it lies in.
     declared: Option<usize>,
+}
+
+impl Chosen {
+    fn declared(at: usize, declared: &[DeclaredSource]) -> Self {
+        Self { source: declared[at].source.clone(), observe: declared[at].observe, declared: Some(at) }
+    }
 }
 
 /// Whether a PATH can be read only once, as standard input and `<(command)` can.
@@ -30,38 +41,28 @@ pub fn sources(
     paths: &[PathBuf],
     observed: &[PathBuf],
     declared: &[DeclaredSource],
-    cwd: &Path,
-    root: &Path,
-) -> (Vec<Source>, Vec<SourceRule>) {
-    let places: Vec<_> = declared.iter().map(|source| Location::in_project(&source.path, cwd, root)).collect();
-    let files = |location: Location, observe: bool| {
-        let around = (0..places.len()).filter(|at| places[*at].way_to(&location).is_some());
-        let innermost = around.max_by_key(|at| places[*at].from_root.iter().count());
-        let observe = observe || innermost.is_some_and(|at| declared[at].observe);
-        Chosen { source: Source::Files { location, except: Vec::new() }, observe, declared: innermost }
-    };
-    let typed = |path: &PathBuf, observe: bool| match path {
-        _ if path == STDIN => Chosen { source: Source::Stdin, observe, declared: None },
-        _ if is_stream(path, cwd) => Chosen { source: Source::Pipe(cwd.join(path)), observe, declared: None },
-        _ => files(Location::typed(path, cwd, root), observe),
-    };
-
-    let mut chosen: Vec<_> = paths.iter().map(|path| typed(path, false)).collect();
-    for (source, place) in declared.iter().zip(&places) {
-        // A declared source inside a PATH is split off, so that it keeps its place in the order.
-        let inside = |outer: &Chosen| outer.source.location().is_some_and(|outer| outer.way_to(place).is_some());
-        if paths.is_empty() || source.observe || chosen[..paths.len()].iter().any(inside) {
-            chosen.push(files(place.clone(), false));
-        }
+    folders: Folders,
+) -> Result<(Vec<Source>, Vec<SourceRule>), Diagnostic> {
+    let mut named = Vec::new();
+    for path in paths {
+        named.extend(choose(typed(path, folders)?, false, declared));
     }
-    chosen.extend(observed.iter().map(|path| typed(path, true)));
+    let is_wanted = |entry: &DeclaredSource| {
+        // A declared source inside a PATH is split off, so that it keeps its place in the order.
+        paths.is_empty() || entry.observe || named.iter().any(|outer| way_into(&outer.source, &entry.source).is_some())
+    };
+    let wanted: Vec<_> = (0..declared.len()).filter(|at| is_wanted(&declared[*at])).collect();
+    let mut chosen = named;
+    chosen.extend(wanted.into_iter().map(|at| Chosen::declared(at, declared)));
+    for path in observed {
+        chosen.extend(choose(typed(path, folders)?, true, declared));
+    }
+    let nested: Vec<_> = chosen.iter().filter_map(|outer| Some((only_nested(&outer.source)?, outer.observe))).collect();
+    chosen.extend(nested.into_iter().flat_map(|(source, observe)| choose(source, observe, declared)));
 
     let chosen = without_repeats(chosen);
     let rule = |one: &Chosen| SourceRule {
-        name: match one
-            .declared
-            .filter(|at| one.source.location().is_some_and(|own| own.way_to(&places[*at]).is_some()))
-        {
+        name: match one.declared.filter(|at| declared[*at].source.stored() == one.source.stored()) {
             Some(at) => declared[at].name.clone(),
             None => one.source.shown(),
         },
@@ -69,14 +70,52 @@ pub fn sources(
         observe: one.observe,
         after: one.declared.map(|at| earlier(at, declared, &chosen)).unwrap_or_default(),
     };
-    chosen.iter().map(|one| (without_inner(one, &chosen), rule(one))).unzip()
+    Ok(chosen.iter().map(|one| (without_inner(one, &chosen), rule(one))).unzip())
+}
+
+fn typed(path: &Path, Folders { cwd, root }: Folders) -> Result<Source, Diagnostic> {
+    Ok(match Url::spelled_by(path) {
+        Some(url) => {
+            Source::Bundle { url: url.parse().map_err(Diagnostic::error)?, name: None, timeout: DEFAULT_TIMEOUT }
+        }
+        None if path == STDIN => Source::Stdin,
+        None if is_stream(path, cwd) => Source::Pipe(cwd.join(path)),
+        None => Source::at(Location::typed(path, cwd, root), DEFAULT_TIMEOUT),
+    })
+}
+
+/// What a PATH stands for. A declared chart keeps its values, and stands for each of its releases.
+fn choose(source: Source, observe: bool, declared: &[DeclaredSource]) -> Vec<Chosen> {
+    let is_it = |at: &usize| match (&declared[*at].source, &source) {
+        (Source::Bundle { url, .. }, Source::Bundle { url: typed, .. }) => url == typed,
+        (entry @ Source::Rendered { .. }, _) => {
+            entry.location().zip(source.location()).is_some_and(|(a, b)| a.from_root == b.from_root)
+        }
+        _ => false,
+    };
+    let mut chosen: Vec<_> = (0..declared.len()).filter(is_it).map(|at| Chosen::declared(at, declared)).collect();
+    if chosen.is_empty() {
+        let depth = |at: usize| Some((way_into(&declared[at].source, &source)?.iter().count(), at));
+        let innermost = (0..declared.len()).filter_map(depth).min().map(|(_, at)| at);
+        chosen.push(Chosen { source, observe: innermost.is_some_and(|at| declared[at].observe), declared: innermost });
+    }
+    chosen.iter_mut().for_each(|one| one.observe |= observe);
+    chosen
+}
+
+/// The way from a plain folder down to a source that is it or lies in it. Nothing lies in a rendered source.
+fn way_into<'a>(outer: &'a Source, inner: &'a Source) -> Option<&'a Path> {
+    let Source::Files { location, .. } = outer else { return None };
+    location.way_to(inner.location()?)
+}
+
+fn only_nested(outer: &Source) -> Option<Source> {
+    let Source::Files { location, .. } = outer else { return None };
+    Some(Source::at(location.join(&layout::only_nested(&location.absolute)?), DEFAULT_TIMEOUT))
 }
 
 fn without_repeats(all: Vec<Chosen>) -> Vec<Chosen> {
-    let same = |a: &Source, b: &Source| match (a.location(), b.location()) {
-        (Some(a), Some(b)) => a.from_root == b.from_root,
-        _ => a == b,
-    };
+    let same = |a: &Source, b: &Source| if a.is_stream() { a == b } else { a.stored() == b.stored() };
     let mut kept: Vec<Chosen> = Vec::new();
     for one in all {
         match kept.iter_mut().find(|first| same(&first.source, &one.source)) {
@@ -89,9 +128,10 @@ fn without_repeats(all: Vec<Chosen>) -> Vec<Chosen> {
 
 /// Leaves each file to its innermost source, except that what is observed stays observed.
 fn without_inner(outer: &Chosen, all: &[Chosen]) -> Source {
-    let Some(location) = outer.source.location() else { return outer.source.clone() };
-    let inner = all.iter().filter(|inner| inner.observe || !outer.observe);
-    let ways = inner.filter_map(|inner| location.way_to(inner.source.location()?));
+    let Source::Files { location, .. } = &outer.source else { return outer.source.clone() };
+    let is_rendered = |inner: &Chosen| matches!(inner.source, Source::Rendered { .. });
+    let inner = all.iter().filter(|inner| inner.observe || !outer.observe || is_rendered(inner));
+    let ways = inner.filter_map(|inner| way_into(&outer.source, &inner.source));
     let except = ways.filter(|way| !way.as_os_str().is_empty()).map(Path::to_owned).collect();
     Source::Files { location: location.clone(), except }
 }

@@ -50,6 +50,11 @@ impl<'a> Node<'a> {
         self.value.as_str().filter(|text| !text.is_empty()).or_else(|| self.expected("a string"))
     }
 
+    /// An argument of a command. A number or a boolean must be quoted, since YAML would read `1.10` as `1.1`.
+    pub fn word(&self) -> Option<String> {
+        self.value.as_str().map(str::to_owned).or_else(|| self.expected("a string in quotes"))
+    }
+
     pub fn flag(&self) -> Option<bool> {
         self.value.as_bool().or_else(|| self.expected("true or false"))
     }
@@ -128,7 +133,8 @@ impl<'a> Node<'a> {
 
 fn place(name: &str, text: &str, location: Option<serde_yaml::Location>) -> Place {
     let (line, column) = location.map_or((1, 1), |location| (location.line(), location.column()));
-    let excerpt = text.lines().nth(line - 1).map(|text| {
+    let may_hold_token = |text: &&str| text.contains("://") && text.contains(['@', '?']);
+    let excerpt = text.lines().nth(line - 1).filter(|text| !may_hold_token(text)).map(|text| {
         let word = text.chars().skip(column - 1).take_while(|c| !" :,]}".contains(*c)).count();
         Excerpt { text: text.to_owned(), start: column - 1, end: column - 1 + word.max(1) }
     });

@@ -1,9 +1,8 @@
 //! What `devapply.yaml` may hold.
 
-use std::path::PathBuf;
-
 use super::{
     args,
+    declared::{self, DeclaredSource, Folders},
     document::{Document, Node},
     set_name,
 };
@@ -20,22 +19,13 @@ pub struct Settings {
     pub ready_when: Vec<(Selector, ReadyWhen)>,
 }
 
-pub struct DeclaredSource {
-    pub name: String,
-    /// From the file's folder.
-    pub path: PathBuf,
-    pub observe: bool,
-    /// Indexes into [`Settings::sources`]. They form no cycle.
-    pub after: Vec<usize>,
-}
-
-pub fn parse(shown: &str, text: &str) -> Result<Settings, Vec<Diagnostic>> {
+pub fn parse(shown: &str, text: &str, folders: Folders) -> Result<Settings, Vec<Diagnostic>> {
     let document = Document::parse(shown, text).map_err(|error| vec![error])?;
     let [name, sources, contexts, controllers, ready_when] =
         document.top().fields(["name", "sources", "allowContexts", "controllers", "readyWhen"]);
     let settings = Settings {
         name: name.and_then(|name| name.parse(set_name::parse)),
-        sources: sources.as_ref().map(declared_sources).unwrap_or_default(),
+        sources: sources.map(|list| declared_sources(&list, folders)).unwrap_or_default(),
         allow_contexts: contexts.iter().flat_map(Node::items).filter_map(|name| name.text()).map(Into::into).collect(),
         controllers: controllers.iter().flat_map(Node::entries).filter_map(controller).collect(),
         ready_when: (ready_when.iter().flat_map(Node::entries))
@@ -54,13 +44,16 @@ fn controller((crd, list): (Node, Node)) -> Option<(ResourceName, Vec<ResourceNa
     Some((crd.parse(args::crd)?, workloads))
 }
 
-fn declared_sources(list: &Node) -> Vec<DeclaredSource> {
+fn declared_sources(list: &Node, folders: Folders) -> Vec<DeclaredSource> {
     let mut sources: Vec<DeclaredSource> = Vec::new();
     let mut afters = Vec::new();
     for item in list.items() {
-        let Some((source, after)) = declared_source(&item) else { continue };
-        if let Some(twin) = sources.iter().find(|other| other.name == source.name || other.path == source.path) {
-            item.report(Diagnostic::error(format!("this has the name or the path of the source {:?}", twin.name)));
+        let Some((source, after)) = declared::read(&item, folders) else { continue };
+        let is_twin =
+            |other: &&DeclaredSource| other.name == source.name || other.source.stored() == source.source.stored();
+        if let Some(twin) = sources.iter().find(is_twin) {
+            let error = Diagnostic::error(format!("this has the name or the path of the source {:?}", twin.name));
+            item.report(if twin.name == source.name { error.fix("give it a `name` of its own") } else { error });
         }
         sources.push(source);
         afters.push(after);
@@ -80,26 +73,6 @@ fn declared_sources(list: &Node) -> Vec<DeclaredSource> {
         }
     }
     sources
-}
-
-/// One source, and the names in its `after`, which can be looked up only once all are known.
-fn declared_source<'a>(item: &Node<'a>) -> Option<(DeclaredSource, Vec<Node<'a>>)> {
-    let [path, name, after, observe] = if item.value.is_mapping() {
-        item.fields(["path", "name", "after", "observe"])
-    } else {
-        [Some(item.clone()), None, None, None]
-    };
-    if path.is_none() {
-        item.report(Diagnostic::error("this source has no path").fix("add one, such as `path: k8s`"));
-    }
-    let path = path?.text()?;
-    let source = DeclaredSource {
-        name: name.and_then(|name| name.text()).unwrap_or(path).to_owned(),
-        path: path.into(),
-        observe: observe.and_then(|observe| observe.flag()).unwrap_or(false),
-        after: Vec::new(),
-    };
-    Some((source, after.iter().flat_map(Node::items).collect()))
 }
 
 /// A chain of `after`, with both its ends.

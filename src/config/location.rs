@@ -26,6 +26,17 @@ impl Location {
         Self::typed(&typed, cwd, root)
     }
 
+    pub(super) fn parent(mut self) -> Self {
+        for path in [&mut self.absolute, &mut self.from_root, &mut self.typed] {
+            path.pop();
+        }
+        self
+    }
+
+    pub(super) fn join(&self, way: &Path) -> Self {
+        Self { absolute: self.absolute.join(way), from_root: self.from_root.join(way), typed: self.typed.join(way) }
+    }
+
     /// The name, for messages, of what lies at `below`.
     pub fn shown(&self, below: &Path) -> String {
         let path: PathBuf = self.typed.components().chain(below.components()).collect();

@@ -2,17 +2,23 @@
 
 mod args;
 mod choose;
+mod declared;
 mod document;
 mod file;
+pub mod layout;
 mod location;
 mod position;
 mod project;
 mod root;
 mod set_name;
+mod source;
 #[cfg(test)]
 mod tests;
+mod url;
 
 pub use args::ProjectArgs;
 pub use location::Location;
-pub use project::{Project, SettingsFile, Source};
+pub use project::{Project, SettingsFile};
 pub use root::{has_manifest_extension, root_of};
+pub use source::{Chart, Command, Renderer, Source};
+pub use url::Url;

@@ -6,7 +6,8 @@ use std::{
 };
 
 use super::{
-    Location, ProjectArgs, choose,
+    Location, ProjectArgs, Source, Url, choose,
+    declared::Folders,
     file::{self, Settings},
     root_of, set_name,
 };
@@ -24,19 +25,6 @@ pub struct Project {
     /// In the order of [`Rules::sources`].
     pub sources: Vec<Source>,
     pub settings_file: SettingsFile,
-}
-
-/// Where manifests come from.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Source {
-    /// A file, or a folder without the paths below it that are sources of their own.
-    Files {
-        location: Location,
-        except: Vec<PathBuf>,
-    },
-    Stdin,
-    /// A file that can be read only once, such as `<(command)`.
-    Pipe(PathBuf),
 }
 
 /// `devapply.yaml` as it was when the project was loaded.
@@ -73,10 +61,11 @@ impl Project {
         args: &ProjectArgs,
         default_name: impl FnOnce(&Path) -> Result<String, Diagnostic>,
     ) -> Result<Self, Vec<Diagnostic>> {
-        let first = args.paths.iter().find(|path| !choose::is_stream(path, cwd));
+        let first = args.paths.iter().find(|path| !choose::is_stream(path, cwd) && Url::spelled_by(path).is_none());
         let root = root_of(&first.map_or_else(|| cwd.to_owned(), |first| cwd.join(first)));
+        let folders = Folders { cwd, root: &root };
         let settings_file = SettingsFile::read(cwd, &root).map_err(|error| vec![error])?;
-        let settings = settings_file.parse()?;
+        let settings = settings_file.parse(folders)?;
         if args.paths.is_empty() && settings.sources.is_empty() {
             // From the start, so that leaving the path out names the same set as typing it.
             let args = ProjectArgs { paths: vec![DEFAULT_PATH.into()], ..args.clone() };
@@ -87,7 +76,8 @@ impl Project {
             Some(name) => set_name::parse(name).map_err(Diagnostic::error),
             None => settings.name.map_or_else(|| default_name(&root), Ok),
         };
-        let (sources, source_rules) = choose::sources(&args.paths, &args.observe, &settings.sources, cwd, &root);
+        let (sources, source_rules) =
+            choose::sources(&args.paths, &args.observe, &settings.sources, folders).map_err(|error| vec![error])?;
         Ok(Self {
             root,
             set: set.map_err(|error| vec![error])?,
@@ -109,29 +99,6 @@ fn current_dir() -> Result<PathBuf, Vec<Diagnostic>> {
     env::current_dir().map_err(|error| vec![Diagnostic::error(format!("cannot find the working directory: {error}"))])
 }
 
-impl Source {
-    pub fn location(&self) -> Option<&Location> {
-        match self {
-            Self::Files { location, .. } => Some(location),
-            Self::Stdin | Self::Pipe(_) => None,
-        }
-    }
-
-    /// Its name in messages.
-    pub fn shown(&self) -> String {
-        match self {
-            Self::Files { location, .. } => location.shown(Path::new("")),
-            Self::Stdin => "<stdin>".to_owned(),
-            Self::Pipe(path) => path.display().to_string(),
-        }
-    }
-
-    /// Its name in clusters. A pipe's own name differs from run to run.
-    pub fn stored(&self) -> String {
-        self.location().map_or_else(|| "-".to_owned(), |location| location.stored(Path::new("")))
-    }
-}
-
 impl SettingsFile {
     pub fn place(&self) -> Place {
         Place::file(&self.shown())
@@ -150,7 +117,7 @@ impl SettingsFile {
         }
     }
 
-    fn parse(&self) -> Result<Settings, Vec<Diagnostic>> {
-        self.text.as_ref().map_or_else(|| Ok(Settings::default()), |text| file::parse(&self.shown(), text))
+    fn parse(&self, folders: Folders) -> Result<Settings, Vec<Diagnostic>> {
+        self.text.as_ref().map_or_else(|| Ok(Settings::default()), |text| file::parse(&self.shown(), text, folders))
     }
 }

@@ -190,7 +190,7 @@ name: [x]
             r#"1:1 unknown key "allowContext" (did you mean "allowContexts"?)"#,
             "3:40 expected true or false, found a number",
             r#"5:13 unknown source "opertor" (did you mean "operator"?)"#,
-            "6:5 this source has no path (add one, such as `path: k8s`)",
+            "6:5 this source has no path, url, chart, command or shell (add one, such as `path: k8s`)",
             r#"7:5 this has the name or the path of the source "b""#,
             "9:3 no controller is named (list workloads such as deploy/manager, or none)",
             "11:12 write condition=Synced, jsonpath={.status.phase}=Running, or applied",
@@ -204,4 +204,51 @@ name: [x]
 fn a_cycle_is_printed() {
     let settings = "sources:\n- {path: a, after: [b]}\n- {path: b, after: [c]}\n- {path: c, after: [a]}\n";
     assert_eq!(errors(settings), ["4:21 sources wait for each other: c after a after b after c"]);
+}
+
+#[test]
+fn each_kind_of_source_has_a_name_in_clusters_that_gives_no_token_away() {
+    let folder = Folder::with_settings(
+        "
+sources:
+  - https://me:token@example.com/a.yaml?token
+  - {url: 'https://example.com/v1/b.yaml', name: b}
+  - {chart: web, release: one, namespace: shop}
+  - shell: TOKEN=token make manifests
+  - k8s/kustomization.yml
+",
+    );
+    fs::write(folder.root.join("k8s/kustomization.yml"), "").unwrap();
+    let stored: Vec<_> = folder.load("").rules.sources.into_iter().map(|rule| rule.path).collect();
+    assert_eq!(stored[0].split_once('#').unwrap().0, "url:https://example.com/a.yaml");
+    assert_eq!(stored[1..], ["url:b", "web/Chart.yaml#one@shop", "command:make", "k8s/kustomization.yaml"]);
+    assert!(!format!("{:?}", folder.load("").rules.sources).contains("token"));
+    assert_eq!(folder.sources("k8s k8s/kustomization.yml"), ["k8s/kustomization.yml=k8s/kustomization.yaml"]);
+}
+
+#[test]
+fn mistakes_in_rendered_sources_are_explained() {
+    let settings = "\
+sources:
+  - command: make manifests
+  - {command: [seq, 1.10]}
+  - {path: a, values: b.yaml}
+  - {chart: c, shell: d}
+  - {chart: e, release: Big, timeout: soon}
+  - http://me:token@example.com/f?token
+";
+    assert_eq!(
+        errors(settings),
+        [
+            "2:14 a command is a list of a program and its arguments (write [program, argument], or use `shell:` for a \
+             command line)",
+            "3:21 expected a string in quotes, found a number",
+            "4:23 values goes with chart, not with path",
+            "5:23 a source cannot have both chart and shell (make it two sources)",
+            r#"6:25 "Big" is not a name in lower case, such as shop-dev"#,
+            r#"6:39 "soon" is not a time such as 30s or 2m, up to 24h"#,
+            "7:5 http://example.com/f is not an https:// URL; http:// is for loopback only",
+        ]
+    );
+    assert!(!format!("{:?}", Folder::with_settings(settings).load_in(".", "").unwrap_err()).contains("token"));
 }

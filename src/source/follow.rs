@@ -23,14 +23,15 @@ use crate::{
 
 /// How long files must have stopped disappearing before it is believed. `rm -r` takes the folder last, and some
 /// editors move a file away before they write its successor.
-const REMOVAL_PAUSE: Duration = Duration::from_millis(100);
+pub const REMOVAL_PAUSE: Duration = Duration::from_millis(100);
 
 /// A tree that never comes to rest is taken as it is after this many scans.
-const MAX_SCANS: usize = 30;
+pub const MAX_SCANS: usize = 30;
 
 pub struct Follower {
-    /// Never empty.
     trees: Vec<Tree>,
+    /// The first source's name in clusters.
+    first: String,
     watcher: Watcher,
     settings: SettingsFile,
     settings_interest: Arc<Interest>,
@@ -39,8 +40,8 @@ pub struct Follower {
 }
 
 impl Follower {
-    pub fn new(trees: Vec<Tree>, settings: SettingsFile, watcher: Watcher) -> Self {
-        Self { trees, watcher, settings, settings_interest: Arc::default(), warnings: HashMap::new() }
+    pub fn new(trees: Vec<Tree>, first: String, settings: SettingsFile, watcher: Watcher) -> Self {
+        Self { trees, first, watcher, settings, settings_interest: Arc::default(), warnings: HashMap::new() }
     }
 
     pub fn run(mut self, batches: &UnboundedSender<Batch>) {
@@ -137,8 +138,8 @@ impl Follower {
             Some(warning) => self.warnings.insert(topic, warning.clone()),
             None => self.warnings.remove(topic),
         };
-        let tree = self.trees.first().filter(|_| before != warning)?;
-        let path = tree.location.stored(Path::new(topic));
-        Some(Update { source: tree.source, path, objects: Some(Vec::new()), diagnostics: Vec::from_iter(warning) })
+        let path = format!("{}/{topic}", self.first).trim_start_matches('/').to_owned();
+        let changed = before != warning;
+        changed.then(|| Update { source: 0, path, objects: Some(Vec::new()), diagnostics: Vec::from_iter(warning) })
     }
 }

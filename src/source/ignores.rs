@@ -4,13 +4,25 @@ use std::{fs, io, path::Path, rc::Rc};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use crate::{config::has_manifest_extension, watch::Interest};
-
-const FILE: &str = ".devapplyignore";
+use crate::{
+    config::{
+        has_manifest_extension,
+        layout::{self, IGNORE_FILE as FILE},
+    },
+    watch::Interest,
+};
 
 /// Most editors' files lack the extension. Emacs's locks and the resource forks of macOS have it.
 pub fn is_manifest(path: &Path) -> bool {
     has_manifest_extension(path) && !name_starts_with(path, ".#") && !name_starts_with(path, "._")
+}
+
+/// A backup, swap or lock file, for where no extension tells the files that count.
+pub fn is_editor_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    [".#", "._", "#"].iter().any(|start| name.starts_with(start))
+        || ["~", ".swp", ".swo", ".swx", "___jb_tmp___", "___jb_old___"].iter().any(|end| name.ends_with(end))
+        || ["4913", ".DS_Store"].contains(&&*name)
 }
 
 pub fn is_hidden(path: &Path) -> bool {
@@ -19,7 +31,9 @@ pub fn is_hidden(path: &Path) -> bool {
 
 /// Whether an entry of a folder is a manifest or could lead to some.
 pub fn counts(path: &Path) -> bool {
-    is_manifest(path) || !is_hidden(path) && path.symlink_metadata().is_ok_and(|found| !found.is_file())
+    is_manifest(path)
+        || layout::is_marker(path)
+        || !is_hidden(path) && path.symlink_metadata().is_ok_and(|found| !found.is_file())
 }
 
 fn name_starts_with(path: &Path, prefix: &str) -> bool {

@@ -11,7 +11,10 @@ use super::{
     ignores::{self, Ignores},
     stamp::{Identity, Stamp},
 };
-use crate::{config::Location, watch::Interest};
+use crate::{
+    config::{Location, layout::Kind},
+    watch::Interest,
+};
 
 /// Paths that are not called real are from the source, which itself has the empty path.
 #[derive(Default)]
@@ -23,6 +26,8 @@ pub struct Listing {
     pub unreadable: BTreeMap<PathBuf, io::Error>,
     /// Links that lead nowhere and are not named like manifests. They matter only if they once led to some.
     pub dead_links: BTreeMap<PathBuf, io::Error>,
+    /// Kustomizations and charts. Their files are patches and templates, so none is listed.
+    pub nested: BTreeMap<PathBuf, Kind>,
     /// The source's own folder, if it is one.
     pub folder: Option<Identity>,
     pub interest: Arc<Interest>,
@@ -98,7 +103,12 @@ impl Scan<'_> {
         let mut entries = fs::read_dir(&real)?.collect::<io::Result<Vec<_>>>()?;
         entries.sort_by_cached_key(fs::DirEntry::file_name);
         let ignores = ignores.enter(&self.top.join(path), &real, &mut self.interest)?;
-        self.interest.list(real, entries.len(), ignores::counts);
+        self.interest.list(real.clone(), entries.len(), ignores::counts);
+        if let Some((kind, marker)) = Kind::marked(&real) {
+            self.interest.resolve(&real, &marker)?;
+            self.listing.nested.insert(path.to_owned(), kind);
+            return Ok(());
+        }
         for found in entries {
             let entry = Entry { path: path.join(found.file_name()), real: found.path(), ignores: ignores.clone() };
             match found.file_type() {

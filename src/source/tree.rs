@@ -11,6 +11,7 @@ use std::{
 use sha2::{Digest as _, Sha256};
 
 use super::{
+    nested,
     parse::{self, Content, Finding},
     scan::{Listing, scan},
     stamp::{Identity, Stamp},
@@ -18,7 +19,7 @@ use super::{
 use crate::{config::Location, model::Diagnostic, watch::Interest};
 
 /// An ordinary save is over well within this, and is not worth a note.
-const SLOW_WRITE: Duration = Duration::from_millis(400);
+pub const SLOW_WRITE: Duration = Duration::from_millis(400);
 
 /// Paths that are not called real are from the source, which itself has the empty path.
 pub struct Tree {
@@ -93,8 +94,10 @@ impl Tree {
     /// What the last scan found to be gone or out of reach, that is not yet reported.
     pub fn losses(&mut self) -> Vec<Finding> {
         let problems = self.problems();
+        let is_held = |path: &Path| problems.contains_key(path) || self.listing.nested.contains_key(path);
         let is_gone = |path: &PathBuf, _: &mut Record| {
-            !self.listing.files.contains_key(path) && !path.ancestors().any(|above| problems.contains_key(above))
+            let is_there = self.listing.files.contains_key(path) || problems.contains_key(path);
+            !is_there && !path.ancestors().skip(1).any(is_held)
         };
         let gone: Vec<_> = self.records.extract_if(.., is_gone).collect();
         let reported = gone.iter().filter(|(_, record)| record.reported.is_some());
@@ -162,6 +165,7 @@ impl Tree {
             |link: &PathBuf| self.records.range(link.clone()..).next().is_some_and(|(path, _)| path.starts_with(link));
         let mut problems: BTreeMap<_, _> = (unreadable.iter().chain(dead_links.iter().filter(|(at, _)| had_files(at))))
             .map(|(path, error)| (path.clone(), parse::unreadable(&self.location.shown(path), error)))
+            .chain(nested::problem(&self.location, &self.listing.nested))
             .collect();
 
         if problems.contains_key(Path::new("")) {

@@ -49,6 +49,7 @@ pub enum Cause {
 
 enum Message {
     Event(notify::Result<Event>),
+    Wake,
     Stop,
 }
 
@@ -58,6 +59,15 @@ pub struct Stop(mpsc::Sender<Message>);
 impl Drop for Stop {
     fn drop(&mut self) {
         let _ = self.0.send(Message::Stop);
+    }
+}
+
+/// Makes [`Watcher::wait`] return although no file has changed.
+pub struct Waker(mpsc::Sender<Message>);
+
+impl Waker {
+    pub fn wake(self) {
+        let _ = self.0.send(Message::Wake);
     }
 }
 
@@ -83,6 +93,9 @@ enum Mode {
 pub struct Watcher {
     mode: Mode,
     inbox: mpsc::Receiver<Message>,
+    sender: mpsc::Sender<Message>,
+    /// A [`Waker`] was used and is yet to be answered.
+    woken: bool,
     interests: Vec<Arc<Interest>>,
     debouncer: Debouncer,
     writers: Writers,
@@ -95,10 +108,10 @@ pub struct Watcher {
 impl Watcher {
     pub fn new(options: Options) -> (Self, Stop) {
         let (sender, inbox) = mpsc::channel();
-        let stop = Stop(sender.clone());
+        let (stop, events) = (Stop(sender.clone()), sender.clone());
         let mode = match options.poll {
             Some(interval) => Mode::Polling(interval.clamp(MIN_POLL, MAX_PAUSE)),
-            None => match Subscription::new(move |event| _ = sender.send(Message::Event(event))) {
+            None => match Subscription::new(move |event| _ = events.send(Message::Event(event))) {
                 Ok(subscription) => Mode::Listening { subscription, doubted_until: None },
                 Err(error) => Mode::Fallback(failure(&error)),
             },
@@ -106,6 +119,8 @@ impl Watcher {
         let watcher = Self {
             mode,
             inbox,
+            sender,
+            woken: false,
             interests: Vec::new(),
             debouncer: Debouncer::new(options.debounce.min(MAX_PAUSE)),
             writers: Writers::default(),
@@ -113,6 +128,10 @@ impl Watcher {
             scanned: Some(Instant::now()),
         };
         (watcher, stop)
+    }
+
+    pub fn waker(&self) -> Waker {
+        Waker(self.sender.clone())
     }
 
     /// Replaces what is watched. If this is true, a folder is new to the watcher and must be scanned once more.
@@ -137,6 +156,11 @@ impl Watcher {
             let now = Instant::now();
             if let Some(changes) = self.take_due(now) {
                 return Some(changes);
+            }
+            // Pending changes are not hurried: their report will do.
+            if self.woken && self.debouncer.deadline().is_none() {
+                self.woken = false;
+                return Some(Changes { paths: HashSet::new(), cause: Cause::Events });
             }
             if let Ok(message) = self.inbox.recv_timeout(self.deadline(now).saturating_duration_since(now)) {
                 self.receive(message);
@@ -180,6 +204,7 @@ impl Watcher {
 
     fn receive(&mut self, message: Message) {
         match (message, &mut self.mode) {
+            (Message::Wake, _) => self.woken = true,
             (Message::Stop, _) => self.mode = Mode::Stopped,
             (Message::Event(Err(error)), Mode::Listening { .. }) => self.fall_back(failure(&error)),
             (Message::Event(Ok(event)), Mode::Listening { subscription, .. }) if event.need_rescan() => {

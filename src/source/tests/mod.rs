@@ -75,7 +75,7 @@ impl Folder {
         }
         let args = ProjectArgs { paths, set_name: Some("test".into()), ..ProjectArgs::default() };
         let (sender, batches) = mpsc::unbounded_channel();
-        let guard = spawn(&Project::load_in(&self.root, &args).unwrap(), follow, sender);
+        let guard = spawn(&Project::load_in(&self.root, &args).unwrap(), "default", follow, sender);
         Run { guard, batches, sentinel: self.at(SENTINEL), signals: 0 }
     }
 
@@ -125,7 +125,7 @@ impl Run {
     }
 
     fn inject(&self, event: notify::Result<notify::Event>) {
-        self.guard._stop.as_ref().unwrap().inject(event);
+        self.guard.stops.last().unwrap().inject(event);
     }
 }
 

@@ -1,0 +1,163 @@
+//! One entry under `sources` in `devapply.yaml`.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use super::{
+    Chart, Command, Location, Renderer, Source, Url, document::Node, layout, location, source::DEFAULT_TIMEOUT,
+};
+use crate::model::Diagnostic;
+
+/// The keys that say what a source is. It has exactly one.
+const KINDS: [&str; 5] = ["path", "url", "chart", "command", "shell"];
+
+const SHELL: [&str; 2] = if cfg!(windows) { ["cmd", "/C"] } else { ["sh", "-c"] };
+
+pub struct DeclaredSource {
+    pub name: String,
+    pub source: Source,
+    pub observe: bool,
+    /// Indexes into the declared sources. They form no cycle.
+    pub after: Vec<usize>,
+}
+
+/// Paths in the file are given from `root`, and shown from `cwd`.
+#[derive(Clone, Copy)]
+pub struct Folders<'a> {
+    pub cwd: &'a Path,
+    pub root: &'a Path,
+}
+
+/// The source, and the names in its `after`, which can be looked up only once all are known.
+pub fn read<'a>(item: &Node<'a>, folders: Folders) -> Option<(DeclaredSource, Vec<Node<'a>>)> {
+    let (kind, value, options) = split(item)?;
+    let given_name = options.name.as_ref().and_then(Node::text);
+    let timeout = options.timeout.as_ref().and_then(|timeout| timeout.parse(duration)).unwrap_or(DEFAULT_TIMEOUT);
+    let (default_name, source) = match kind {
+        "command" | "shell" => {
+            let mut command = command(kind, &value, folders.paths(options.inputs.as_ref()))?;
+            let name = given_name.map_or(command.name, str::to_owned);
+            command.name = name.clone();
+            (name, Source::Rendered { renderer: Renderer::Command(command), timeout })
+        }
+        "chart" => {
+            let location = folders.locate(value.text()?);
+            let chart = Chart {
+                location: if layout::is_marker(&location.absolute) { location.parent() } else { location },
+                release: options.release.and_then(|release| release.parse(label)),
+                namespace: options.namespace.and_then(|namespace| namespace.parse(label)),
+                values: folders.paths(options.values.as_ref()),
+            };
+            let name = chart.release.as_deref().or(value.text())?.to_owned();
+            (name, Source::Rendered { renderer: Renderer::Helm(chart), timeout })
+        }
+        _ if kind == "url" || Url::spelled_by(Path::new(value.text()?)).is_some() => {
+            let url: Url = value.parse(str::parse)?;
+            (url.stored(), Source::Bundle { url, name: given_name.map(str::to_owned), timeout })
+        }
+        _ => (value.text()?.to_owned(), Source::at(folders.locate(value.text()?), timeout)),
+    };
+    let declared = DeclaredSource {
+        name: given_name.map_or(default_name, str::to_owned),
+        source,
+        observe: options.observe.and_then(|observe| observe.flag()).unwrap_or(false),
+        after: Vec::new(),
+    };
+    Some((declared, options.after.iter().flat_map(Node::items).collect()))
+}
+
+#[derive(Default)]
+struct Options<'a> {
+    name: Option<Node<'a>>,
+    after: Option<Node<'a>>,
+    observe: Option<Node<'a>>,
+    timeout: Option<Node<'a>>,
+    release: Option<Node<'a>>,
+    namespace: Option<Node<'a>>,
+    values: Option<Node<'a>>,
+    inputs: Option<Node<'a>>,
+}
+
+/// Which of [`KINDS`] an entry has, that key's value, and the other keys.
+fn split<'a>(item: &Node<'a>) -> Option<(&'static str, Node<'a>, Options<'a>)> {
+    if !item.value.is_mapping() {
+        return Some(("path", item.clone(), Options::default()));
+    }
+    #[rustfmt::skip]
+    let [kinds @ .., name, after, observe, timeout, release, namespace, values, inputs] = item.fields([
+        "path", "url", "chart", "command", "shell",
+        "name", "after", "observe", "timeout", "release", "namespace", "values", "inputs",
+    ]);
+    let mut given = KINDS.into_iter().zip(kinds).filter_map(|(kind, value)| Some((kind, value?)));
+    let Some((kind, value)) = given.next() else {
+        let error = Diagnostic::error("this source has no path, url, chart, command or shell");
+        item.report(error.fix("add one, such as `path: k8s`"));
+        return None;
+    };
+    for (other, node) in given {
+        let error = Diagnostic::error(format!("a source cannot have both {kind} and {other}"));
+        node.report(error.fix("make it two sources"));
+    }
+    let only_for = |kinds: &[&str], key: &str, node: Option<Node<'a>>| {
+        if let Some(node) = node.as_ref().filter(|_| !kinds.contains(&kind)) {
+            node.report(Diagnostic::error(format!("{key} goes with {}, not with {kind}", kinds.join(" or "))));
+        }
+        node
+    };
+    let options = Options {
+        release: only_for(&["chart"], "release", release),
+        namespace: only_for(&["chart"], "namespace", namespace),
+        values: only_for(&["chart"], "values", values),
+        inputs: only_for(&["command", "shell"], "inputs", inputs),
+        name,
+        after,
+        observe,
+        timeout,
+    };
+    Some((kind, value, options))
+}
+
+/// It is named after its first word alone, since the rest may hold a token.
+fn command(kind: &str, value: &Node, inputs: Vec<PathBuf>) -> Option<Command> {
+    let (name, words) = if kind == "shell" {
+        let script = value.text()?;
+        let program = script.split_whitespace().find(|word| !word.contains('=')).unwrap_or(kind);
+        (program.to_owned(), [SHELL[0], SHELL[1], script].map(str::to_owned).to_vec())
+    } else {
+        let words: Vec<String> = value.items().iter().map(Node::word).collect::<Option<_>>()?;
+        let is_a_line = value.value.as_str().is_some_and(|text| text.contains(char::is_whitespace));
+        if is_a_line || words.first().is_none_or(String::is_empty) {
+            let error = Diagnostic::error("a command is a list of a program and its arguments");
+            value.report(error.fix("write [program, argument], or use `shell:` for a command line"));
+            return None;
+        }
+        (words[0].clone(), words)
+    };
+    let (program, arguments) = words.split_first()?;
+    Some(Command { name, program: program.clone(), arguments: arguments.to_vec(), inputs })
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let plausible = |duration: &Duration| !duration.is_zero() && *duration <= Duration::from_hours(24);
+    let duration = humantime::parse_duration(text).ok().filter(plausible);
+    duration.ok_or_else(|| format!("{text:?} is not a time such as 30s or 2m, up to 24h"))
+}
+
+fn label(text: &str) -> Result<String, String> {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
+    let valid = text.chars().all(allowed) && text.trim_matches(['-', '.']) == text;
+    valid.then(|| text.to_owned()).ok_or_else(|| format!("{text:?} is not a name in lower case, such as shop-dev"))
+}
+
+impl Folders<'_> {
+    fn locate(self, path: &str) -> Location {
+        Location::in_project(Path::new(path), self.cwd, self.root)
+    }
+
+    fn paths(self, list: Option<&Node>) -> Vec<PathBuf> {
+        let absolute = |item: Node| Some(location::absolute(self.root, Path::new(item.text()?)));
+        list.into_iter().flat_map(Node::items).filter_map(absolute).collect()
+    }
+}

@@ -1,0 +1,52 @@
+//! Recognizes the folders that are rendered instead of read.
+
+use std::path::{Path, PathBuf};
+
+use ignore::WalkBuilder;
+
+pub const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub const CHART: &str = "Chart.yaml";
+pub const IGNORE_FILE: &str = ".devapplyignore";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Kustomization,
+    Chart,
+}
+
+impl Kind {
+    pub fn of(folder: &Path) -> Option<Self> {
+        Self::marked(folder).map(|(kind, _)| kind)
+    }
+
+    /// What a folder is, and the file that makes it so.
+    pub fn marked(folder: &Path) -> Option<(Self, PathBuf)> {
+        let markers = KUSTOMIZATIONS.map(|name| (Self::Kustomization, name)).into_iter().chain([(Self::Chart, CHART)]);
+        markers.map(|(kind, name)| (kind, folder.join(name))).find(|(_, file)| file.is_file())
+    }
+
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Kustomization => "kustomization",
+            Self::Chart => "chart",
+        }
+    }
+}
+
+/// Whether a file of this name makes its folder a kustomization or a chart.
+pub fn is_marker(path: &Path) -> bool {
+    KUSTOMIZATIONS.iter().chain(&[CHART]).any(|name| path.ends_with(name)) && !path.is_dir()
+}
+
+/// The way down to the kustomization or chart in a plain folder, if there is just one. Of several, some are usually
+/// bases or alternatives, and only the user knows which.
+pub(super) fn only_nested(folder: &Path) -> Option<PathBuf> {
+    let mut walk = WalkBuilder::new(folder);
+    walk.standard_filters(false).hidden(true).parents(true).follow_links(true).add_custom_ignore_filename(IGNORE_FILE);
+    walk.filter_entry(|entry| {
+        entry.file_type().is_some_and(|kind| kind.is_dir()) && entry.path().parent().and_then(Kind::of).is_none()
+    });
+    let mut nested = walk.build().flatten().filter(|entry| Kind::of(entry.path()).is_some());
+    let only = nested.next().filter(|_| nested.next().is_none())?;
+    only.path().strip_prefix(folder).ok().map(Path::to_owned)
+}

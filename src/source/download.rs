@@ -1,0 +1,100 @@
+//! Fetches a release bundle.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use http::header::LOCATION;
+use tokio::{sync::mpsc::UnboundedSender, task, time};
+use ureq::{
+    Agent,
+    tls::{RootCerts, TlsConfig},
+};
+
+use super::parse::{self, Content, Finding};
+use crate::{
+    config::Url,
+    model::{Batch, Diagnostic, Update},
+};
+
+const MAX_REDIRECTS: usize = 10;
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const MAX_PAUSE: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub struct Download {
+    pub source: usize,
+    pub stored: String,
+    pub url: Url,
+    pub timeout: Duration,
+}
+
+impl Download {
+    /// Reports the bundle. With `retry`, it reports each failure and goes on until the bundle has arrived.
+    pub async fn run(self, retry: bool, batches: UnboundedSender<Batch>) {
+        let (mut loaded, mut pause) = (vec![self.source], FIRST_PAUSE);
+        loop {
+            let download = self.clone();
+            let Ok((update, arrived)) = task::spawn_blocking(move || download.attempt()).await else { return };
+            let batch = Batch { updates: vec![update], loaded: std::mem::take(&mut loaded) };
+            if batches.send(batch).is_err() || arrived || !retry {
+                return;
+            }
+            time::sleep(pause).await;
+            pause = (pause * 2).min(MAX_PAUSE);
+        }
+    }
+
+    fn attempt(self) -> (Update, bool) {
+        let content = self.fetch().map_or_else(
+            |why| Content::Problem(Diagnostic::error(format!("cannot fetch {}: {why}", self.url))),
+            Content::Bytes,
+        );
+        let arrived = matches!(content, Content::Bytes(_));
+        (Finding { source: self.source, stored: self.stored, shown: self.url.to_string(), content }.parse(), arrived)
+    }
+
+    /// Follows redirects itself, to hold each to the rules of a [`Url`].
+    fn fetch(&self) -> Result<Vec<u8>, String> {
+        let deadline = Instant::now() + self.timeout;
+        let explain = |error| match error {
+            ureq::Error::Timeout(_) => format!("it took longer than {}", humantime::format_duration(self.timeout)),
+            ureq::Error::Io(error) => error.to_string(),
+            error => error.to_string(),
+        };
+        let mut url = self.url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let response = agent(&url, deadline).get(url.whole()).call().map_err(explain)?;
+            let (status, location) = (response.status(), response.headers().get(LOCATION));
+            if let Some(location) = location.and_then(|it| it.to_str().ok()).filter(|_| status.is_redirection()) {
+                url = url.redirected(location).map_err(|why| format!("it redirects, but {why}"))?;
+                continue;
+            }
+            if !status.is_success() {
+                return Err(format!("the server answered {status}"));
+            }
+            let bytes = parse::bytes_of(response.into_body().into_reader()).map_err(|error| explain(error.into()))?;
+            return match bytes.trim_ascii_start().first() {
+                None => Err("the server sent nothing".to_owned()),
+                Some(b'<') => Err("it is a web page; use the address of the raw file".to_owned()),
+                Some(_) => Ok(bytes),
+            };
+        }
+        Err(format!("it redirects more than {MAX_REDIRECTS} times"))
+    }
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is what the cluster client uses")]
+fn agent(url: &Url, deadline: Instant) -> Agent {
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    let config = Agent::config_builder()
+        .tls_config(tls.build())
+        .user_agent(concat!("devapply/", env!("CARGO_PKG_VERSION")))
+        .timeout_global(Some(deadline.saturating_duration_since(Instant::now())))
+        .http_status_as_error(false)
+        .max_redirects(0);
+    if url.is_loopback() { config.proxy(None) } else { config }.build().new_agent()
+}

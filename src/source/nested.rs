@@ -1,0 +1,34 @@
+//! Explains the kustomizations and charts that a plain folder holds and nothing renders.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    config::{Location, layout::Kind},
+    model::Diagnostic,
+};
+
+/// What the entry points of common layouts are called, likeliest first. kubebuilder's is `default`.
+const ENTRY_POINTS: [&str; 5] = ["default", "dev", "development", "local", "base"];
+
+/// One error for all of them, and the path to report it at.
+pub fn problem(location: &Location, nested: &BTreeMap<PathBuf, Kind>) -> Option<(PathBuf, Diagnostic)> {
+    let (first, kind) = nested.first_key_value()?;
+    let error = if nested.len() == 1 {
+        let (folder, noun) = (location.shown(first), kind.noun());
+        Diagnostic::error(format!("{folder} is a {noun} that this run does not render"))
+            .fix(format!("start devapply again with {folder} as a PATH, or list it in .devapplyignore to leave it out"))
+    } else {
+        let all: Vec<_> = nested.keys().map(|path| location.shown(path)).collect();
+        let named = |name: &str| nested.keys().find(|path| path.ends_with(name));
+        let entry = ENTRY_POINTS.into_iter().find_map(named).unwrap_or(first);
+        let samples = named("samples").filter(|samples| *samples != entry);
+        let likely: Vec<_> = [entry].into_iter().chain(samples).map(|path| location.shown(path)).collect();
+        let folder = location.shown(Path::new(""));
+        Diagnostic::error(format!("{folder} holds several kustomizations or charts: {}", all.join(", ")))
+            .fix(format!("name those to apply instead, as in `devapply watch {}`", likely.join(" ")))
+    };
+    Some((first.clone(), error))
+}

@@ -1,0 +1,155 @@
+//! Renders one source again whenever its inputs change.
+
+use std::{
+    path::Path,
+    sync::{Arc, mpsc},
+    thread,
+    time::Instant,
+};
+
+use tokio::{runtime::Handle, sync::mpsc::UnboundedSender};
+
+use super::{
+    Recipe,
+    echo::Echoes,
+    inputs::{Inputs, Snapshot},
+    process::Outcome,
+};
+use crate::{
+    config::Renderer,
+    model::{Batch, Diagnostic, Object, Update},
+    source::{
+        Task,
+        follow::{MAX_SCANS, REMOVAL_PAUSE},
+        tree::SLOW_WRITE,
+    },
+    watch::{Cause, Watcher},
+};
+
+pub struct Follower {
+    recipe: Recipe,
+    watcher: Watcher,
+    runtime: Handle,
+    state: State,
+    /// The inputs that the running render, or else the last, goes by.
+    rendered: Snapshot,
+    echoes: Echoes,
+    last_good: Vec<Arc<Object>>,
+}
+
+enum State {
+    /// A render is needed, and starts once no input is being written. If that lasts, it is reported at this time.
+    Due {
+        report_at: Option<Instant>,
+    },
+    Running {
+        outcome: mpsc::Receiver<Outcome>,
+        _task: Task,
+    },
+    Current,
+}
+
+impl State {
+    fn due() -> Self {
+        Self::Due { report_at: Some(Instant::now() + SLOW_WRITE) }
+    }
+}
+
+impl Follower {
+    pub fn new(recipe: Recipe, watcher: Watcher) -> Self {
+        let (rendered, echoes, last_good) = Default::default();
+        Self { recipe, watcher, runtime: Handle::current(), state: State::due(), rendered, echoes, last_good }
+    }
+
+    pub fn run(mut self, batches: &UnboundedSender<Batch>) {
+        let (mut cause, mut loaded) = (Cause::Rescan, vec![self.recipe.source]);
+        loop {
+            if let Some(update) = self.look(cause) {
+                _ = batches.send(Batch { updates: vec![update], loaded: std::mem::take(&mut loaded) });
+            }
+            let Some(changes) = self.watcher.wait() else { return };
+            cause = changes.cause;
+        }
+    }
+
+    fn look(&mut self, cause: Cause) -> Option<Update> {
+        // Taken before the scan, so that the scan sees all that the program wrote.
+        let outcome = if let State::Running { outcome, .. } = &self.state { outcome.try_recv().ok() } else { None };
+        let now = self.scan();
+        let changed = now.changed_places(&self.rendered);
+        // kustomize and Helm write nothing, so for them every change is the user's.
+        let may_echo = matches!(self.recipe.renderer, Renderer::Command(_));
+        let outdated = match &self.state {
+            State::Due { .. } => return self.start(now),
+            State::Running { .. } if may_echo && outcome.is_some() => self.echoes.outdate(changed),
+            State::Running { .. } if may_echo => self.echoes.interrupt(changed),
+            State::Running { .. } | State::Current => !changed.is_empty(),
+        };
+        if outdated {
+            if cause == Cause::Audit && matches!(self.state, State::Current) {
+                self.watcher.missed_a_change();
+            }
+            // Its output is dropped with it: it may have read a file that was half written.
+            self.state = State::due();
+            return self.start(now);
+        }
+        let outcome = outcome?;
+        (self.state, self.rendered) = (State::Current, now);
+        Some(self.report(outcome))
+    }
+
+    /// Scans until every folder was watched before it was listed, and files have stopped disappearing.
+    fn scan(&mut self) -> Snapshot {
+        let mut last = None;
+        for _ in 0..MAX_SCANS {
+            let Inputs { snapshot, interest, .. } = self.recipe.inputs();
+            let grew = self.watcher.cover(vec![Arc::new(interest)]);
+            let shrank = snapshot.lacks_some_of(last.as_ref().unwrap_or(&self.rendered));
+            last = Some(snapshot);
+            if shrank {
+                thread::sleep(REMOVAL_PAUSE);
+            } else if !grew {
+                break;
+            }
+        }
+        last.unwrap_or_default()
+    }
+
+    fn start(&mut self, now: Snapshot) -> Option<Update> {
+        let changed = now.changes(&self.rendered);
+        if let Some(file) = self.watcher.unfinished(changed.into_iter()).into_iter().min() {
+            self.watcher.revisit(file.clone());
+            let State::Due { report_at } = &mut self.state else { return None };
+            report_at.take_if(|at| *at <= Instant::now())?;
+            let note = format!("{} is still being written, and is rendered once it is closed", self.shown(&file));
+            return Some(self.recipe.held(Diagnostic::note(note)));
+        }
+        let (sender, outcome) = mpsc::channel();
+        let (invocation, waker) = (self.recipe.invocation(), self.watcher.waker());
+        let task = self.runtime.spawn(async move {
+            _ = sender.send(invocation.run().await);
+            waker.wake();
+        });
+        (self.state, self.rendered) = (State::Running { outcome, _task: Task(task) }, now);
+        None
+    }
+
+    fn report(&mut self, outcome: Outcome) -> Update {
+        let mut update = self.recipe.update(outcome, &self.last_good);
+        if let Some(objects) = &update.objects {
+            self.last_good.clone_from(objects);
+        }
+        update.diagnostics.extend(self.watcher.warning().cloned());
+        update.diagnostics.extend(self.echoes.example().map(|place| {
+            let (command, place) = (self.recipe.renderer.shown(), self.shown(place));
+            Diagnostic::warning(format!("{place} changes whenever {command} runs, so such changes are ignored"))
+                .fix("leave what the command writes out of its inputs")
+        }));
+        update
+    }
+
+    fn shown(&self, real: &Path) -> String {
+        let path = real.strip_prefix(&self.recipe.root).unwrap_or(real);
+        if path.as_os_str().is_empty() { ".".to_owned() } else { path.display().to_string() }
+    }
+}

@@ -1,0 +1,76 @@
+//! The files that a render depends on, as they were at one moment.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    source::{ignores, stamp::Stamp},
+    watch::Interest,
+};
+
+/// Every path here is real.
+#[derive(Default)]
+pub struct Inputs {
+    pub snapshot: Snapshot,
+    /// Also covers the inputs that do not exist yet.
+    pub interest: Interest,
+    /// The files of which any part may end up in a Secret.
+    pub confidential: BTreeSet<PathBuf>,
+}
+
+/// Folders are in it too, with no stamp.
+#[derive(Default, PartialEq)]
+pub struct Snapshot(BTreeMap<PathBuf, Option<Stamp>>);
+
+impl Inputs {
+    /// Adds one path, and not what lies below it. Returns its real path if it exists and is new here.
+    pub fn add(&mut self, path: &Path) -> Option<PathBuf> {
+        let real = self.interest.resolve(Path::new(""), path).ok()?;
+        let metadata = real.metadata().ok()?;
+        let stamp = metadata.is_file().then(|| Stamp::of(&metadata));
+        self.snapshot.0.insert(real.clone(), stamp).is_none().then_some(real)
+    }
+
+    pub fn add_confidential(&mut self, file: &Path) {
+        self.add(file);
+        self.confidential.extend(file.canonicalize());
+    }
+
+    /// Adds a file, or a folder with all that is in it.
+    pub fn add_tree(&mut self, path: &Path) {
+        let Some(real) = self.add(path) else { return };
+        let Ok(entries) = fs::read_dir(&real) else { return };
+        let entries: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+        self.interest.list(real, entries.len(), counts);
+        entries.iter().filter(|entry| counts(entry)).for_each(|entry| self.add_tree(entry));
+    }
+}
+
+fn counts(path: &Path) -> bool {
+    !(ignores::is_editor_file(path) || ignores::is_hidden(path) && path.is_dir())
+}
+
+impl Snapshot {
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().filter(|(_, stamp)| stamp.is_some()).map(|(path, _)| path.as_path())
+    }
+
+    /// What is new, changed or gone since `before`.
+    pub fn changes<'a>(&'a self, before: &'a Self) -> BTreeSet<&'a Path> {
+        let all = self.0.keys().chain(before.0.keys());
+        all.filter(|path| self.0.get(*path) != before.0.get(*path)).map(PathBuf::as_path).collect()
+    }
+
+    pub fn lacks_some_of(&self, before: &Self) -> bool {
+        before.0.keys().any(|path| !self.0.contains_key(path))
+    }
+
+    /// Where the changes are. What came or went counts as a change of its folder, since its name may never recur.
+    pub fn changed_places(&self, before: &Self) -> BTreeSet<PathBuf> {
+        let lasts = |path: &&Path| self.0.contains_key(*path) && before.0.contains_key(*path);
+        self.changes(before).into_iter().map(|path| path.ancestors().find(lasts).unwrap_or(path).to_owned()).collect()
+    }
+}
