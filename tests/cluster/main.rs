@@ -17,5 +17,6 @@ mod plan;
 mod pruning;
 mod recovery;
 mod secrets;
+mod sources;
 mod support;
 mod watching;

@@ -1,0 +1,3 @@
+image: nginx:1.28-alpine
+replicas: 1
+greeting: Hello

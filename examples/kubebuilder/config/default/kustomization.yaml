@@ -1,0 +1,8 @@
+namespace: guestbook-system
+namePrefix: guestbook-
+resources:
+  - ../crd
+  - ../rbac
+  - ../manager
+patches:
+  - path: manager_patch.yaml

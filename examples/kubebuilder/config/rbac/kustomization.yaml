@@ -1,0 +1,4 @@
+resources:
+  - service_account.yaml
+  - role.yaml
+  - role_binding.yaml
