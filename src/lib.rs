@@ -9,6 +9,7 @@ mod dashboard;
 mod engine;
 mod graph;
 mod health;
+mod journal;
 mod manifest;
 mod model;
 mod reconcile;

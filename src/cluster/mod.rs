@@ -5,6 +5,7 @@ mod claims;
 mod client_config;
 mod context;
 mod discovery;
+mod events;
 mod logs;
 mod proxy;
 mod remove;
@@ -14,5 +15,6 @@ mod write;
 
 pub use self::{
     context::{Context, ContextArgs},
+    events::EventReader,
     session::{Message, Session},
 };

@@ -8,7 +8,7 @@ use tokio::{
 };
 
 use super::{
-    Context,
+    Context, EventReader,
     api::{Answer, Api, Call, QUICK},
     discovery::discover,
     logs, remove,
@@ -81,6 +81,10 @@ impl Session {
                 );
             }
         }
+    }
+
+    pub fn event_reader(&self) -> EventReader {
+        EventReader(self.link.clone())
     }
 
     fn ask(&mut self, request: impl Future<Output = Event> + Send + 'static) {

@@ -10,12 +10,14 @@ use std::{
 };
 
 use axum::{
+    Json,
     extract::{Request, State},
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use http::{HeaderMap, HeaderValue, StatusCode, Uri, header, uri::Authority};
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 pub struct Guard {
@@ -95,6 +97,16 @@ pub async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next
         }
     }
     next.run(request).await
+}
+
+/// Gives the page the token. No other site could read the answer, but it is not sent to one at all.
+pub async fn hand_out_token(State(guard): State<Arc<Guard>>, headers: HeaderMap) -> Response {
+    // A GET may carry no Origin. `none` is the user's own navigation.
+    let own_site = headers.get("sec-fetch-site").is_none_or(|site| site == "same-origin" || site == "none");
+    if !own_site || !is_same_origin(&headers) {
+        return (StatusCode::FORBIDDEN, "the token is not given to another origin\n").into_response();
+    }
+    Json(json!({"token": guard.token})).into_response()
 }
 
 /// A browser always names the origin of an action. Other clients name none.

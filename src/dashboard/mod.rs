@@ -1,5 +1,7 @@
 //! The JSON API, the event stream and the page, over HTTP. `docs/api.md` describes the routes.
 
+mod actions;
+mod error;
 mod events;
 mod guard;
 mod listen;

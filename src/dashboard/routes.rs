@@ -1,25 +1,30 @@
 //! What is served where, and the headers on every answer.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use axum::{
     Json, Router,
     extract::{Query, State},
     middleware,
     response::{IntoResponse, Response},
-    routing::{get, post},
+    routing::get,
 };
 use http::{HeaderName, HeaderValue, StatusCode};
-use serde_json::{Value, json};
 use tower_http::set_header::SetResponseHeaderLayer;
 
 use super::{
+    actions,
+    error::ApiError::{self, BadRequest, Stopping},
     events,
     guard::{self, Guard},
     page,
     readiness::{Question, Readiness},
 };
-use crate::{engine::Handle, model::Snapshot};
+use crate::{
+    engine::Handle,
+    journal::Timeline,
+    model::{Detail, Snapshot},
+};
 
 const HEADERS: [(&str, &str); 7] = [
     (
@@ -37,46 +42,49 @@ const HEADERS: [(&str, &str); 7] = [
 ];
 
 pub fn router(engine: Handle, guard: Guard) -> Router {
+    let guard = Arc::new(guard);
     let router = Router::new()
         .route("/api/v1/state", get(state))
         .route("/api/v1/events", get(events))
-        .route("/api/v1/prune", post(prune))
+        .route("/api/v1/resource", get(resource))
+        .route("/api/v1/timeline", get(timeline))
+        .route("/api/v1/token", get(guard::hand_out_token).with_state(guard.clone()))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readyz))
+        .merge(actions::router())
         .with_state(engine)
         .merge(page::router())
         .fallback((StatusCode::NOT_FOUND, "not found\n"))
-        .layer(middleware::from_fn_with_state(Arc::new(guard), guard::admit));
+        .layer(middleware::from_fn_with_state(guard, guard::admit));
     HEADERS.into_iter().fold(router, |router, (name, value)| {
         router.layer(SetResponseHeaderLayer::overriding(HeaderName::from_static(name), HeaderValue::from_static(value)))
     })
 }
 
-/// The engine no longer answers.
-struct Stopping;
-
-impl IntoResponse for Stopping {
-    fn into_response(self) -> Response {
-        (StatusCode::SERVICE_UNAVAILABLE, "devapply is stopping\n").into_response()
-    }
-}
-
-async fn state(State(engine): State<Handle>) -> Result<Json<Snapshot>, Stopping> {
+async fn state(State(engine): State<Handle>) -> Result<Json<Snapshot>, ApiError> {
     engine.snapshot().await.map(Json).ok_or(Stopping)
 }
 
-async fn events(State(engine): State<Handle>) -> Result<impl IntoResponse, Stopping> {
+async fn events(State(engine): State<Handle>) -> Result<impl IntoResponse, ApiError> {
     events::open(engine).await.ok_or(Stopping)
 }
 
-async fn prune(State(engine): State<Handle>) -> Result<Json<Value>, Stopping> {
-    Ok(Json(json!({"confirmed": engine.prune().await.ok_or(Stopping)?})))
+async fn resource(
+    State(engine): State<Handle>,
+    Query(query): Query<HashMap<String, String>>,
+) -> Result<Json<Detail>, ApiError> {
+    let id = query.get("id").ok_or_else(|| BadRequest("name the resource with ?id=".to_owned()))?;
+    Ok(Json(engine.detail(id.parse().map_err(BadRequest)?).await.ok_or(Stopping)??))
+}
+
+async fn timeline(State(engine): State<Handle>) -> Result<Json<Timeline>, ApiError> {
+    engine.timeline().await.map(Json).ok_or(Stopping)
 }
 
 async fn readyz(
     State(engine): State<Handle>,
     Query(query): Query<Vec<(String, String)>>,
-) -> Result<Response, Stopping> {
+) -> Result<Response, ApiError> {
     let (status, text) = match Question::parse(query) {
         Err(mistake) => (StatusCode::BAD_REQUEST, mistake),
         Ok(question) => match question.answer(&engine.snapshot().await.ok_or(Stopping)?) {

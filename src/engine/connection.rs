@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use futures::{FutureExt, future::BoxFuture};
 
 use crate::{
-    cluster::{Context, Message, Session},
+    cluster::{Context, EventReader, Message, Session},
     model::Catalog,
     reconcile::{Policy, Set},
     schedule::{Action, Event, backoff},
@@ -59,6 +59,10 @@ impl Connection {
         if let State::Up(session) = &mut self.state {
             session.run(action);
         }
+    }
+
+    pub fn event_reader(&self) -> Option<EventReader> {
+        if let State::Up(session) = &self.state { Some(session.event_reader()) } else { None }
     }
 
     fn interpret(&mut self, message: Message) -> Event {

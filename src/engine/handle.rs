@@ -4,15 +4,29 @@ use std::sync::Arc;
 
 use tokio::sync::{broadcast, mpsc, oneshot};
 
-use crate::model::{Change, ResourceId, Snapshot};
+use super::inquiry::Inquiry;
+use crate::{
+    journal::Timeline,
+    model::{Change, Detail, ResourceId, Snapshot},
+    schedule::Declined,
+};
 
 /// The state now, and every change after it. A receiver that lags has missed some, and must subscribe again.
 pub type Subscription = (Snapshot, broadcast::Receiver<Arc<Change>>);
 
+/// Where the user's request may be turned down.
+type Decision<T> = Result<T, Declined>;
+/// `None` stands for every resource to which the action applies.
+type Selection = Option<Vec<ResourceId>>;
+
 pub enum Request {
     Subscribe(oneshot::Sender<Subscription>),
-    /// Confirms the deletion of the orphans, and answers with their ids.
-    Prune(oneshot::Sender<Vec<ResourceId>>),
+    Inquire(ResourceId, oneshot::Sender<Decision<Inquiry>>),
+    Timeline(oneshot::Sender<Timeline>),
+    Retry(Selection, oneshot::Sender<Decision<Vec<ResourceId>>>),
+    ApplyNow(ResourceId, oneshot::Sender<Decision<()>>),
+    SetPaused(bool, oneshot::Sender<()>),
+    Prune(Selection, oneshot::Sender<Decision<Vec<ResourceId>>>),
 }
 
 /// Every call answers `None` once the engine has stopped.
@@ -24,17 +38,42 @@ impl Handle {
         self.ask(Request::Subscribe).await
     }
 
-    pub async fn prune(&self) -> Option<Vec<ResourceId>> {
-        self.ask(Request::Prune).await
+    pub async fn snapshot(&self) -> Option<Snapshot> {
+        Some(self.subscribe().await?.0)
     }
 
-    async fn ask<T>(&self, request: fn(oneshot::Sender<T>) -> Request) -> Option<T> {
+    pub async fn detail(&self, id: ResourceId) -> Option<Decision<Detail>> {
+        match self.ask(|reply| Request::Inquire(id, reply)).await? {
+            Ok(inquiry) => inquiry.finish().await.map(Ok),
+            Err(declined) => Some(Err(declined)),
+        }
+    }
+
+    pub async fn timeline(&self) -> Option<Timeline> {
+        self.ask(Request::Timeline).await
+    }
+
+    /// Answers with those that are tried again.
+    pub async fn retry(&self, ids: Selection) -> Option<Decision<Vec<ResourceId>>> {
+        self.ask(|reply| Request::Retry(ids, reply)).await
+    }
+
+    pub async fn apply_now(&self, id: ResourceId) -> Option<Decision<()>> {
+        self.ask(|reply| Request::ApplyNow(id, reply)).await
+    }
+
+    pub async fn set_paused(&self, paused: bool) -> Option<()> {
+        self.ask(|reply| Request::SetPaused(paused, reply)).await
+    }
+
+    /// Answers with the orphans whose deletion is now confirmed.
+    pub async fn prune(&self, ids: Selection) -> Option<Decision<Vec<ResourceId>>> {
+        self.ask(|reply| Request::Prune(ids, reply)).await
+    }
+
+    async fn ask<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> Request) -> Option<T> {
         let (reply, answer) = oneshot::channel();
         self.0.send(request(reply)).await.ok()?;
         answer.await.ok()
-    }
-
-    pub async fn snapshot(&self) -> Option<Snapshot> {
-        Some(self.subscribe().await?.0)
     }
 }

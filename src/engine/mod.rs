@@ -3,17 +3,19 @@
 mod clock;
 mod connection;
 mod handle;
+mod inquiry;
 
 use std::sync::Arc;
 
 use tokio::sync::{broadcast, mpsc};
 
 pub use self::handle::{Handle, Request};
-use self::{clock::Clock, connection::Connection};
+use self::{clock::Clock, connection::Connection, inquiry::Inquiry};
 use crate::{
     cluster::Context,
-    model::{Batch, Catalog, Change, Moment, Snapshot},
-    schedule::{Action, Event, Scheduler, Settings, Sighting},
+    journal::Journal,
+    model::{Batch, Catalog, Change, Moment, ResourceId, Snapshot},
+    schedule::{Action, Declined, Event, Scheduler, Settings, Sighting},
 };
 
 /// How many changes a subscriber may fall behind before it must start again from a snapshot.
@@ -24,6 +26,7 @@ const BURST: usize = 2048;
 /// Commands differ only in how long they call [`Engine::step`], and in what they print.
 pub struct Engine {
     scheduler: Scheduler,
+    journal: Journal,
     clock: Clock,
     /// `None` when there is to be no cluster.
     connection: Option<Connection>,
@@ -45,6 +48,7 @@ impl Engine {
         let (sender, requests) = mpsc::channel(16);
         Self {
             scheduler,
+            journal: Journal::new(clock.now()),
             clock,
             connection,
             batches,
@@ -86,6 +90,7 @@ impl Engine {
         }
         self.act(now);
         let change = Arc::new(self.scheduler.take_change()?);
+        self.journal.record(&change, now);
         // With no subscriber, there is nobody to miss it.
         let _ = self.changes.send(change.clone());
         Some(change)
@@ -107,10 +112,27 @@ impl Engine {
         }
     }
 
+    /// A reply that finds the asker gone is dropped. None of them waits.
     fn answer(&mut self, request: Request) {
         match request {
             Request::Subscribe(reply) => drop(reply.send((self.scheduler.snapshot(), self.changes.subscribe()))),
-            Request::Prune(reply) => drop(reply.send(self.scheduler.confirm_orphans())),
+            Request::Inquire(id, reply) => drop(reply.send(self.inquire(&id))),
+            Request::Timeline(reply) => drop(reply.send(self.journal.timeline(self.clock.now()))),
+            Request::Retry(ids, reply) => drop(reply.send(self.scheduler.retry(ids))),
+            Request::ApplyNow(id, reply) => drop(reply.send(self.scheduler.apply_now(&id))),
+            Request::Prune(ids, reply) => drop(reply.send(self.scheduler.prune(ids))),
+            Request::SetPaused(paused, reply) => {
+                self.scheduler.set_paused(paused);
+                let _ = reply.send(());
+            }
         }
+    }
+
+    fn inquire(&self, id: &ResourceId) -> Result<Inquiry, Declined> {
+        Ok(Inquiry {
+            dossier: self.scheduler.dossier(id)?,
+            history: self.journal.history(id),
+            events: self.connection.as_ref().and_then(Connection::event_reader),
+        })
     }
 }

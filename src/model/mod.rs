@@ -2,6 +2,7 @@
 
 mod catalog;
 mod declared;
+mod detail;
 mod diagnostic;
 mod digest;
 mod field;
@@ -21,6 +22,7 @@ mod time;
 
 pub use catalog::{Catalog, Endpoint, KindInfo};
 pub use declared::{Controllers, Declared, Hook, ReadyWhen};
+pub use detail::{ClusterEvent, Condition, Dependent, Detail, LastChange, Transition};
 pub use diagnostic::{Diagnostic, Excerpt, Place, Severity};
 pub use digest::Digest;
 pub use field::{FieldPath, Step};
@@ -32,7 +34,8 @@ pub use live::{Live, LiveStore, Manager};
 pub use object::{Object, Origin, SourceText};
 pub use selector::{LabelSelector, Labels, ResourceName, Selector};
 pub use status::{
-    Change, Dependency, Overview, PodFault, Reason, Resource, RootCause, Rule, Snapshot, SourceLine, State, Verdict,
+    Change, Dependency, Overview, PodFault, Reason, Remedy, Resource, RootCause, Rule, Snapshot, SourceLine, State,
+    Verdict,
 };
 pub use text::{count, nearest, printable};
 pub use time::Moment;

@@ -56,6 +56,7 @@ pub enum Reason {
     Retrying,
     Fight,
     Planned,
+    Paused,
     // Applying and progressing.
     Queued,
     Writing,
@@ -105,6 +106,32 @@ pub enum Reason {
     DependentsRemain,
     Deleting,
     Releasing,
+}
+
+impl Reason {
+    /// Whether an edge of the graph is what holds the resource.
+    pub fn is_gate(self) -> bool {
+        matches!(
+            self,
+            Self::NamespaceNotReady
+                | Self::CrdNotEstablished
+                | Self::ControllerNotReady
+                | Self::WebhookNotReady
+                | Self::ApiServiceNotAvailable
+                | Self::ReferenceNotApplied
+                | Self::OwnerNotApplied
+                | Self::DependencyNotReady
+        )
+    }
+}
+
+/// An action that the user can take on a resource, named as its route is.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Remedy {
+    Retry,
+    ApplyNow,
+    Prune,
 }
 
 /// The ordering rule behind an edge.
@@ -242,6 +269,8 @@ pub struct Resource {
     pub root_cause: Option<Arc<RootCause>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<Remedy>,
 }
 
 impl Resource {
@@ -262,6 +291,7 @@ impl Resource {
             blocked_by: None,
             root_cause: None,
             warnings: Vec::new(),
+            actions: Vec::new(),
         }
     }
 }
@@ -275,6 +305,9 @@ pub struct Overview {
     /// Every source has been read, and the cluster has been heard from.
     pub loaded: bool,
     pub ready: bool,
+    /// The user has stopped all writing and deleting.
+    #[serde(default)]
+    pub paused: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

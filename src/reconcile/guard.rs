@@ -1,7 +1,7 @@
 //! What devapply never deletes without being told to.
 
 use super::{Set, fields};
-use crate::model::{FieldPath, Live, ResourceId, keys, kinds};
+use crate::model::{FieldPath, Live, Object, ResourceId, asks_to_be_kept, keys, kinds};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Guard {
@@ -49,6 +49,12 @@ pub fn guard(id: &ResourceId, live: &Live, set: &Set, lifted: Lifted) -> Option<
         (Guard::OtherWriter, live.stamp.writer.as_ref() != Some(&set.writer)),
     ];
     guards.into_iter().find(|(guard, applies)| *applies && !lifted.has(*guard)).map(|(guard, _)| guard)
+}
+
+/// Why this object is never deleted to be created again, if it is not.
+pub fn guard_against_replacing(id: &ResourceId, live: &Live, manifest: &Object, set: &Set) -> Option<&'static str> {
+    let kept = live.stamp.keep || asks_to_be_kept(&manifest.body);
+    guard(id, live, set, Lifted::default()).map(Guard::because).or(kept.then_some("it is marked to be kept"))
 }
 
 /// The label alone is not enough: controllers copy labels, as from a Service to its Endpoints.

@@ -2,6 +2,7 @@
 
 mod conflict;
 mod decision;
+mod difference;
 mod fields;
 mod guard;
 mod intent;
@@ -16,8 +17,9 @@ mod teardown;
 pub use self::{
     conflict::{Resolution, resolve_conflicts},
     decision::{Decision, decide, drifted_by, footprint},
+    difference::{difference, masked},
     fields::{first_dropped, is_written_by},
-    guard::{Guard, Lifted, came_from, guard, is_member},
+    guard::{Guard, Lifted, came_from, guard, guard_against_replacing, is_member},
     intent::Intent,
     inventory::Inventory,
     migrate::{KUBECTL_APPLY, fold_ownership},

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Goal, Link, Scheduler, evaluate::Finding, gate};
+use super::{Goal, Link, Scheduler, controls, evaluate::Finding, gate};
 use crate::{
     graph::{Edge, Index, Role},
     model::{
@@ -95,6 +95,7 @@ impl Scheduler {
                 && edges.iter().all(|(target, _)| self.entries[*target].resource.as_ref().is_none_or(|it| it.base)),
             depends_on: edges.iter().map(dependency).collect(),
             blocked_by: finding.blocked_by.map(|blocker| self.graph.nodes[blocker].id.clone()),
+            actions: self.remedies(index, &finding.verdict),
             warnings: finding.warnings,
             root_cause,
             ..Resource::new(id.clone(), self.version_of(&id), finding.verdict, before.map_or(self.now, |it| it.since))
@@ -127,6 +128,7 @@ impl Scheduler {
             source,
             blocked_by,
             root_cause,
+            actions: controls::remedies_for_departure(&verdict),
             ..Resource::new(id.clone(), self.version_of(id), verdict, since)
         };
         self.departures.all.entry(id.clone()).and_modify(|departure| departure.resource = Some(Arc::new(resource)));
@@ -139,7 +141,7 @@ impl Scheduler {
     }
 
     /// How a member that has left the manifests is shown. That beats its node, if something still waits for it.
-    fn departed(&self, id: &ResourceId) -> Option<&Arc<Resource>> {
+    pub(super) fn departed(&self, id: &ResourceId) -> Option<&Arc<Resource>> {
         self.departures.resource(id).filter(|_| !self.desired.contains(id))
     }
 
@@ -214,7 +216,7 @@ impl Scheduler {
         let sound = connected && !self.is_paused() && !self.board.diagnostics.iter().any(Diagnostic::is_error);
         let settled = self.board.unsettled.is_empty() && self.departures.pending().next().is_none();
         let (set, context) = (self.settings.set.name.clone(), self.settings.context.clone());
-        Overview { set, context, connected, loaded, ready: loaded && sound && settled }
+        Overview { set, context, connected, loaded, ready: loaded && sound && settled, paused: self.paused }
     }
 }
 

@@ -29,7 +29,7 @@ impl Scheduler {
 
     pub(super) fn own_cause(&mut self, id: &ResourceId, finding: &Finding, progressed: Moment) -> Arc<RootCause> {
         let stalls_at = progressed + STALLED_AFTER;
-        let waits = finding.verdict.state != State::Failed;
+        let waits = finding.verdict.state != State::Failed && finding.verdict.reason != Reason::Paused;
         if waits && stalls_at > self.now {
             self.timers.insert((stalls_at, Some(id.clone())));
         }
@@ -80,6 +80,7 @@ fn way_out(id: &ResourceId, finding: &Finding) -> Option<String> {
         Reason::InventoryNotWritten => {
             "the inventory lives in the default namespace of the run; -n chooses another".to_owned()
         }
+        Reason::Paused => "resume from the dashboard".to_owned(),
         Reason::Fight => "stop the other writer, or leave the object to it with --observe-only".to_owned(),
         Reason::Conflict => "remove it from one of the two sets, or pass --observe-only for it here".to_owned(),
         _ => return None,

@@ -8,7 +8,7 @@ use std::{
 use super::{Goal, Removed, Scheduler, backoff};
 use crate::{
     graph::Role,
-    model::{Moment, Reason, Resource, ResourceId, State, Verdict},
+    model::{Moment, Resource, ResourceId, Verdict},
     reconcile::{self, Pruning, Tier},
 };
 
@@ -99,7 +99,7 @@ impl Scheduler {
         if *id == self.settings.set.parent {
             return self.on_parent_removed(removed);
         }
-        let Some(departure) = self.departures.all.get_mut(id) else { return };
+        let Some(departure) = self.departures.all.get_mut(id) else { return self.on_rerun_answered(id, removed) };
         departure.answer = Some(match removed {
             Removed::Done => Answer::Done,
             Removed::Spared(why) => Answer::Spared(why),
@@ -110,20 +110,5 @@ impl Scheduler {
                 Answer::Refused(refusal.verdict, retry)
             }
         });
-    }
-
-    /// Confirms the deletion of the present orphans, and returns them. What a broken source may still hold stays.
-    pub fn confirm_orphans(&mut self) -> Vec<ResourceId> {
-        let mut confirmed = Vec::new();
-        for (id, departure) in &mut self.departures.all {
-            let verdict = departure.resource.as_ref().map(|resource| &resource.verdict);
-            if verdict
-                .is_some_and(|verdict| verdict.state == State::Orphaned && verdict.reason != Reason::PruningPaused)
-            {
-                (departure.confirmed, departure.answer) = (true, None);
-                confirmed.push(id.clone());
-            }
-        }
-        confirmed
     }
 }

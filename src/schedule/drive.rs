@@ -116,8 +116,9 @@ impl Scheduler {
         if let Link::Down(_) = self.link {
             return Verdict::waiting(Reason::Disconnected, "the cluster is unreachable").into();
         }
-        if let Some(finding) =
-            self.missing_owner(index, &intent).or_else(|| self.held_by_gate(index, creating).filter(|_| !is_home))
+        if let Some(finding) = self
+            .missing_owner(index, &intent)
+            .or_else(|| self.held_unless_waived(index, &intent, creating).filter(|_| !is_home))
         {
             return finding;
         }
@@ -130,13 +131,13 @@ impl Scheduler {
         let Some(endpoint) = self.served.endpoint(id.kind(), Some(&intent.object.version)) else {
             return self.await_kind(index, &id);
         };
-        if let Some(verdict) = self.ledger.objection(&id, &self.settings.set).filter(|_| !is_home) {
+        if let Some(verdict) = self.ledger.objection(&id, &self.settings.set).filter(|_| !is_home && !self.paused) {
             return verdict.into();
         }
         if let Some(finding) = self.held_by_setback(index, &intent) {
             return finding;
         }
-        if let Some(verdict) = self.held_by_fight(index, &intent) {
+        if let Some(verdict) = self.held_by_fight(index, &intent).or_else(|| self.held_by_pause()) {
             return verdict.into();
         }
         let sent = self.dispatch(index, intent, endpoint);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::fight::Fight;
+use super::{controls::Waiver, dossier::Edit, fight::Fight};
 use crate::{
     model::{Digest, Moment, Object, Resource, Verdict},
     reconcile::Refusal,
@@ -21,6 +21,10 @@ pub struct Entry {
     pub settled: Option<(String, i64)>,
     /// Whether this run has written it.
     pub written: bool,
+    pub edit: Option<Edit>,
+    pub waiver: Option<Waiver>,
+    /// The uid of the failed Job that the user asked to run again.
+    pub rerun: Option<String>,
 }
 
 /// What dependents look at. When it changes, they try again at once.

@@ -128,7 +128,8 @@ impl Scheduler {
         let target = self.ledger.target();
         // With no parent, `down` has nothing to keep.
         let needed = target != self.ledger.stored && (self.settings.goal != Goal::Down || self.ledger.is_stored());
-        if !needed || !self.ledger.is_due(self.now) || self.link != Link::Up || self.settings.goal == Goal::Plan {
+        let may_write = self.link == Link::Up && self.settings.goal != Goal::Plan && !self.paused;
+        if !needed || !may_write || !self.ledger.is_due(self.now) {
             return;
         }
         let home = self.home();
@@ -248,7 +249,8 @@ impl Scheduler {
         // Without this it would be created again the moment that it vanished, and fail for ever.
         let intent =
             self.desired.get(id).map(|desired| self.intent(id, desired)).filter(|intent| intent.hash() == hash);
-        if let Some((intent, index)) = intent.zip(self.graph.index(id)).filter(|_| verdict.state == State::Failed) {
+        let index = self.graph.index(id).filter(|index| self.entries[*index].rerun.as_ref() != Some(&job.uid));
+        if let Some((intent, index)) = intent.zip(index).filter(|_| verdict.state == State::Failed) {
             let refusal = verdict.into();
             self.entries[index].setback = Some(Setback { key: intent.key(), refusal, retry: Retry::OnEdit, tries: 0 });
         }

@@ -7,7 +7,9 @@
 pub mod backoff;
 mod board;
 mod cause;
+mod controls;
 mod departures;
+mod dossier;
 mod doubts;
 mod drive;
 mod entry;
@@ -21,6 +23,7 @@ mod needs;
 mod pods;
 mod progress;
 mod prune;
+mod retry;
 #[cfg(test)]
 mod tests;
 mod watches;
@@ -37,6 +40,8 @@ use self::{
     watches::Watches, writes::Writes,
 };
 pub use self::{
+    controls::Declined,
+    dossier::Dossier,
     event::{Action, Event, Filter, Means, Order, Outcome, Removal, Removed, Sighting, WatchId, WatchSpec},
     progress::Ending,
 };
@@ -99,6 +104,8 @@ pub struct Scheduler {
     now: Moment,
     link: Link,
     ever_connected: bool,
+    /// The user has stopped all writing and deleting.
+    paused: bool,
 
     /// The sources that have not been read yet.
     loading: BTreeSet<usize>,
@@ -136,6 +143,7 @@ impl Scheduler {
             now: Moment::default(),
             link: Link::Connecting,
             ever_connected: false,
+            paused: false,
             loading: (0..settings.rules.sources.len()).filter(|_| settings.goal != Goal::Down).collect(),
             patience: Patience::Unbegun,
             manifests: Manifests::default(),

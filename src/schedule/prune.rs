@@ -148,6 +148,9 @@ impl Scheduler {
                 (*at <= self.now, Verdict { state: State::Deleting, ..verdict.clone() })
             }
         };
+        if let Some(paused) = self.held_by_pause().filter(|_| due) {
+            return paused;
+        }
         let in_flight = &mut self.departures.in_flight;
         let free = in_flight.len() < MAX_IN_FLIGHT && !self.writes.is_in_flight(id) && self.link == Link::Up;
         if let Some(endpoint) =

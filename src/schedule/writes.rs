@@ -99,6 +99,7 @@ impl Scheduler {
         }
         let id = intent.id.clone();
         self.doubt_if_listing(&id);
+        self.spend_waiver(index);
         self.writes
             .flights
             .insert(id.clone(), Flight { key: intent.key(), object: intent.object.clone(), deleted_at: 0 });
@@ -137,6 +138,7 @@ impl Scheduler {
         if let Some(index) = self.graph.index(id) {
             let footprint = reconcile::footprint(&live, &self.settings.set);
             let entry = &mut self.entries[index];
+            entry.note_edit(&flight.object, self.now);
             entry.synced = Some(Synced { key: flight.key, footprint, object: flight.object, warnings });
             entry.setback.take_if(|setback| setback.retry != Retry::OnEdit || setback.key != flight.key);
             entry.written = true;

@@ -10,8 +10,8 @@ use crate::{
         claims::claim_at_stake,
         remove::{delete, merge},
     },
-    model::{FieldPath, Live, Reason, Verdict, asks_to_be_kept, keys, kinds},
-    reconcile::{self, KUBECTL_APPLY, Lifted, Refusal, Resolution, ServerError},
+    model::{FieldPath, Live, Reason, Verdict, keys, kinds},
+    reconcile::{self, KUBECTL_APPLY, Refusal, Resolution, ServerError},
     schedule::Outcome,
 };
 
@@ -108,15 +108,10 @@ impl Write<'_> {
     async fn replace(&self, live: &Live, error: &ServerError) -> Result<Stop, ServerError> {
         let (id, object) = (&self.order.intent.id, &self.order.intent.object);
         let by_default = self.link.policy.recreate || id.is(&kinds::JOB) || id.is(&kinds::POD);
-        let guard = match reconcile::guard(id, live, &self.link.set, Lifted::default()) {
-            Some(guard) => Some(guard.because().to_owned()),
-            None if live.stamp.keep || asks_to_be_kept(&object.body) => Some("it is marked to be kept".to_owned()),
-            None => None,
-        };
         let not_replaced =
             |why: String| format!("it is not replaced, because {why}; delete it yourself, or undo the change");
-        let objection = match guard {
-            Some(why) => not_replaced(why),
+        let objection = match reconcile::guard_against_replacing(id, live, object, &self.link.set) {
+            Some(why) => not_replaced(why.to_owned()),
             None if !object.declared.recreate.unwrap_or(by_default) => {
                 format!("to replace the object, pass --recreate or annotate it with {}: \"true\"", keys::RECREATE)
             }

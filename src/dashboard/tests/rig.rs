@@ -147,5 +147,6 @@ pub fn pod(name: &str, state: State) -> Resource {
         blocked_by: None,
         root_cause: None,
         warnings: Vec::new(),
+        actions: Vec::new(),
     }
 }

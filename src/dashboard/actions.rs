@@ -1,0 +1,67 @@
+//! The routes that change something. The guard has checked the token and the origin.
+
+use axum::{Json, Router, body::Bytes, extract::State, routing::post};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use super::error::ApiError::{self, BadRequest, Stopping};
+use crate::{engine::Handle, model::ResourceId};
+
+type Answer = Result<Json<Value>, ApiError>;
+
+/// Unknown keys are refused, so that a misspelt `ids` cannot come to mean everything.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Several {
+    ids: Option<Vec<ResourceId>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct One {
+    id: ResourceId,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Nothing {}
+
+pub fn router() -> Router<Handle> {
+    Router::new()
+        .route("/api/v1/retry", post(retry))
+        .route("/api/v1/apply-now", post(apply_now))
+        .route("/api/v1/pause", post(|engine, body| set_paused(engine, body, true)))
+        .route("/api/v1/resume", post(|engine, body| set_paused(engine, body, false)))
+        .route("/api/v1/prune", post(prune))
+}
+
+async fn retry(State(engine): State<Handle>, body: Bytes) -> Answer {
+    let Several { ids } = parse(&body)?;
+    let retried = engine.retry(ids.filter(|ids| !ids.is_empty())).await.ok_or(Stopping)??;
+    Ok(Json(json!({"retried": retried})))
+}
+
+async fn apply_now(State(engine): State<Handle>, body: Bytes) -> Answer {
+    let One { id } = parse(&body)?;
+    engine.apply_now(id.clone()).await.ok_or(Stopping)??;
+    Ok(Json(json!({"applying": id})))
+}
+
+async fn set_paused(State(engine): State<Handle>, body: Bytes, paused: bool) -> Answer {
+    let Nothing {} = parse(&body)?;
+    engine.set_paused(paused).await.ok_or(Stopping)?;
+    Ok(Json(json!({"paused": paused})))
+}
+
+/// Unlike for a retry, an empty list means none: a deletion cannot be undone.
+async fn prune(State(engine): State<Handle>, body: Bytes) -> Answer {
+    let Several { ids } = parse(&body)?;
+    let confirmed = engine.prune(ids).await.ok_or(Stopping)??;
+    Ok(Json(json!({"confirmed": confirmed})))
+}
+
+/// No body reads as `{}`, and no `Content-Type` is needed, so that a bare `curl -X POST` works.
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+    serde_json::from_slice(if body.is_empty() { b"{}" } else { body })
+        .map_err(|error| BadRequest(format!("cannot read the request's JSON: {error}")))
+}

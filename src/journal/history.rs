@@ -1,0 +1,37 @@
+//! The last few states of each resource.
+
+use std::collections::{HashMap, VecDeque};
+
+use crate::model::{Change, Moment, ResourceId, Transition};
+
+pub const KEPT: usize = 32;
+
+#[derive(Default)]
+pub struct History(HashMap<ResourceId, VecDeque<Transition>>);
+
+impl History {
+    pub fn record(&mut self, change: &Change, now: Moment) {
+        for resource in change.resources.iter().chain(&change.external) {
+            let (past, verdict) = (self.0.entry(resource.id.clone()).or_default(), resource.verdict.clone());
+            match past.back_mut() {
+                // A count that ticks up would soon push out all that matters.
+                Some(last) if (last.verdict.state, last.verdict.reason) == (verdict.state, verdict.reason) => {
+                    last.verdict = verdict;
+                }
+                _ => {
+                    if past.len() == KEPT {
+                        past.pop_front();
+                    }
+                    past.push_back(Transition { at: now, verdict });
+                }
+            }
+        }
+        for id in &change.removed {
+            self.0.remove(id);
+        }
+    }
+
+    pub fn of(&self, id: &ResourceId) -> Vec<Transition> {
+        self.0.get(id).into_iter().flatten().cloned().collect()
+    }
+}

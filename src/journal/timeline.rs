@@ -1,0 +1,174 @@
+//! The latest run: from when the set stopped being settled until it is settled again.
+
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet, VecDeque},
+    sync::Arc,
+};
+
+use serde::Serialize;
+
+use crate::model::{Change, Moment, Resource, ResourceId, State};
+
+/// One failure can keep a run going for days, so a row keeps only its last spans,
+pub const SPANS_KEPT: usize = 32;
+/// and only the last of the resources that are gone keep their rows.
+pub const GONE_KEPT: usize = 256;
+
+/// The JSON of `/api/v1/timeline`.
+#[derive(Debug, Serialize)]
+pub struct Timeline {
+    pub start: Moment,
+    pub end: Option<Moment>,
+    pub now: Moment,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Row {
+    pub id: ResourceId,
+    /// Time spent settled has no span.
+    pub spans: VecDeque<Span>,
+    pub critical: bool,
+    /// What last blocked it.
+    pub after: Option<ResourceId>,
+    /// The order of joining, which within one change is that of dependency.
+    #[serde(skip)]
+    rank: usize,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Span {
+    pub state: State,
+    pub from: Moment,
+    pub to: Option<Moment>,
+}
+
+#[derive(Default)]
+pub struct Run {
+    start: Moment,
+    end: Option<Moment>,
+    rows: HashMap<ResourceId, Row>,
+    joined: usize,
+    /// The set's own resources that keep the run going.
+    unsettled: HashSet<ResourceId>,
+    /// What is unsettled outside the set. It takes part only once it blocks something.
+    bystanders: HashMap<ResourceId, Arc<Resource>>,
+    /// Those that have a row and no longer exist, oldest first.
+    gone: VecDeque<ResourceId>,
+}
+
+impl Run {
+    pub fn new(start: Moment) -> Self {
+        Self { start, ..Self::default() }
+    }
+
+    pub fn record(&mut self, change: &Change, now: Moment) {
+        self.take_stock(change);
+        if self.end.is_some() {
+            if self.unsettled.is_empty() {
+                return;
+            }
+            (self.start, self.end, self.rows, self.gone) = (now, None, HashMap::new(), VecDeque::new());
+        }
+        for resource in change.external.iter().chain(&change.resources) {
+            if self.unsettled.contains(&resource.id) || self.rows.contains_key(&resource.id) {
+                self.follow(resource, now);
+            }
+        }
+        change.removed.iter().for_each(|id| self.retire(id, now));
+        if self.unsettled.is_empty() && change.overview.loaded {
+            self.end = Some(now);
+            self.rows.values_mut().for_each(|row| row.close(now));
+        }
+    }
+
+    fn take_stock(&mut self, change: &Change) {
+        for id in change.resources.iter().chain(&change.external).map(|it| &it.id).chain(&change.removed) {
+            self.unsettled.remove(id);
+            self.bystanders.remove(id);
+        }
+        let is_unsettled = |resource: &&Arc<Resource>| !resource.verdict.state.is_settled();
+        self.unsettled.extend(change.resources.iter().filter(is_unsettled).map(|it| it.id.clone()));
+        self.bystanders.extend(change.external.iter().filter(is_unsettled).map(|it| (it.id.clone(), it.clone())));
+    }
+
+    /// Brings a resource's row up to date, and draws in the bystanders that block it.
+    fn follow(&mut self, resource: &Arc<Resource>, now: Moment) {
+        let mut next = Some(resource.clone());
+        while let Some(resource) = next {
+            let row = self.rows.entry(resource.id.clone()).or_insert_with(|| {
+                self.joined += 1;
+                Row { id: resource.id.clone(), spans: VecDeque::new(), critical: false, after: None, rank: self.joined }
+            });
+            row.enter(resource.verdict.state, now);
+            let Some(blocker) = &resource.blocked_by else { return };
+            row.after = Some(blocker.clone());
+            next = self.bystanders.get(blocker).filter(|_| !self.rows.contains_key(blocker)).cloned();
+        }
+    }
+
+    fn retire(&mut self, id: &ResourceId, now: Moment) {
+        let Some(row) = self.rows.get_mut(id) else { return };
+        row.close(now);
+        self.gone.push_back(id.clone());
+        if self.gone.len() > GONE_KEPT
+            && let Some(oldest) = self.gone.pop_front().filter(|id| !self.unsettled.contains(id))
+        {
+            self.rows.remove(&oldest);
+        }
+    }
+
+    pub fn timeline(&self, now: Moment) -> Timeline {
+        let critical = self.critical_path();
+        let mut rows: Vec<Row> =
+            self.rows.values().map(|row| Row { critical: critical.contains(&row.id), ..row.clone() }).collect();
+        rows.sort_unstable_by_key(|row| row.rank);
+        Timeline { start: self.start, end: self.end, now, rows }
+    }
+
+    /// From the one that has waited longest, or else settled last, back through what blocked each.
+    fn critical_path(&self) -> HashSet<&ResourceId> {
+        let waiting = self.unsettled.iter().filter_map(|id| self.rows.get(id));
+        // A tie goes to the dependent, whose chain includes the other.
+        let mut next = waiting
+            .max_by_key(|row| (Reverse(row.unsettled_since()), row.after.is_some(), row.rank))
+            .or_else(|| self.rows.values().max_by_key(|row| (row.settled_at(), row.after.is_some(), row.rank)));
+        let mut path = HashSet::new();
+        // Edges can turn around within a run, so the chain may loop.
+        while let Some(row) = next.filter(|row| path.insert(&row.id)) {
+            next = row.after.as_ref().and_then(|id| self.rows.get(id));
+        }
+        path
+    }
+}
+
+impl Row {
+    fn enter(&mut self, state: State, now: Moment) {
+        if self.spans.back().is_some_and(|span| span.to.is_none() && span.state == state) {
+            return;
+        }
+        self.close(now);
+        if !state.is_settled() {
+            if self.spans.len() == SPANS_KEPT {
+                self.spans.pop_front();
+            }
+            self.spans.push_back(Span { state, from: now, to: None });
+        }
+    }
+
+    fn close(&mut self, now: Moment) {
+        if let Some(span) = self.spans.back_mut() {
+            span.to.get_or_insert(now);
+        }
+    }
+
+    fn settled_at(&self) -> Option<Moment> {
+        self.spans.back()?.to
+    }
+
+    /// When its last unbroken series of spans began.
+    fn unsettled_since(&self) -> Option<Moment> {
+        self.spans.iter().rev().fold(None, |since, span| if span.to == since { Some(span.from) } else { since })
+    }
+}

@@ -1,0 +1,67 @@
+//! Two states of an object, as a person wants to compare them. A Secret's values are masked first.
+
+use serde_json::Value;
+use similar::TextDiff;
+
+use crate::{
+    manifest::to_yaml,
+    model::{Json, keys},
+};
+
+const MASK: &str = "(hidden)";
+/// What the server maintains.
+const BOOKKEEPING: [&str; 6] =
+    ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp", "selfLink"];
+
+/// The hunks of a unified diff between the two as YAML. Empty if nothing that a manifest can say differs.
+pub fn difference(before: Option<&Value>, after: Option<&Value>) -> String {
+    let text = |object: Option<&Value>, other, changed| {
+        object.map(|it| to_yaml(&shown(it, other, changed))).unwrap_or_default()
+    };
+    let (old, new) = (text(before, after, "(hidden, old value)"), text(after, before, "(hidden, new value)"));
+    TextDiff::from_lines(&old, &new).unified_diff().to_string()
+}
+
+/// The object as a person may see it.
+pub fn masked(object: &Value) -> Value {
+    shown(object, None, MASK)
+}
+
+/// A masked value that `other` has differently reads as `changed`, so that the line shows in the diff.
+fn shown(object: &Value, other: Option<&Value>, changed: &str) -> Value {
+    let mut object = object.clone();
+    object.take_at(&["status"]);
+    for key in BOOKKEEPING {
+        object.take_at(&["metadata", key]);
+    }
+    // The last applied configuration repeats the whole object, values and all.
+    for key in keys::STAMPS.into_iter().chain([keys::LAST_APPLIED]) {
+        object.take_at(&["metadata", "annotations", key]);
+    }
+    object.take_at(&["metadata", "labels", keys::PART_OF]);
+    for map in ["annotations", "labels"] {
+        if object["metadata"][map].entries().next().is_none() {
+            object.take_at(&["metadata", map]);
+        }
+    }
+    if object["kind"].text().eq_ignore_ascii_case("secret") {
+        let content = object.as_object_mut().into_iter().flatten();
+        // A value under a misspelt key is no less secret.
+        for (key, value) in
+            content.filter(|(key, _)| !["apiVersion", "kind", "metadata", "type"].contains(&key.as_str()))
+        {
+            mask(value, other.and_then(|other| other.get(key)), changed);
+        }
+    }
+    object
+}
+
+fn mask(value: &mut Value, other: Option<&Value>, changed: &str) {
+    match value {
+        Value::Object(map) => {
+            map.iter_mut().for_each(|(key, child)| mask(child, other.and_then(|it| it.get(key)), changed))
+        }
+        Value::Null | Value::Bool(_) => {}
+        _ => *value = if other.is_some_and(|other| other != value) { changed } else { MASK }.into(),
+    }
+}
