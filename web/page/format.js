@@ -33,3 +33,12 @@ export function duration(milliseconds) {
 export function position({ file, line, column }) {
   return [file, line, column].filter(Boolean).join(":");
 }
+
+/**
+ * A kind without its group. One is so long, and so common, that it would wrap half the rows of an operator.
+ * @param {string} groupKind
+ */
+export function shortKind(groupKind) {
+  const [kind = ""] = groupKind.split(".");
+  return kind === "CustomResourceDefinition" ? "CRD" : kind;
+}

@@ -1,5 +1,6 @@
 // Which resources pass the search and the filter, and how they are grouped. No DOM here.
 
+import { shortKind } from "./format.js";
 import { countByState } from "./summary.js";
 
 /** @import { Resource } from "./api.js" */
@@ -25,7 +26,7 @@ export function matcher({ search, states }) {
   return ({ id, kind, name, source, state, reason, message }) => {
     if (states.length > 0 && !states.includes(state)) return false;
     if (words.length === 0) return true;
-    const text = `${id} ${kind}/${name} ${source?.file ?? ""} ${state} ${reason} ${message}`.toLowerCase();
+    const text = `${id} ${shortKind(kind)}/${name} ${source?.file ?? ""} ${state} ${reason} ${message}`.toLowerCase();
     return words.every((word) => (word.startsWith("-") ? !text.includes(word.slice(1)) : text.includes(word)));
   };
 }

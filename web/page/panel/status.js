@@ -57,18 +57,18 @@ function why({ message, warnings, chain, rootCause }) {
 
 /** @param {Step} link */
 function step({ id, state, message, edge }) {
-  return entry(
-    state,
-    [resourceLink(id), edge && element("span.tag", {}, edge.rule)],
-    edge?.because,
-    element("p.message", {}, message),
-  );
+  return entry(state, [resourceLink(id)], edge && reasonFor(edge), element("p.message", {}, message));
 }
 
 /** @param {Neighbour} edge */
-function neighbour({ id, rule, because, state, met }) {
-  const unmet = met === false && element("span.tag.toned", { "data-state": "waiting" }, "not met");
-  return entry(state, [resourceLink(id), element("span.tag", {}, rule), unmet], because);
+function neighbour(edge) {
+  const unmet = edge.met === false && element("span.tag.toned", { "data-state": "waiting" }, "not met");
+  return entry(edge.state, [resourceLink(edge.id), unmet], reasonFor(edge));
+}
+
+/** @param {{ rule: string, because: string }} edge */
+function reasonFor({ rule, because }) {
+  return element("span", {}, element("span.tag", {}, rule), " ", because);
 }
 
 /** @param {Condition} condition */
@@ -92,7 +92,7 @@ function transition({ at, state, reason, message }) {
 /**
  * @param {string | null} state
  * @param {Child[]} title
- * @param {string | null | undefined} aside
+ * @param {Child} aside
  * @param {Child} [more]
  */
 function entry(state, title, aside, more) {

@@ -1,6 +1,7 @@
 // A resource's id, set for reading: `Deployment shop/manager`.
 
 import { element } from "../dom.js";
+import { shortKind } from "../format.js";
 import { address, navigate } from "../route.js";
 
 /** @param {string} id */
@@ -10,7 +11,7 @@ export function resourceName(id) {
   return element(
     "span.name",
     { title: id },
-    element("span.kind", {}, groupKind.split(".")[0]),
+    element("span.kind", {}, shortKind(groupKind)),
     " ",
     path.length > 0 && element("span.namespace", {}, `${path.join("/")}/`),
     element("b", {}, name),
