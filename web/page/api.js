@@ -65,21 +65,19 @@
  * @typedef {object} Detail
  * @property {Omit<Dependency, "met">[]} dependents
  * @property {Condition[]} conditions
- * @property {ClusterEvent[]} events
+ * @property {ClusterEvent[]} events Oldest first.
  * @property {string | null} manifest
  * @property {{ at: number, diff: string } | null} lastChange
  * @property {Transition[]} history Oldest first.
  */
 
-/**
- * @typedef {{
- *   type: string, status: string, reason: string | null, message: string | null, since: number | null
- * }} Condition
- */
+/** @typedef {{ type: string, status: string, reason: string, message: string, since: number | null }} Condition */
 
-/** @typedef {{ type: string, reason: string, message: string, count: number, at: number | null }} ClusterEvent */
+/** @typedef {{ type: string, reason: string, message: string, count: number, at: number }} ClusterEvent */
 
 /** @typedef {{ at: number, state: string, reason: string, message: string }} Transition */
+
+/** @typedef {{ retried?: string[], confirmed?: string[] }} Receipt What an action took effect on. */
 
 /** @typedef {{ text: string, start: number, end: number }} Excerpt */
 

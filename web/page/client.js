@@ -1,6 +1,6 @@
 // Requests to the server, the event stream aside. Each fails with a sentence that can be shown.
 
-/** @import { Detail } from "./api.js" */
+/** @import { Detail, Receipt } from "./api.js" */
 
 const TIMEOUT_MS = 10_000;
 
@@ -16,11 +16,12 @@ export async function fetchDetail(id) {
  * Asks for the token each time, because a restart changes it.
  * @param {string} action
  * @param {object} body
+ * @returns {Promise<Receipt>}
  */
 export async function post(action, body = {}) {
   const { token } = await (await request("token")).json();
   const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
-  await request(action, { method: "POST", headers, body: JSON.stringify(body) });
+  return (await request(action, { method: "POST", headers, body: JSON.stringify(body) })).json();
 }
 
 /** @param {unknown} failure */

@@ -23,12 +23,27 @@ const TITLES = {
  */
 export function matcher({ search, states }) {
   const words = search.toLowerCase().match(/-?[^\s-]\S*/g) ?? [];
-  return ({ id, kind, name, source, state, reason, message }) => {
-    if (states.length > 0 && !states.includes(state)) return false;
-    if (words.length === 0) return true;
-    const text = `${id} ${shortKind(kind)}/${name} ${source?.file ?? ""} ${state} ${reason} ${message}`.toLowerCase();
-    return words.every((word) => (word.startsWith("-") ? !text.includes(word.slice(1)) : text.includes(word)));
+  return (resource) => {
+    if (states.length > 0 && !states.includes(resource.state)) return false;
+    return words.every((word) => {
+      const text = searchText(resource);
+      return word.startsWith("-") ? !text.includes(word.slice(1)) : text.includes(word);
+    });
   };
+}
+
+/** @type {WeakMap<Resource, string>} */
+const searchTexts = new WeakMap();
+
+/** @param {Resource} resource */
+function searchText(resource) {
+  let text = searchTexts.get(resource);
+  if (text === undefined) {
+    const { id, kind, name, source, state, reason, message } = resource;
+    text = `${id} ${shortKind(kind)}/${name} ${source?.file ?? ""} ${state} ${reason} ${message}`.toLowerCase();
+    searchTexts.set(resource, text);
+  }
+  return text;
 }
 
 /**

@@ -1,5 +1,6 @@
 // Connects the event stream to the store, and the store and the route to the views.
 
+import { coalesced } from "./coalesce.js";
 import { keepingFocus } from "./dom.js";
 import { listenForKeys } from "./keys.js";
 import { matcher } from "./listing.js";
@@ -26,7 +27,7 @@ const BURST_MS = 100;
 const store = new Store();
 let summary = summarize(store);
 
-const draw = coalesced(requestAnimationFrame, () =>
+function draw() {
   keepingFocus(() => {
     const view = { store, selected: route.selected, matches: matcher(route) };
     document.body.dataset.link = store.link;
@@ -40,20 +41,23 @@ const draw = coalesced(requestAnimationFrame, () =>
     showFindings(summary, view);
     showOrphans(summary, view);
     showResources(summary, view);
-  }),
-);
+  });
+}
+
+const drawSoon = coalesced(requestAnimationFrame, draw);
 
 const digest = coalesced(
   (work) => setTimeout(work, BURST_MS),
   () => {
     summary = summarize(store);
     showTab(summary);
-    draw();
+    drawSoon();
   },
 );
 
 offerThemes();
 listenForKeys();
+// At once, so that the next key acts on the resource that the last one selected.
 onNavigate(draw);
 showTab(summary);
 draw();
@@ -66,20 +70,3 @@ follow((event) => {
 
 // Without the stream, nobody knows that a resource is still in its state, so the clocks stop.
 setInterval(() => store.link === "live" && refreshAges(), 1000);
-
-/**
- * A function that schedules `work`, unless it is scheduled already.
- * @param {(work: () => void) => unknown} schedule
- * @param {() => void} work
- */
-function coalesced(schedule, work) {
-  let pending = false;
-  return () => {
-    if (pending) return;
-    pending = true;
-    schedule(() => {
-      pending = false;
-      work();
-    });
-  };
-}

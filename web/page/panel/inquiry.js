@@ -5,7 +5,7 @@ import { explain, fetchDetail } from "../client.js";
 /** @import { Detail, Resource } from "../api.js" */
 
 /** Events, conditions and the manifest can change while the resource's entry in the stream does not. */
-const REFRESH_MS = 2000;
+const REFRESH_MS = 5000;
 
 export class Inquiry {
   /** @type {Detail | undefined} */

@@ -38,7 +38,7 @@ export function statusParts(resource, detail, store) {
     listPart("Depends on", unmetFirst.map(withState), neighbour),
     listPart("Needed by", detail?.dependents.map(withState) ?? [], neighbour),
     listPart("Conditions", detail?.conditions ?? [], condition),
-    listPart("Events", detail?.events.toSorted((a, b) => (b.at ?? 0) - (a.at ?? 0)) ?? [], event),
+    listPart("Events", detail?.events.toReversed() ?? [], event),
     listPart("History", detail?.history.toReversed() ?? [], transition),
   ];
 }
@@ -81,7 +81,7 @@ function condition({ type, status, reason, message, since }) {
 /** @param {ClusterEvent} event */
 function event({ type, reason, message, count, at }) {
   const title = [element("b", {}, reason), count > 1 && element("span.tag", {}, `×${number(count)}`)];
-  return entry(type === "Warning" ? "warning" : "note", [...title, at ? age(at) : null], message);
+  return entry(type === "Warning" ? "warning" : "note", [...title, age(at)], message);
 }
 
 /** @param {Transition} transition */

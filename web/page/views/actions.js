@@ -6,7 +6,7 @@ import { count } from "../format.js";
 import { confirmDeletion } from "./confirm.js";
 import { icon } from "./icon.js";
 
-/** @import { Resource } from "../api.js" */
+/** @import { Receipt, Resource } from "../api.js" */
 
 /** @typedef {Pick<Resource, "id" | "message" | "actions">} Target */
 
@@ -16,15 +16,16 @@ const OUTCOME_MS = { note: 3000, error: 10_000 };
 const ACTIONS = {
   retry: {
     label: "Retry",
-    hint: "Try it again now",
+    hint: "Try it again now. A failed Job is deleted and runs again",
     key: "r",
-    run: ({ id }) => act("retry", { ids: [id] }, "Trying again"),
+    run: ({ id }) =>
+      act("retry", { ids: [id] }, ({ retried }) => (retried?.length ? "Trying again" : "Nothing to retry")),
   },
   "apply-now": {
     label: "Apply now",
     hint: "Apply it without waiting for what devapply inferred",
     key: "a",
-    run: ({ id }) => act("apply-now", { id }, "Applying without waiting"),
+    run: ({ id }) => act("apply-now", { id }, () => "Applying without waiting"),
   },
   prune: { label: "Delete…", hint: "Delete it from the cluster", key: "x", run: (target) => prune([target]) },
 };
@@ -54,23 +55,23 @@ export function actionButtons(target, { keys = false } = {}) {
  */
 export async function prune(orphans) {
   if (!(await confirmDeletion(orphans))) return;
-  await act("prune", { ids: orphans.map(({ id }) => id) }, `Deleting ${count(orphans.length, "object")}`);
+  const ids = orphans.map(({ id }) => id);
+  await act("prune", { ids }, ({ confirmed = [] }) => `Confirmed the deletion of ${count(confirmed.length, "object")}`);
 }
 
 /** @param {boolean} paused */
 export function setPaused(paused) {
-  return paused ? act("pause", {}, "Paused") : act("resume", {}, "Resumed");
+  return paused ? act("pause", {}, () => "Paused") : act("resume", {}, () => "Resumed");
 }
 
 /**
  * @param {string} action
  * @param {object} body
- * @param {string} success
+ * @param {(receipt: Receipt) => string} describe
  */
-async function act(action, body, success) {
+async function act(action, body, describe) {
   try {
-    await post(action, body);
-    report("note", success);
+    report("note", describe(await post(action, body)));
   } catch (failure) {
     report("error", explain(failure));
   }

@@ -1,5 +1,6 @@
 // Shows the view whose tab is chosen.
 
+import { coalesced } from "../coalesce.js";
 import { find } from "../dom.js";
 import { TABS, navigate, route } from "../route.js";
 
@@ -18,6 +19,10 @@ const host = { select: (selected) => navigate({ selected }) };
  */
 const drawings = new Map();
 
+/** @type {(() => void) | undefined} */
+let update;
+const updateSoon = coalesced(requestAnimationFrame, () => update?.());
+
 /**
  * @param {Summary} summary
  * @param {View} view
@@ -26,11 +31,16 @@ export function showStage({ resources }, view) {
   // With nothing to draw, the placeholder says why.
   const shown = route.view === "list" || resources.length > 0 ? route.view : undefined;
   for (const tab of TABS) find(`#${tab}-view`).hidden = tab !== shown;
+  update = shown && (() => drawing(shown)?.update(view));
+  updateSoon();
+}
 
-  const create = shown && CREATORS[shown];
-  if (!create) return;
-  const drawing = drawings.get(shown) ?? create(host);
-  drawings.set(shown, drawing);
-  if (!drawing.element.isConnected) find(`#${shown}-view`).append(drawing.element);
-  drawing.update(view);
+/** @param {string} tab */
+function drawing(tab) {
+  const made = drawings.get(tab) ?? CREATORS[tab]?.(host);
+  if (made && !drawings.has(tab)) {
+    drawings.set(tab, made);
+    find(`#${tab}-view`).append(made.element);
+  }
+  return made;
 }
