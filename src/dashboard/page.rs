@@ -14,6 +14,7 @@ const FILES: &[(&str, &str)] = embed![
     "api.js",
     "causes.js",
     "client.js",
+    "coalesce.js",
     "dom.js",
     "format.js",
     "index.html",
