@@ -11,6 +11,8 @@ pub enum ApiError {
     BadRequest(String),
     #[error(transparent)]
     Declined(#[from] Declined),
+    #[error("the graph could not be laid out")]
+    Layout,
     /// The engine no longer answers.
     #[error("devapply is stopping")]
     Stopping,
@@ -22,6 +24,7 @@ impl IntoResponse for ApiError {
             Self::BadRequest(_) => StatusCode::BAD_REQUEST,
             Self::Declined(Declined::Unknown(_)) => StatusCode::NOT_FOUND,
             Self::Declined(_) => StatusCode::CONFLICT,
+            Self::Layout => StatusCode::INTERNAL_SERVER_ERROR,
             Self::Stopping => StatusCode::SERVICE_UNAVAILABLE,
         };
         (status, format!("{self}\n")).into_response()

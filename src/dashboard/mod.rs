@@ -3,6 +3,7 @@
 mod actions;
 mod error;
 mod events;
+mod graph;
 mod guard;
 mod listen;
 mod options;

@@ -16,6 +16,7 @@ use super::{
     actions,
     error::ApiError::{self, BadRequest, Stopping},
     events,
+    graph::{self, Picture},
     guard::{self, Guard},
     page,
     readiness::{Question, Readiness},
@@ -46,6 +47,7 @@ pub fn router(engine: Handle, guard: Guard) -> Router {
     let router = Router::new()
         .route("/api/v1/state", get(state))
         .route("/api/v1/events", get(events))
+        .route("/api/v1/graph", get(graph))
         .route("/api/v1/resource", get(resource))
         .route("/api/v1/timeline", get(timeline))
         .route("/api/v1/token", get(guard::hand_out_token).with_state(guard.clone()))
@@ -67,6 +69,15 @@ async fn state(State(engine): State<Handle>) -> Result<Json<Snapshot>, ApiError>
 
 async fn events(State(engine): State<Handle>) -> Result<impl IntoResponse, ApiError> {
     events::open(engine).await.ok_or(Stopping)
+}
+
+async fn graph(
+    State(engine): State<Handle>,
+    Query(query): Query<Vec<(String, String)>>,
+) -> Result<Json<Picture>, ApiError> {
+    let focus = query.into_iter().filter(|(name, _)| name == "focus").map(|(_, id)| id.parse());
+    let focus = focus.collect::<Result<_, _>>().map_err(BadRequest)?;
+    graph::draw(engine.snapshot().await.ok_or(Stopping)?, focus).await.map(Json).ok_or(ApiError::Layout)
 }
 
 async fn resource(

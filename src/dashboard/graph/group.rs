@@ -1,0 +1,61 @@
+//! Which resources are drawn as one node.
+
+use std::collections::{BTreeSet, HashMap};
+
+use petgraph::{
+    Direction::{Incoming, Outgoing},
+    graph::NodeIndex,
+};
+use serde::Serialize;
+
+use super::scope::Scope;
+use crate::model::GroupKind;
+
+/// The most columns that [`Grouping::Stage`] makes.
+const STAGES: usize = 16;
+
+/// From the finest to the coarsest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Grouping {
+    /// The same kind and the same neighbours. An edge holds for every member.
+    Alike,
+    /// The same kind at the same depth. An edge holds for some members.
+    Kind,
+    /// About the same depth. This makes any set small.
+    Stage,
+}
+
+/// What the members of a group share.
+#[derive(PartialEq, Eq, Hash)]
+enum Likeness<'a> {
+    Nothing(NodeIndex),
+    Neighbours(&'a GroupKind, [BTreeSet<NodeIndex>; 2]),
+    Depth(&'a GroupKind, usize),
+    Stage(usize),
+}
+
+impl Grouping {
+    /// Each node's group. Groups are numbered from 0, in the order of their first members.
+    pub(super) fn assign(self, scope: &Scope) -> Vec<usize> {
+        let Scope { graph, focus, depths } = scope;
+        let levels = depths.iter().max().map_or(1, |deepest| deepest + 1);
+        let likeness = |node: NodeIndex| match self {
+            // Many that stood alone would undo the bound on the picture's size.
+            _ if focus.len() == 1 && focus.contains(graph[node]) => Likeness::Nothing(node),
+            Self::Alike => Likeness::Neighbours(
+                graph[node].kind(),
+                [Incoming, Outgoing].map(|side| graph.neighbors_directed(node, side).collect()),
+            ),
+            Self::Kind => Likeness::Depth(graph[node].kind(), depths[node.index()]),
+            Self::Stage => Likeness::Stage(depths[node.index()] * STAGES / levels),
+        };
+
+        let mut groups = HashMap::new();
+        let number = |node| {
+            let next = groups.len();
+            *groups.entry(likeness(node)).or_insert(next)
+        };
+        graph.node_indices().map(number).collect()
+    }
+}
