@@ -89,4 +89,18 @@
  * }} Diagnostic
  */
 
+/** @typedef {{ grouping: string, nodes: GraphNode[], edges: GraphEdge[] }} Picture */
+
+/** @typedef {{ x: number, y: number, width: number, height: number }} Box */
+
+/** @typedef {Box & { members: string[] }} GraphNode */
+
+/** @typedef {{ from: number, to: number, rule: string, because: string, points: [number, number][] }} GraphEdge */
+
+/** @typedef {{ start: number, end: number | null, now: number, rows: TimelineRow[] }} Timeline */
+
+/** @typedef {{ id: string, spans: Span[], critical: boolean, after: string | null }} TimelineRow */
+
+/** @typedef {{ state: string, from: number, to: number | null }} Span */
+
 export {};

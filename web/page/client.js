@@ -1,6 +1,6 @@
 // Requests to the server, the event stream aside. Each fails with a sentence that can be shown.
 
-/** @import { Detail, Receipt } from "./api.js" */
+/** @import { Detail, Picture, Receipt, Timeline } from "./api.js" */
 
 const TIMEOUT_MS = 10_000;
 
@@ -10,6 +10,19 @@ const TIMEOUT_MS = 10_000;
  */
 export async function fetchDetail(id) {
   return (await request(`resource?${new URLSearchParams({ id })}`)).json();
+}
+
+/**
+ * @param {string | null} focus
+ * @returns {Promise<Picture>}
+ */
+export async function fetchGraph(focus) {
+  return (await request(focus ? `graph?${new URLSearchParams({ focus })}` : "graph")).json();
+}
+
+/** @returns {Promise<Timeline>} */
+export async function fetchTimeline() {
+  return (await request("timeline")).json();
 }
 
 /**

@@ -2,13 +2,15 @@
 
 import { coalesced } from "../coalesce.js";
 import { find } from "../dom.js";
+import { createGraph } from "../graph.js";
 import { TABS, navigate, route } from "../route.js";
+import { createTimeline } from "../timeline.js";
 
 /** @import { Summary } from "../summary.js" */
 /** @import { Drawing, Host, View } from "../view.js" */
 
 /** @type {Record<string, (host: Host) => Drawing>} */
-const CREATORS = {};
+const CREATORS = { graph: createGraph, timeline: createTimeline };
 
 /** @type {Host} */
 const host = { select: (selected) => navigate({ selected }) };

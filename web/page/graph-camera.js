@@ -1,0 +1,139 @@
+// Pans and zooms the graph, by pointer, wheel and keys.
+
+import { button, element } from "./dom.js";
+
+/** @import { Box } from "./api.js" */
+
+const MARGIN = 20;
+const STEP = 1.25;
+const SCALE = { least: 0.1, legible: 0.7, natural: 1, most: 2 };
+/** A press that moves less than this is a click. */
+const SLOP = 4;
+
+export class Camera {
+  element = element("div.graph-camera");
+
+  controls = [
+    control("−", "Zoom out", "-", () => this.#zoom(1 / STEP)),
+    control("+", "Zoom in", "+", () => this.#zoom(STEP)),
+    control("Fit", "Fit it all in the window", "0", () => this.#fit(SCALE.least)),
+  ];
+
+  #content;
+  /** @type {Box} */
+  #bounds = { x: 0, y: 0, width: 0, height: 0 };
+  #at = { x: 0, y: 0, scale: 1 };
+  /** @type {number | undefined} Until the user moves it, it keeps the picture fitted, at no less than this scale. */
+  #fitted = SCALE.legible;
+
+  /** @param {HTMLElement} content */
+  constructor(content) {
+    this.#content = content;
+    this.element.append(content);
+    this.element.onpointerdown = (event) => event.button === 0 && this.#drag(event);
+    this.element.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
+    this.element.addEventListener("focusin", ({ target }) => {
+      if (!(target instanceof HTMLElement) || !target.matches(":focus-visible")) return;
+      this.reveal({ x: target.offsetLeft, y: target.offsetTop, width: target.offsetWidth, height: target.offsetHeight });
+    });
+    new ResizeObserver(() => this.#fitted && this.#fit(this.#fitted)).observe(this.element);
+  }
+
+  /**
+   * @param {Box} bounds Of a new picture.
+   * @param {boolean} anew It is of something else, so the user's place in the last one means nothing.
+   */
+  frame(bounds, anew) {
+    this.#bounds = bounds;
+    if (anew) this.#fitted = SCALE.legible;
+    if (this.#fitted) this.#fit(this.#fitted);
+  }
+
+  /**
+   * Pans no further than it takes to show the box.
+   * @param {Box | undefined} box
+   */
+  reveal(box) {
+    if (!box) return;
+    const { x, y, scale } = this.#at;
+    /** @type {(at: number, start: number, size: number, room: number) => number} */
+    const within = (at, start, size, room) => clamp(at, MARGIN - start * scale, room - MARGIN - (start + size) * scale);
+    const { clientWidth, clientHeight } = this.element;
+    this.#move(within(x, box.x, box.width, clientWidth), within(y, box.y, box.height, clientHeight), scale);
+  }
+
+  /** @param {number} least */
+  #fit(least) {
+    const { x, y, width, height } = this.#bounds;
+    const room = { width: this.element.clientWidth - 2 * MARGIN, height: this.element.clientHeight - 2 * MARGIN };
+    const scale = clamp(Math.min(room.width / width, room.height / height), least, SCALE.natural);
+    // In the middle if it fits, and else from its start.
+    const left = MARGIN + Math.max(0, room.width - width * scale) / 2;
+    const top = MARGIN + Math.max(0, room.height - height * scale) / 2;
+    this.#move(left - x * scale, top - y * scale, scale);
+    this.#fitted = least;
+  }
+
+  /**
+   * Keeps the point at `left` and `top` still.
+   * @param {number} factor
+   */
+  #zoom(factor, left = this.element.clientWidth / 2, top = this.element.clientHeight / 2) {
+    const { x, y, scale } = this.#at;
+    const next = clamp(scale * factor, SCALE.least, SCALE.most);
+    this.#fitted = undefined;
+    this.#move(left - ((left - x) * next) / scale, top - ((top - y) * next) / scale, next);
+  }
+
+  /**
+   * @param {number} x
+   * @param {number} y
+   */
+  #pan(x, y) {
+    this.#fitted = undefined;
+    this.#move(x, y, this.#at.scale);
+  }
+
+  /** @param {WheelEvent} event */
+  #wheel(event) {
+    event.preventDefault();
+    const { left, top } = this.element.getBoundingClientRect();
+    // A pinch arrives as a wheel with Ctrl held.
+    if (event.ctrlKey || event.metaKey) {
+      this.#zoom(Math.exp(-clamp(event.deltaY, -25, 25) / 100), event.clientX - left, event.clientY - top);
+    } else this.#pan(this.#at.x - event.deltaX, this.#at.y - event.deltaY);
+  }
+
+  /** @param {PointerEvent} press */
+  #drag(press) {
+    const { x, y } = this.#at;
+    this.element.onpointermove = ({ clientX, clientY, buttons, pointerId }) => {
+      if (buttons === 0) return void (this.element.onpointermove = null);
+      const [across, down] = [clientX - press.clientX, clientY - press.clientY];
+      if (Math.hypot(across, down) < SLOP) return;
+      // The capture also keeps the release from clicking the node on which the drag began.
+      this.element.setPointerCapture(pointerId);
+      this.#pan(x + across, y + down);
+    };
+  }
+
+  /**
+   * @param {number} x
+   * @param {number} y
+   * @param {number} scale
+   */
+  #move(x, y, scale) {
+    this.#at = { x, y, scale };
+    this.#content.style.transform = `translate(${Math.round(x)}px, ${Math.round(y)}px) scale(${scale})`;
+  }
+}
+
+/** @type {(text: string, label: string, key: string, press: () => void) => HTMLElement} */
+function control(text, label, key, press) {
+  return button("", { "aria-label": label, "aria-keyshortcuts": key, title: `${label} (${key})` }, press, text);
+}
+
+/** @type {(value: number, least: number, most: number) => number} */
+function clamp(value, least, most) {
+  return Math.max(least, Math.min(most, value));
+}

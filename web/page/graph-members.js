@@ -1,0 +1,82 @@
+// An opened group: its members, worst first.
+
+import { button, element, keepingFocus, reconcile, setText } from "./dom.js";
+import { count, number } from "./format.js";
+import { lookUp, severity } from "./graph-node.js";
+import { icon } from "./views/icon.js";
+import { resourceName } from "./views/name.js";
+
+/** @import { Resource } from "./api.js" */
+/** @import { Host, View } from "./view.js" */
+
+const LISTED = 200;
+
+export class Members {
+  #title = element("h2");
+  #list = element("div.list", { id: "graph-members" });
+  #rest = element("p.aside");
+  #close = button("quiet", {}, () => this.#dismiss(), "Close");
+
+  element = element(
+    "div.graph-members",
+    { role: "dialog", "aria-label": "The group's members", hidden: "" },
+    element("div.heading", {}, this.#title, this.#close),
+    this.#list,
+    this.#rest,
+  );
+
+  /** @type {string[]} */
+  #ids = [];
+  /** @type {Element | null} */
+  #opener = null;
+  #host;
+
+  /** @param {Host} host */
+  constructor(host) {
+    this.#host = host;
+    this.element.onkeydown = (event) => {
+      if (event.key !== "Escape") return;
+      event.preventDefault();
+      this.#dismiss();
+    };
+  }
+
+  /**
+   * @param {string[]} ids
+   * @param {View} view
+   */
+  open(ids, view) {
+    this.#ids = ids;
+    this.#opener = document.activeElement;
+    this.element.hidden = false;
+    this.paint(view);
+    this.#list.scrollTop = 0;
+    (this.#list.querySelector("button") ?? this.#close).focus();
+  }
+
+  /** @param {View} view */
+  paint(view) {
+    if (this.element.hidden) return;
+    const all = lookUp(this.#ids, view);
+    const matching = all.filter(view.matches).sort((a, b) => severity(b.state) - severity(a.state));
+    const share = matching.length < all.length ? `${number(matching.length)} of ` : "";
+    setText(this.#title, share + count(all.length, "resource"));
+    setText(this.#rest, matching.length > LISTED ? `Search to find the other ${number(matching.length - LISTED)}.` : "");
+    const listed = matching.slice(0, LISTED);
+    keepingFocus(() => reconcile(this.#list, listed, this.#draw, ({ id, state }) => `${state} ${id}`));
+  }
+
+  #draw = (/** @type {Resource} */ { id, state }) => {
+    const choose = () => {
+      this.#dismiss();
+      this.#host.select(id);
+    };
+    const standing = element("span.aside", {}, state);
+    return button("quiet", { "data-state": state, "data-focus": id }, choose, icon(state), resourceName(id), standing);
+  };
+
+  #dismiss() {
+    this.element.hidden = true;
+    if (this.#opener instanceof HTMLElement) this.#opener.focus({ preventScroll: true });
+  }
+}

@@ -1,0 +1,78 @@
+// One box of the graph: a resource, or a group with its count and its worst state.
+
+import { element, setText } from "./dom.js";
+import { count, number, shortKind } from "./format.js";
+import { icon } from "./views/icon.js";
+
+/** @import { GraphNode, Resource } from "./api.js" */
+/** @import { View } from "./view.js" */
+
+const WORST_FIRST = ["failed", "waiting", "progressing", "applying", "deleting", "orphaned", "ready", "skipped"];
+
+export class NodeView {
+  #tally = element("span.tally");
+  #mark = icon("");
+
+  /** @param {GraphNode} node */
+  constructor(node) {
+    const { members, x, y, width, height } = node;
+    const kinds = [...new Set(members.map((id) => shortKind(id.slice(0, id.indexOf("/")))))];
+    const kind = kinds.length > 2 ? count(kinds.length, "kind") : kinds.join(", ");
+    const names = (kinds.length > 2 ? kinds : members.slice(0, 5).map((id) => id.split("/").at(-1))).join(", ");
+
+    this.node = node;
+    /** What a sentence calls it. */
+    this.label = members.length > 1 ? `${kind} × ${number(members.length)}` : `${kind} ${names}`;
+    this.element = element(
+      members.length > 1 ? "button.graph-node.many" : "button.graph-node",
+      { type: "button", tabindex: "-1", "data-first": members[0] ?? "", title: `${kind} ${names}` },
+      this.#mark,
+      element("span.kind", {}, kind),
+      this.#tally,
+      element("b", {}, names),
+    );
+    if (members.length > 1) this.element.ariaHasPopup = "dialog";
+    Object.assign(this.element.style, { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` });
+  }
+
+  /** @param {View} view */
+  paint(view) {
+    const { members } = this.node;
+    const resources = lookUp(members, view);
+    const states = resources.map((resource) => resource.state);
+    const worst = states.reduce((a, b) => (severity(b) > severity(a) ? b : a), states[0] ?? "gone");
+    const share = states.filter((state) => state === worst).length;
+    const tally = share < members.length ? `${number(share)} of ${number(members.length)}` : `× ${number(share)}`;
+
+    if (this.element.dataset.state !== worst) {
+      this.element.dataset.state = worst;
+      const mark = icon(worst);
+      this.#mark.replaceWith(mark);
+      this.#mark = mark;
+    }
+    setText(this.#tally, members.length > 1 ? tally : "");
+    this.element.ariaLabel = `${this.label}, ${share < members.length ? `${number(share)} ` : ""}${worst}`;
+    this.element.ariaCurrent = String(view.selected !== null && members.includes(view.selected));
+    this.element.classList.toggle("unmatched", !resources.some(view.matches));
+    this.element.classList.toggle("external", members.every((id) => view.store.external.has(id)));
+    return resources;
+  }
+}
+
+/**
+ * Those that still exist.
+ * @param {string[]} ids
+ * @param {View} view
+ * @returns {Resource[]}
+ */
+export function lookUp(ids, { store }) {
+  return ids.flatMap((id) => store.resources.get(id) ?? store.external.get(id) ?? []);
+}
+
+/**
+ * Higher is worse. A state that this page does not know deserves a look.
+ * @param {string} state
+ */
+export function severity(state) {
+  return -WORST_FIRST.indexOf(state);
+}

@@ -1,0 +1,36 @@
+// Notices when the graph needs a new layout. A change of state is not such a time.
+
+/** @import { Dependency } from "./api.js" */
+/** @import { Store } from "./store.js" */
+
+export class Shape {
+  /** @type {Map<string, Dependency[]> | undefined} */
+  #known;
+
+  /**
+   * Whether resources or edges have come or gone since the last call.
+   * @param {Store} store
+   */
+  changed({ resources, external }) {
+    const all = [...resources.values(), ...external.values()];
+    const known = this.#known;
+    if (known?.size === all.length && all.every(({ id, dependsOn }) => same(known.get(id), dependsOn))) return false;
+    this.#known = new Map(all.map(({ id, dependsOn }) => [id, dependsOn]));
+    return true;
+  }
+
+  forget() {
+    this.#known = undefined;
+  }
+}
+
+/**
+ * @param {Dependency[] | undefined} old
+ * @param {Dependency[]} now
+ */
+function same(old, now) {
+  return (
+    old?.length === now.length &&
+    old.every(({ id, rule, because }, at) => id === now[at]?.id && rule === now[at].rule && because === now[at].because)
+  );
+}
