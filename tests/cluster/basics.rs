@@ -213,13 +213,16 @@ fn an_unreachable_cluster_gets_one_sentence_and_watch_survives_it() {
     let mut project = Project::new();
     project.write("k8s/a.yaml", config_map("one", "a"));
     let working = std::fs::read_to_string(&project.kubeconfig).unwrap();
-    project.write("kubeconfig", working.with(&project.sandbox.server().to_string(), "127.0.0.1:1"));
+    let hangs_up = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = hangs_up.local_addr().unwrap().to_string();
+    std::thread::spawn(move || hangs_up.incoming().for_each(drop));
+    project.write("kubeconfig", working.with(&project.sandbox.server().to_string(), &address));
     project.kubeconfig = project.path("kubeconfig");
 
     let output = project
         .run("apply")
         .exits(2)
-        .says("cannot reach the cluster of context devapply-sandbox at https://127.0.0.1:1");
+        .says(&format!("cannot reach the cluster of context devapply-sandbox at https://{address}"));
     assert_eq!(output.stderr.lines().count(), 1, "{}", output.stderr);
 
     let watch = project.watch("k8s");
