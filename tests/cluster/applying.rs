@@ -201,6 +201,8 @@ fn empty_rules_do_not_wipe_an_aggregated_cluster_role() {
     project.apply("--force-conflicts");
 
     assert_eq!(project.get(path).unwrap()["rules"][0]["verbs"][0], "get");
+    // The aggregator soon refills wiped rules, but the conflict with it stays in the audit log.
+    project.assert_no_write_failed();
     assert_a_second_run_writes_nothing(&project);
 }
 
@@ -333,6 +335,7 @@ fn an_object_or_a_namespace_that_is_still_terminating_is_waited_for_and_created(
 
     assert!(watch.until("ConfigMap/one", "Terminating")["message"].as_str().unwrap().contains("example.com/hold"));
     watch.until_that("ConfigMap/two", |it| it["rootCause"]["reason"] == "Terminating");
+    assert_eq!(project.get("configmaps/one").unwrap()["data"]["value"], "old", "the dying object was written to");
     for object in ["configmaps/one", "/api/v1/namespaces/$NS-old/configmaps/two"] {
         project.sandbox.patch(&project.url(object), "holder", json!({"metadata": {"finalizers": null}}));
         project.until(object, "/data/value", "new");

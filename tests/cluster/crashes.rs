@@ -116,3 +116,15 @@ fn whatever_a_killed_install_wrote_is_in_the_inventory() {
         assert_eq!(annotation("applyset.kubernetes.io/additional-namespaces"), project.fill("$NS-far"));
     }
 }
+
+/// A kill seldom lands between two requests that were sent together, so here the inventory never arrives.
+#[test]
+fn nothing_is_written_ahead_of_the_inventory() {
+    let project = Project::new();
+    project.install(config_map("devapply-shop", "someone else's"));
+    project.write("k8s/a.yaml", config_map("one", "a"));
+
+    project.run("apply --set-name shop").exits(1).says("cannot write the inventory");
+
+    assert!(project.writes().is_empty());
+}

@@ -75,10 +75,13 @@ fn the_controller_flag_beats_inference() {
 fn depends_on_waits_for_readiness_inside_and_outside_the_set() {
     let project = Project::new();
     let targets = "apps/namespaces/$NS/Deployment/db,/namespaces/$NS/Secret/outside";
-    project.write("k8s/a.yaml", config_map("app", "a").annotated(DEPENDS_ON, targets) + &deployment("db", 1));
+    project.write("k8s/a.yaml", config_map("app", "a").annotated(DEPENDS_ON, targets) + &deployment("db", 0));
+    project.hold("db");
     let watch = project.watch("k8s");
 
-    watch.until("Deployment/db", "ready");
+    let unready = project.fill("Deployment $NS/db has 0 of 1 replicas ready");
+    watch.until_that("ConfigMap/app", |it| it["message"] == unready);
+    project.release("db");
     watch.until_that("ConfigMap/app", |it| it["message"] == project.fill("Secret $NS/outside does not exist yet"));
     project.install(secret("outside", "a"));
     watch.until_ready();

@@ -20,11 +20,21 @@ fn watching(arguments: &str) -> (Project, Watch) {
     (project, watch)
 }
 
+/// The periodic scan finds whatever the events miss, so only its warning shows that they have stopped.
+#[track_caller]
+fn assert_events_still_arrive(watch: &Watch) {
+    assert!(!watch.log().contains("files are polled"));
+}
+
 #[test]
 fn twenty_saves_in_a_burst_leave_the_last_after_at_most_three_writes() {
-    let (project, _watch) = watching("k8s");
+    let (project, _watch) = watching("k8s --debounce 1s");
 
-    (1..=20).for_each(|save| project.write("k8s/one.yaml", config_map("one", &format!("save {save}"))));
+    for save in 1..=20 {
+        project.write("k8s/one.yaml", config_map("one", &format!("save {save}")));
+        // At the pace of the server's writes. Faster saves would merge behind a write in flight, debounced or not.
+        project.sandbox.apply(&project.fill(&config_map("pace", &save.to_string()).meta("namespace: $NS")));
+    }
 
     project.until("configmaps/one", "/data/value", "save 20");
     project.flush();
@@ -62,7 +72,7 @@ fn only_the_changed_object_of_a_file_is_written() {
 #[test]
 fn a_save_by_rename_is_one_apply_and_the_watch_survives() {
     for path in ["k8s", "k8s/one.yaml"] {
-        let (project, _watch) = watching(path);
+        let (project, watch) = watching(path);
         for value in ["second", "third"] {
             project.write("k8s/one.yaml___jb_tmp___", config_map("one", value));
             fs::rename(project.path("k8s/one.yaml"), project.path("k8s/one.yaml~")).unwrap();
@@ -70,6 +80,7 @@ fn a_save_by_rename_is_one_apply_and_the_watch_survives() {
             project.until("configmaps/one", "/data/value", value);
         }
         assert_eq!(project.writes_to("configmaps/one").len(), 3, "watching {path}");
+        assert_events_still_arrive(&watch);
     }
 }
 
@@ -140,6 +151,7 @@ fn watching_goes_on_when_the_folder_is_deleted_and_recreated() {
     project.until("configmaps/one", "/data/value", "second");
     project.write("k8s/nested/one.yaml", config_map("one", "third"));
     project.until("configmaps/one", "/data/value", "third");
+    assert_events_still_arrive(&watch);
 }
 
 #[test]
@@ -162,7 +174,7 @@ fn watching_goes_on_when_a_symlink_is_retargeted_or_loops() {
 
 #[test]
 fn a_queue_overflow_leads_to_a_rescan() {
-    let (project, watch) = watching("k8s");
+    let (project, watch) = watching("k8s -v");
     let limit =
         fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").map_or(0, |text| text.trim().parse().unwrap());
     // Two files in turn, since the kernel merges an event into an identical one before it.
@@ -174,6 +186,10 @@ fn a_queue_overflow_leads_to_a_rescan() {
     watch.signal("CONT");
 
     project.until("configmaps/one", "/data/value", "lost in the flood");
+    // The periodic scan would have found the change too.
+    if limit > 0 {
+        watch.until_log("file events were lost");
+    }
 }
 
 /// A write through a hard link from outside the folder raises no event in it, like one on a network mount.
