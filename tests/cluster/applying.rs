@@ -335,7 +335,7 @@ fn an_object_or_a_namespace_that_is_still_terminating_is_waited_for_and_created(
 
     assert!(watch.until("ConfigMap/one", "Terminating")["message"].as_str().unwrap().contains("example.com/hold"));
     watch.until_that("ConfigMap/two", |it| it["rootCause"]["reason"] == "Terminating");
-    assert_eq!(project.get("configmaps/one").unwrap()["data"]["value"], "old", "the dying object was written to");
+    assert!(project.writes_to("configmaps/one").iter().all(|write| write.code >= 400), "the dying object was written");
     for object in ["configmaps/one", "/api/v1/namespaces/$NS-old/configmaps/two"] {
         project.sandbox.patch(&project.url(object), "holder", json!({"metadata": {"finalizers": null}}));
         project.until(object, "/data/value", "new");
