@@ -140,7 +140,7 @@ fn apply_does_not_prune_when_the_rest_has_failed() {
     project.apply("");
     project.write("k8s/a.yaml", config_map("new", "a") + "colour: red\n");
 
-    project.run("apply --prune").exits(1);
+    project.run("apply --prune -o json").exits(1).says("nothing is pruned until the rest has succeeded");
 
     assert!(project.deletions().is_empty());
 }
