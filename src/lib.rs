@@ -2,6 +2,7 @@
 //!
 //! The product is the command line, and this library is that and no more. `docs/architecture.md` maps the modules.
 
+mod check;
 mod cli;
 mod cluster;
 mod config;
@@ -14,6 +15,7 @@ mod manifest;
 mod model;
 mod reconcile;
 mod schedule;
+mod schema;
 mod source;
 mod watch;
 

@@ -5,7 +5,9 @@ mod claims;
 mod client_config;
 mod context;
 mod discovery;
+mod dry_run;
 mod events;
+mod explain;
 mod logs;
 mod proxy;
 mod remove;
@@ -15,6 +17,7 @@ mod write;
 
 pub use self::{
     context::{Context, ContextArgs},
+    dry_run::dry_runs,
     events::EventReader,
     session::{Message, Session},
 };

@@ -83,6 +83,7 @@ impl Project {
             set: set.map_err(|error| vec![error])?,
             allowed_contexts: [args.allow_context.clone(), settings.allow_contexts].concat(),
             rules: Rules {
+                despite_errors: false,
                 sources: source_rules,
                 observe_only: args.observe_only.clone(),
                 skip: args.skip.clone(),

@@ -23,6 +23,8 @@ pub struct Update {
     pub path: String,
     /// `None` if it is broken, unreadable, empty or half written: its last good objects stay.
     pub objects: Option<Vec<Arc<Object>>>,
+    /// The good objects of a broken file. They can be checked, but are never applied.
+    pub salvaged: Vec<Arc<Object>>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -36,6 +38,8 @@ pub struct Rules {
     pub controllers: Vec<(ResourceName, Vec<ResourceName>)>,
     /// The first match wins, for objects with no `ready-when` annotation.
     pub ready_when: Vec<(Selector, ReadyWhen)>,
+    /// Plan with whatever could be read. It is for `check`, and no run that writes may set it.
+    pub despite_errors: bool,
 }
 
 #[derive(Clone, Debug, Default)]

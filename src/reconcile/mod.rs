@@ -10,6 +10,7 @@ mod inventory;
 mod migrate;
 mod redact;
 mod refusal;
+mod rejection;
 mod served;
 mod set;
 mod teardown;

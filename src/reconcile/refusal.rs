@@ -1,8 +1,10 @@
 //! Sorts the server's errors into those that pass and those that last. The code alone does not tell.
 
+use super::{Redactor, rejection};
 use crate::{
     manifest::{Part, locate},
     model::{Diagnostic, FieldPath, Object, Reason, State, Verdict},
+    schema::{Fault, Schema},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -26,6 +28,8 @@ pub struct Refusal {
     pub verdict: Verdict,
     /// The field at fault, and what to do about it.
     pub field: Option<(FieldPath, String)>,
+    /// The fields that the server objected to.
+    pub faults: Vec<Fault>,
     /// The server asked for fewer requests.
     pub throttled: bool,
 }
@@ -52,7 +56,10 @@ impl Refusal {
     /// The refusal at its place in the manifest.
     pub fn diagnostics(&self, object: &Object) -> Vec<Diagnostic> {
         let located = self.field.iter().map(|(path, fix)| (locate(object, path, Part::Value), fix));
-        located.map(|(place, fix)| Diagnostic::error(&self.verdict.message).at(place).fix(fix)).collect()
+        let own = located.map(|(place, fix)| Diagnostic::error(&self.verdict.message).at(place).fix(fix));
+        let mut diagnostics: Vec<_> = own.chain(self.faults.iter().map(|fault| fault.diagnostic(object))).collect();
+        diagnostics.sort_by_key(|diagnostic| (diagnostic.place.line, diagnostic.place.column));
+        diagnostics
     }
 
     pub fn passes(&self) -> bool {
@@ -62,7 +69,7 @@ impl Refusal {
 
 impl From<Verdict> for Refusal {
     fn from(verdict: Verdict) -> Self {
-        Self { verdict, field: None, throttled: false }
+        Self { verdict, field: None, faults: Vec::new(), throttled: false }
     }
 }
 
@@ -73,9 +80,29 @@ impl ServerError {
 
     /// An unknown field or a wrong type. The server reports these as its own fault, with HTTP 500.
     pub fn is_schema_mismatch(&self) -> bool {
-        ["failed to create typed patch object", "strict decoding error", "cannot be handled as a"]
-            .iter()
-            .any(|phrase| self.message.contains(phrase))
+        [
+            "failed to create typed patch object",
+            "failed to convert new object",
+            "strict decoding error",
+            "cannot be handled as a",
+        ]
+        .iter()
+        .any(|phrase| self.message.contains(phrase))
+    }
+
+    /// Classifies the error and puts it in plain words, without a Secret's values.
+    pub fn refusal_of(&self, object: &Object, published: Option<&Schema>) -> Refusal {
+        let mut refusal = self.classify();
+        if !refusal.passes() {
+            refusal.faults = rejection::faults(self, object, published);
+        }
+        // A denial keeps its words, which say who denied it.
+        if refusal.verdict.reason == Reason::Invalid && !refusal.faults.is_empty() {
+            let messages: Vec<String> = refusal.faults.iter().map(|fault| fault.message(object)).collect();
+            refusal.verdict.message = messages.join("; ");
+        }
+        refusal.verdict.message = Redactor::new([object]).clean(&refusal.verdict.message);
+        refusal
     }
 
     pub fn classify(&self) -> Refusal {

@@ -26,6 +26,7 @@ mod prune;
 mod retry;
 #[cfg(test)]
 mod tests;
+mod trial;
 mod watches;
 mod writes;
 
@@ -44,6 +45,7 @@ pub use self::{
     dossier::Dossier,
     event::{Action, Event, Filter, Means, Order, Outcome, Removal, Removed, Sighting, WatchId, WatchSpec},
     progress::Ending,
+    trial::{DryRun, Trial},
 };
 use crate::{
     graph::{DesiredSet, Graph, Index, Manifests, World},
@@ -218,7 +220,10 @@ impl Scheduler {
     }
 
     fn on_sources(&mut self, batch: Batch) {
-        for update in batch.updates {
+        for mut update in batch.updates {
+            if self.settings.rules.despite_errors {
+                update.objects.get_or_insert(std::mem::take(&mut update.salvaged));
+            }
             match self.manifests.update(update, &mut self.desired) {
                 Some(changed) => changed.iter().for_each(|id| self.touch(id)),
                 None => self.invalidate(Stale::Ids),
@@ -300,10 +305,12 @@ impl Scheduler {
         self.link == Link::Connecting || self.awaits_sources() || self.watches.is_warming() || self.has_invalid_input()
     }
 
-    /// Only `watch` carries on around a broken source.
+    /// Only `watch` and `check` carry on around a broken source.
     fn has_invalid_input(&self) -> bool {
         let mut diagnostics = self.manifests.diagnostics().chain(&self.desired.diagnostics);
-        self.settings.goal != Goal::Watch && diagnostics.any(|diagnostic| diagnostic.is_error())
+        self.settings.goal != Goal::Watch
+            && !self.settings.rules.despite_errors
+            && diagnostics.any(|diagnostic| diagnostic.is_error())
     }
 
     fn next_to_evaluate(&mut self) -> Option<Index> {

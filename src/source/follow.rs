@@ -140,6 +140,12 @@ impl Follower {
         };
         let path = format!("{}/{topic}", self.first).trim_start_matches('/').to_owned();
         let changed = before != warning;
-        changed.then(|| Update { source: 0, path, objects: Some(Vec::new()), diagnostics: Vec::from_iter(warning) })
+        changed.then(|| Update {
+            source: 0,
+            path,
+            objects: Some(Vec::new()),
+            salvaged: Vec::new(),
+            diagnostics: Vec::from_iter(warning),
+        })
     }
 }

@@ -73,6 +73,7 @@ impl Finding {
             let placed = if problem.place.file.is_some() { problem } else { problem.at(Place::file(&self.shown)) };
             (None, vec![placed])
         };
+        let mut salvaged = Vec::new();
         let (objects, diagnostics) = match self.content {
             Content::Gone => (Some(Vec::new()), Vec::new()),
             Content::Problem(problem) => held(problem),
@@ -83,10 +84,15 @@ impl Finding {
             ),
             Content::Bytes(bytes) => {
                 let reading = manifest::read(&self.shown, bytes);
-                ((!reading.has_errors()).then_some(reading.objects), reading.diagnostics)
+                if reading.has_errors() {
+                    salvaged = reading.objects;
+                    (None, reading.diagnostics)
+                } else {
+                    (Some(reading.objects), reading.diagnostics)
+                }
             }
         };
-        Update { source: self.source, path: self.stored, objects, diagnostics }
+        Update { source: self.source, path: self.stored, objects, salvaged, diagnostics }
     }
 }
 

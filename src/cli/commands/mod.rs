@@ -1,6 +1,7 @@
 //! One file per command.
 
 mod apply;
+mod check;
 mod down;
 mod plan;
 mod prune;
@@ -21,6 +22,8 @@ pub enum Command {
     Down(down::Args),
     /// Confirm that the running watch may delete its orphans
     Prune(prune::Args),
+    /// Report every problem that can be found without writing
+    Check(check::Args),
     /// Ask the running watch what a resource is waiting for
     Why(why::Args),
 }
@@ -33,6 +36,7 @@ impl Command {
             Self::Plan(args) => plan::run(args).await,
             Self::Down(args) => down::run(args).await,
             Self::Prune(args) => prune::run(&args),
+            Self::Check(args) => check::run(args).await,
             Self::Why(args) => why::run(&args),
         }
     }

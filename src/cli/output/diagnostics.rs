@@ -36,7 +36,10 @@ fn render(diagnostic: &Diagnostic) -> String {
     if let Some(fix) = diagnostic.fix.as_deref().filter(|_| diagnostic.place.excerpt.is_none()) {
         group = group.element(Level::HELP.message(printable(fix)));
     }
-    Renderer::styled().render(&[group]) + "\n"
+    // A blank line sets off one that takes several.
+    let text = Renderer::styled().render(&[group]);
+    let end = if text.contains('\n') { "\n\n" } else { "\n" };
+    text + end
 }
 
 fn point<'a>(group: Group<'a>, place: &'a Place, kind: AnnotationKind, label: Option<&'a str>) -> Group<'a> {

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{
     api::{Answer, Call, object_path},
+    explain::explain,
     session::Link,
 };
 use crate::{
@@ -55,7 +56,10 @@ pub async fn write(link: &Link, order: &Order) -> Outcome {
         }
         Ok(outcome) => return outcome,
         Err(Stop::Refused(refusal)) => refusal,
-        Err(Stop::Server(error)) => write.excuse(&error).await.map_or_else(|| error.classify(), Refusal::from),
+        Err(Stop::Server(error)) => match write.excuse(&error).await {
+            Some(verdict) => verdict.into(),
+            None => explain(&link.api, &error, &order.intent.object).await,
+        },
     };
     refusal.verdict.message = redactor().clean(&refusal.verdict.message);
     Outcome::Refused(refusal)

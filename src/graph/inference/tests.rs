@@ -16,7 +16,13 @@ fn controllers(objects: &[Vec<Value>]) -> Vec<String> {
     let text: String = objects.iter().flatten().map(|object| format!("---\n{object}\n")).collect();
     let reading = manifest::read("a.yaml", text.into_bytes());
     assert!(!reading.has_errors(), "{:#?}", reading.diagnostics);
-    let update = Update { source: 0, path: "a.yaml".into(), objects: Some(reading.objects), diagnostics: Vec::new() };
+    let update = Update {
+        source: 0,
+        path: "a.yaml".into(),
+        objects: Some(reading.objects),
+        salvaged: Vec::new(),
+        diagnostics: Vec::new(),
+    };
     let (mut manifests, rules) = (Manifests::default(), Rules::default());
     manifests.update(update, &mut DesiredSet::default());
     let desired = manifests.resolve(&Catalog::built_in(), &rules, "default");

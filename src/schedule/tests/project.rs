@@ -107,6 +107,12 @@ impl Project {
         let path = format!("{file}.yaml");
         let reading = manifest::read(&path, documents.join("---\n").into_bytes());
         assert!(!reading.has_errors(), "{:?}", reading.diagnostics);
-        Update { source: 0, path, objects: Some(reading.objects), diagnostics: reading.diagnostics }
+        Update {
+            source: 0,
+            path,
+            objects: Some(reading.objects),
+            salvaged: Vec::new(),
+            diagnostics: reading.diagnostics,
+        }
     }
 }

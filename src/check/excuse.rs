@@ -1,0 +1,39 @@
+//! Tells the refusals that say nothing about the manifest from those that do.
+
+use serde_json::Value;
+
+use super::{DryRuns, gaps::Gap};
+use crate::{
+    graph::DesiredSet,
+    model::{Json, Reason, ResourceId},
+    reconcile::Refusal,
+    schedule::{DryRun, Trial},
+};
+
+/// Why the dry run proved nothing, or `None` if a real write would be refused too.
+pub fn excuse(refusal: &Refusal, trial: &Trial, desired: &DesiredSet, runs: Option<&DryRuns>) -> Option<Gap> {
+    let says = |phrase: &str| refusal.verdict.message.contains(phrase);
+    let is_pending =
+        |id: &ResourceId| desired.contains(id) && !runs.and_then(|runs| runs.get(id)).is_some_and(is_in_place);
+    // Admission may want an object that no rule knows of, but then it tends to name it.
+    let is_named = |id: &ResourceId| id.name() != trial.intent.id.name() && says(&format!("\"{}\"", id.name()));
+    let lacks_prerequisite =
+        || trial.needs.iter().any(is_pending) || desired.iter().any(|(id, _)| is_named(id) && is_pending(id));
+    match refusal.verdict.reason {
+        Reason::WebhookUnavailable => Some(Gap::Webhook),
+        _ if says("does not support dry run") => Some(Gap::Webhook),
+        Reason::Forbidden if says(" cannot ") && says(" resource \"") => Some(Gap::Rights),
+        Reason::Retrying if says("namespaces \"") && says("not found") => Some(Gap::Namespace),
+        Reason::Forbidden if says("violates PodSecurity") => None,
+        Reason::Retrying | Reason::Denied | Reason::Forbidden if lacks_prerequisite() => Some(Gap::Prerequisite),
+        _ => refusal.passes().then_some(Gap::Unanswered),
+    }
+}
+
+/// Whether the cluster already holds what the manifest says, metadata aside.
+fn is_in_place(run: &DryRun) -> bool {
+    fn content(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+        object.entries().filter(|(key, _)| *key != "metadata" && *key != "status")
+    }
+    matches!(run, DryRun::Accepted { before: Some(before), after, .. } if content(before).eq(content(after)))
+}

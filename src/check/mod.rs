@@ -1,0 +1,146 @@
+//! Dry runs and the manifests' own schemas to diagnostics. Nothing here does I/O.
+
+mod excuse;
+mod gaps;
+
+use std::collections::HashMap;
+
+use self::{
+    excuse::excuse,
+    gaps::{Gap, Gaps},
+};
+use crate::{
+    graph::{DesiredSet, Role},
+    manifest::{Part, locate},
+    model::{Diagnostic, FieldPath, GroupKind, Object, Place, ResourceId, Severity, keys, kinds, nearest},
+    reconcile::{self, Refusal},
+    schedule::{DryRun, Trial},
+    schema::{Fault, Flaw, Schema},
+};
+
+pub type DryRuns = HashMap<ResourceId, DryRun>;
+
+/// The problems of every trial, then a note on what could not be checked. `runs` is `None` offline.
+pub fn judge(desired: &DesiredSet, trials: &[Trial], runs: Option<&DryRuns>) -> Vec<Diagnostic> {
+    let crds = desired.of(&kinds::CRD, None).filter(|(_, crd)| !crd.is_skipped());
+    let crds = crds.filter_map(|(id, crd)| Some((&crd.object.shape.crd()?.kind, id))).collect();
+    let mut judge = Judge { desired, runs, crds, schemas: HashMap::new(), gaps: Gaps::default(), found: Vec::new() };
+    trials.iter().for_each(|trial| judge.examine(trial));
+    judge.found.extend(judge.gaps.note());
+    judge.found
+}
+
+struct Judge<'a> {
+    desired: &'a DesiredSet,
+    runs: Option<&'a DryRuns>,
+    /// The CRDs in the manifests, by the kind that they define.
+    crds: HashMap<&'a GroupKind, &'a ResourceId>,
+    schemas: HashMap<(&'a GroupKind, &'a str), Option<Schema<'a>>>,
+    gaps: Gaps,
+    found: Vec<Diagnostic>,
+}
+
+impl<'a> Judge<'a> {
+    fn examine(&mut self, trial: &'a Trial) {
+        let (id, object) = (&trial.intent.id, &*trial.intent.object);
+        // Under another schema than the manifests', the server's answer says nothing either way.
+        let run = self.runs.and_then(|runs| runs.get(id)).filter(|_| !self.schema_will_change(id.kind()));
+        let gap = match run {
+            Some(DryRun::Accepted { after, warnings, .. }) => {
+                let dropped = reconcile::first_dropped(&object.body, after).filter(|_| warnings.is_empty());
+                let dropped = dropped.map(|path| Fault { path, flaw: Flaw::Dropped(None) });
+                self.found.extend(dropped.map(|fault| warning(fault.diagnostic(object))));
+                return self.found.extend(warnings.iter().map(|text| Diagnostic::warning(text).at(name(object))));
+            }
+            Some(DryRun::Immutable(refusal)) => return self.found.extend(immutable(refusal, object)),
+            Some(DryRun::Refused(refusal)) => match excuse(refusal, trial, self.desired, self.runs) {
+                Some(gap) => gap,
+                None => return self.found.extend(refused(refusal, object)),
+            },
+            None if self.crds.contains_key(id.kind()) => Gap::Crd,
+            None if self.runs.is_none() => Gap::Offline,
+            None => Gap::Kind,
+        };
+        self.gaps.add(gap, id);
+        self.found.extend(self.undefined(trial, gap));
+        self.validate(trial);
+    }
+
+    fn schema_will_change(&self, kind: &GroupKind) -> bool {
+        let Some(crd) = self.crds.get(kind) else { return false };
+        match self.runs.and_then(|runs| runs.get(crd)) {
+            Some(DryRun::Accepted { before: Some(before), after, .. }) => {
+                before["spec"]["versions"] != after["spec"]["versions"]
+            }
+            _ => self.desired.get(crd).is_some_and(|crd| crd.role == Role::Applied),
+        }
+    }
+
+    fn validate(&mut self, trial: &'a Trial) {
+        let object = &*trial.intent.object;
+        let Some(crd) = self.crds.get(&object.kind).and_then(|id| self.desired.get(id)) else { return };
+        let schema = self.schemas.entry((&object.kind, &object.version));
+        let Some(schema) = schema.or_insert_with(|| Schema::of_crd(&crd.object.body, &object.version)) else { return };
+        let is_mutated = trial.needs.iter().any(|need| need.is(&kinds::MUTATING_WEBHOOKS));
+        self.found.extend(schema.faults(object).iter().map(|fault| {
+            let diagnostic = fault.diagnostic(object);
+            match fault.flaw {
+                Flaw::Dropped(_) => warning(diagnostic),
+                Flaw::Missing | Flaw::Rule { .. } if is_mutated => {
+                    let message = format!("{}, unless its mutating webhook sees to that", diagnostic.message);
+                    warning(Diagnostic { message, ..diagnostic })
+                }
+                _ => diagnostic,
+            }
+        }));
+    }
+
+    /// A kind or a Namespace that `apply` would wait for. Only a warning, since an operator may create either.
+    fn undefined(&self, trial: &Trial, gap: Gap) -> Option<Diagnostic> {
+        let (id, object) = (&trial.intent.id, &trial.intent.object);
+        let at = |keys| locate(object, &FieldPath::of(keys), Part::Value);
+        if gap == Gap::Namespace {
+            let namespace = ResourceId::new(kinds::NAMESPACE, None, id.namespace()?);
+            let message = format!("{} is in neither the manifests nor the cluster", namespace.prose());
+            let problem = || Diagnostic::warning(message).at(at(&["metadata", "namespace"]));
+            return (!self.desired.contains(&namespace)).then(|| problem().fix("add it to the manifests"));
+        }
+        let known = self.desired.catalog.iter().map(|(kind, _)| kind).filter(|kind| kind.group == id.kind().group);
+        let fix = match nearest(&id.kind().kind, known.map(|kind| &*kind.kind)) {
+            _ if self.desired.catalog.get(id.kind()).is_some() => return None,
+            Some(kind) => format!("did you mean {kind}?"),
+            None if gap == Gap::Kind => "add its CRD to the manifests, unless an operator creates that".to_owned(),
+            None => return None,
+        };
+        Some(Diagnostic::warning(format!("nothing defines {}", id.kind())).at(at(&["kind"])).fix(fix))
+    }
+}
+
+fn refused(refusal: &Refusal, object: &Object) -> Vec<Diagnostic> {
+    let diagnostics = refusal.diagnostics(object);
+    if diagnostics.is_empty() {
+        vec![Diagnostic::error(&refusal.verdict.message).at(name(object))]
+    } else {
+        diagnostics
+    }
+}
+
+/// Nothing, where `apply` would get past it.
+fn immutable(refusal: &Refusal, object: &Object) -> Vec<Diagnostic> {
+    let replaced = object.declared.recreate.unwrap_or(object.kind == kinds::JOB || object.kind == kinds::POD);
+    // A Deployment's defaulted `rollingUpdate` is removed when its strategy changes.
+    let strategy = FieldPath::of(&["spec", "strategy", "rollingUpdate"]);
+    if replaced || matches!(&refusal.faults[..], [fault] if fault.path == strategy) {
+        return Vec::new();
+    }
+    let fix = format!("undo the change, or replace the object with --recreate or {}: \"true\"", keys::RECREATE);
+    refused(refusal, object).into_iter().map(|diagnostic| diagnostic.fix(&fix)).collect()
+}
+
+fn name(object: &Object) -> Place {
+    locate(object, &FieldPath::of(&["metadata", "name"]), Part::Value)
+}
+
+fn warning(diagnostic: Diagnostic) -> Diagnostic {
+    Diagnostic { severity: Severity::Warning, ..diagnostic }
+}

@@ -1,0 +1,108 @@
+//! `devapply check`
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::{
+    check,
+    cli::{
+        Failure, interrupt, output,
+        run::{End, Run, Target},
+    },
+    cluster::{self, Context, ContextArgs},
+    config::{Project, ProjectArgs},
+    model::{Diagnostic, Reason, Severity, Snapshot, count},
+    reconcile::Policy,
+    schedule::{Ending, Goal},
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  devapply check ./k8s
+  devapply check ./k8s --offline -o json")]
+pub struct Args {
+    #[command(flatten)]
+    project: ProjectArgs,
+
+    /// Use the manifests alone, with no cluster and no kubeconfig
+    #[arg(long)]
+    offline: bool,
+
+    /// Print the diagnostics to standard output
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+
+    #[command(flatten)]
+    context: ContextArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Json,
+}
+
+pub async fn run(args: Args) -> Result<(), Failure> {
+    let mut diagnostics = Vec::new();
+    let checked = examine(&args, &mut diagnostics).await;
+    diagnostics.sort_by_cached_key(|Diagnostic { place, .. }| {
+        (place.file.is_none(), place.file.clone(), place.line, place.column)
+    });
+    match args.output {
+        Some(Format::Json) => output::json(&json!({"diagnostics": diagnostics})),
+        None => diagnostics.iter().for_each(output::diagnostic),
+    }
+    let objects = count(checked?, "object");
+    let total = |severity| diagnostics.iter().filter(|it| it.severity == severity).count();
+    let warnings = match total(Severity::Warning) {
+        0 => String::new(),
+        warnings => format!(" and {}", count(warnings, "warning")),
+    };
+    match total(Severity::Error) {
+        0 => {
+            output::say(&format!("checked {objects}: no errors{warnings}"));
+            Ok(())
+        }
+        errors => Err(Failure::unsuccessful(format!("found {}{warnings}", count(errors, "error")))),
+    }
+}
+
+/// Returns how many objects it checked. What it found before a failure stays in `diagnostics`.
+async fn examine(args: &Args, diagnostics: &mut Vec<Diagnostic>) -> Result<usize, Failure> {
+    let mut project = Project::load_unnamed(&args.project).map_err(Failure::invalid)?;
+    project.rules.despite_errors = true;
+    let context = (!args.offline).then(|| Context::pin(&args.context)).transpose()?;
+    let namespace = || args.context.namespace.clone().unwrap_or_else(|| "default".to_owned());
+    let target = context.clone().map_or_else(|| Target::Offline(namespace()), Target::Cluster);
+    let mut run = Run::start(&project, target, Goal::Plan, Policy::default(), None);
+    let end = run.finish(Duration::from_secs(300), |_| {}).await;
+
+    let scheduler = run.engine.scheduler();
+    diagnostics.extend(planned(run.engine.snapshot(), args.offline));
+    // With no object at all, there is still something to report if the reason is a mistake in a file.
+    let has_mistakes = diagnostics.iter().any(|it| it.is_error() && it.place.line.is_some());
+    match scheduler.ending() {
+        Some(Ending::NoObjects) if has_mistakes => return Ok(0),
+        Some(Ending::NoObjects) => return Err(Failure::not_started("the sources hold no objects")),
+        _ if end? != End::Reached => return Err(Failure::unsuccessful("stopped before the cluster had been read")),
+        _ => {}
+    }
+    let trials = scheduler.trials();
+    let runs = match &context {
+        Some(context) => tokio::select! {
+            runs = cluster::dry_runs(context, scheduler.settings(), &trials) => Some(runs.map_err(Failure::not_started)?),
+            () = interrupt::listen()? => return Err(Failure::unsuccessful("interrupted")),
+        },
+        None => None,
+    };
+    diagnostics.extend(check::judge(scheduler.desired(), &trials, runs.as_ref()));
+    Ok(trials.len())
+}
+
+/// What reading and ordering found. Offline, an owner that is not in the manifests may well be in the cluster.
+fn planned(Snapshot { mut diagnostics, resources, .. }: Snapshot, offline: bool) -> Vec<Diagnostic> {
+    for orphan in resources.iter().filter(|resource| offline && resource.verdict.reason == Reason::OwnerMissing) {
+        diagnostics.retain(|diagnostic| diagnostic.message != orphan.verdict.message);
+    }
+    diagnostics
+}

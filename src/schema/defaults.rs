@@ -1,0 +1,25 @@
+//! Fills in a schema's defaults, as the server does before it validates.
+
+use serde_json::Value;
+
+use crate::model::Json;
+
+pub fn fill(node: &Value, value: &mut Value) {
+    if let Some(default) = node.get("default").filter(|_| value.is_null() && node["nullable"] != true) {
+        *value = default.clone();
+    }
+    match value {
+        Value::Object(fields) => {
+            for (key, property) in node["properties"].entries() {
+                if let Some(default) = property.get("default") {
+                    fields.entry(key).or_insert_with(|| default.clone());
+                }
+            }
+            for (key, field) in fields {
+                fill(node["properties"].get(key).unwrap_or(&node["additionalProperties"]), field);
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| fill(&node["items"], item)),
+        _ => {}
+    }
+}

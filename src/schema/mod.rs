@@ -1,0 +1,78 @@
+//! Validates an object against an OpenAPI schema, as the API server would. Nothing here does I/O.
+//!
+//! A JSON Schema crate would not do: what counts as unknown, null or a duplicate is Kubernetes' own. Whatever cannot be
+//! judged exactly as the server judges it passes.
+
+mod bounds;
+mod defaults;
+mod fault;
+mod rules;
+#[cfg(test)]
+mod tests;
+mod text;
+mod walk;
+
+use serde_json::Value;
+
+pub use self::fault::{Fault, Flaw, Type};
+use self::{rules::Rules, text::Patterns, walk::Walk};
+use crate::model::{Json, Object, kinds};
+
+/// One version of one kind. It keeps what it has compiled, so use it for many objects.
+pub struct Schema<'a> {
+    root: &'a Value,
+    /// What a `$ref` may name.
+    definitions: &'a Value,
+    patterns: Patterns,
+    rules: Rules,
+}
+
+impl<'a> Schema<'a> {
+    pub fn of_crd(crd: &'a Value, version: &str) -> Option<Self> {
+        let version = crd["spec"]["versions"].items().iter().find(|entry| entry["name"] == version)?;
+        Some(Self::new(version["schema"].get("openAPIV3Schema")?, &Value::Null))
+    }
+
+    /// The object's schema in a document that the cluster publishes under `/openapi/v3`.
+    pub fn published(document: &'a Value, object: &Object) -> Option<Self> {
+        let definitions = &document["components"]["schemas"];
+        let is_its = |kind: &Value| {
+            kind["group"] == *object.kind.group
+                && kind["kind"] == *object.kind.kind
+                && kind["version"] == object.version
+        };
+        let mut schemas = definitions.entries().map(|(_, schema)| schema);
+        let root = schemas.find(|schema| schema["x-kubernetes-group-version-kind"].items().iter().any(is_its))?;
+        Some(Self::new(root, definitions))
+    }
+
+    fn new(root: &'a Value, definitions: &'a Value) -> Self {
+        Self { root, definitions, patterns: Patterns::default(), rules: Rules::default() }
+    }
+
+    /// All of the object's faults but those of CEL rules.
+    pub fn field_faults(&self, object: &Object) -> Vec<Fault> {
+        if !kinds::is_built_in(&object.kind) {
+            return Walk::object(self, &self.defaulted(object));
+        }
+        // Go code validates a built-in kind, and reads null as absent. Its schema is exact about structure alone.
+        let mut faults = Walk::object(self, &object.body);
+        faults.retain(|fault| fault.flaw.is_structural() && fault.path.get(&object.body) != Some(&Value::Null));
+        faults
+    }
+
+    pub fn faults(&self, object: &Object) -> Vec<Fault> {
+        let mut faults = self.field_faults(object);
+        // A rule may take the types and the required fields for granted.
+        if !faults.iter().any(|fault| fault.flaw.is_structural() || fault.flaw == Flaw::Missing) {
+            faults.extend(self.rules.broken_by(self.root, &self.defaulted(object)));
+        }
+        faults
+    }
+
+    fn defaulted(&self, object: &Object) -> Value {
+        let mut body = object.body.clone();
+        defaults::fill(self.root, &mut body);
+        body
+    }
+}

@@ -1,0 +1,201 @@
+//! Descends through a value and its schema together.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::{Fault, Flaw, Schema, Type, bounds, text};
+use crate::model::{FieldPath, Json, nearest};
+
+const OBJECT_META: [&str; 15] = [
+    "annotations",
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "finalizers",
+    "generateName",
+    "generation",
+    "labels",
+    "managedFields",
+    "name",
+    "namespace",
+    "ownerReferences",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
+/// What becomes of a field that the schema does not name.
+#[derive(Clone, Copy, PartialEq)]
+enum Strays {
+    Refused,
+    /// Server-side apply lets them by anywhere below a schema that preserves them, and pruning then drops them.
+    Dropped,
+    /// A branch of `anyOf` and the like names only the fields that it constrains.
+    Ignored,
+}
+
+pub struct Walk<'a> {
+    schema: &'a Schema<'a>,
+    faults: Vec<Fault>,
+}
+
+impl<'a> Walk<'a> {
+    pub fn object(schema: &'a Schema<'a>, body: &Value) -> Vec<Fault> {
+        let mut walk = Self { schema, faults: Vec::new() };
+        walk.visit(schema.root, body, &FieldPath::default(), Strays::Refused);
+        walk.faults
+    }
+
+    fn report(&mut self, path: &FieldPath, flaws: impl IntoIterator<Item = Flaw>) {
+        self.faults.extend(flaws.into_iter().map(|flaw| Fault { path: path.clone(), flaw }));
+    }
+
+    fn visit(&mut self, node: &'a Value, value: &Value, path: &FieldPath, strays: Strays) {
+        if value.is_null() && node["nullable"] == true {
+            return;
+        }
+        let (node, expected) = self.resolve(node);
+        if let Some(expected) = expected.filter(|expected| !is_a(*expected, value)) {
+            return self.report(path, [Flaw::Expected(expected)]);
+        }
+        self.report(path, bounds::flaws(node, value));
+        match value {
+            Value::String(string) => self.report(path, text::flaws(node, string, &self.schema.patterns)),
+            Value::Array(items) => self.list(node, items, path, strays),
+            Value::Object(_) => self.map(node, value, path, strays),
+            _ => {}
+        }
+        self.branches(node, value, path);
+    }
+
+    /// Follows a `$ref`, which a published schema wraps in `allOf`, and reads the type.
+    fn resolve(&self, node: &'a Value) -> (&'a Value, Option<Type>) {
+        let reference = node["$ref"].as_str().or(node["allOf"][0]["$ref"].as_str());
+        let name = reference.and_then(|reference| reference.rsplit('/').next());
+        let node = name.map_or(node, |name| &self.schema.definitions[name]);
+        let expected = if name.is_some_and(|name| name.ends_with(".resource.Quantity")) {
+            Some(Type::Quantity)
+        } else if node["x-kubernetes-int-or-string"] == true || (name.is_some() && node["format"] == "int-or-string") {
+            Some(Type::IntOrString)
+        } else {
+            Type::named(node["type"].text())
+        };
+        (node, expected)
+    }
+
+    fn list(&mut self, node: &'a Value, items: &[Value], path: &FieldPath, strays: Strays) {
+        let mut seen = HashMap::new();
+        for (index, item) in items.iter().enumerate() {
+            let path = path.index(index);
+            self.visit(&node["items"], item, &path, strays.below(node));
+            let first = identity(node, item).map_or(index, |identity| *seen.entry(identity).or_insert(index));
+            self.report(&path, (first != index).then_some(Flaw::Repeats(first)));
+        }
+    }
+
+    fn map(&mut self, node: &'a Value, map: &Value, path: &FieldPath, strays: Strays) {
+        let (properties, others) = (&node["properties"], &node["additionalProperties"]);
+        let is_resource = path.0.is_empty() || node["x-kubernetes-embedded-resource"] == true;
+        let is_open = preserves(node) || *others == true || strays == Strays::Ignored;
+        let mut misspelt = Vec::new();
+        for (key, value) in map.entries() {
+            let path = path.key(key);
+            match properties.get(key).or(others.is_object().then_some(others)) {
+                named if is_resource && key == "metadata" => self.metadata(named, value, &path),
+                Some(child) => self.visit(child, value, &path, strays.below(node)),
+                None if is_open || (is_resource && (key == "apiVersion" || key == "kind")) => {}
+                None => {
+                    let known = nearest(key, properties.entries().map(|(name, _)| name.as_str()));
+                    misspelt.extend(known);
+                    let refused = strays == Strays::Refused && properties.entries().next().is_some();
+                    let flaw = if refused { Flaw::Unknown } else { Flaw::Dropped };
+                    self.report(&path, [flaw(known.map(str::to_owned))]);
+                }
+            }
+        }
+        let identity: &[&str] = if is_resource { &["apiVersion", "kind"] } else { &[] };
+        for key in node["required"].items().iter().map(Json::text).chain(identity.iter().copied()) {
+            // One typo is one mistake.
+            let is_missing = map.get(key).is_none() && !misspelt.contains(&key);
+            self.report(&path.key(key), is_missing.then_some(Flaw::Missing));
+        }
+    }
+
+    /// Every resource has the same metadata. Its schema can only add constraints.
+    fn metadata(&mut self, node: Option<&'a Value>, metadata: &Value, path: &FieldPath) {
+        for (key, _) in metadata.entries().filter(|(key, _)| !OBJECT_META.contains(&key.as_str())) {
+            self.report(&path.key(key), [Flaw::Unknown(nearest(key, OBJECT_META).map(str::to_owned))]);
+        }
+        if let Some(node) = node {
+            self.visit(node, metadata, path, Strays::Ignored);
+        }
+    }
+
+    fn branches(&mut self, node: &'a Value, value: &Value, path: &FieldPath) {
+        for branch in node["allOf"].items() {
+            self.visit(branch, value, path, Strays::Ignored);
+        }
+        let schema = self.schema;
+        let fits = |branch: &&'a Value| {
+            let mut walk = Self { schema, faults: Vec::new() };
+            walk.visit(branch, value, path, Strays::Ignored);
+            walk.faults.is_empty()
+        };
+        for (keyword, how_many, most) in [("anyOf", "at least one", usize::MAX), ("oneOf", "exactly one", 1)] {
+            let branches = node[keyword].items();
+            if !branches.is_empty() && !(1..=most).contains(&branches.iter().filter(fits).count()) {
+                self.report(path, [Flaw::invalid(choice(how_many, branches))]);
+            }
+        }
+        if node.get("not").filter(fits).is_some() {
+            self.report(path, [Flaw::invalid("it has a form that its schema forbids")]);
+        }
+    }
+}
+
+impl Strays {
+    fn below(self, node: &Value) -> Self {
+        if self == Self::Refused && preserves(node) { Self::Dropped } else { self }
+    }
+}
+
+fn preserves(node: &Value) -> bool {
+    node["x-kubernetes-preserve-unknown-fields"] == true
+}
+
+fn is_a(expected: Type, value: &Value) -> bool {
+    let is_integer = value.as_f64().is_some_and(|number| number.fract() == 0.0);
+    match expected {
+        Type::String => value.is_string(),
+        Type::Integer => is_integer,
+        Type::Number => value.is_number(),
+        Type::Boolean => value.is_boolean(),
+        Type::List => value.is_array(),
+        Type::Map => value.is_object(),
+        Type::IntOrString => is_integer || value.is_string(),
+        Type::Quantity => value.is_number() || value.as_str().is_some_and(text::is_quantity),
+    }
+}
+
+/// What no two items of this list may share.
+fn identity(list: &Value, item: &Value) -> Option<String> {
+    match list["x-kubernetes-list-type"].text() {
+        "set" => Some(item.to_string()),
+        "map" if item.is_object() => {
+            let keys = list["x-kubernetes-list-map-keys"].items().iter();
+            Some(keys.map(|key| item[key.text()].clone()).collect::<Value>().to_string())
+        }
+        _ => None,
+    }
+}
+
+/// Most choices are between required fields, and those can be named.
+fn choice(how_many: &str, branches: &[Value]) -> String {
+    let fields: Vec<String> = branches.iter().map(|branch| branch["required"].strings().join(" with ")).collect();
+    if fields.iter().any(String::is_empty) {
+        format!("must have {how_many} of the {} forms that its schema allows", branches.len())
+    } else {
+        format!("must have {how_many} of {}", fields.join(", "))
+    }
+}
