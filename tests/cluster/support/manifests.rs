@@ -185,3 +185,11 @@ impl Edit for str {
         self.replacen(from, to, 1)
     }
 }
+
+pub const BOILER_CRD: &str = include_str!("../../inputs/boiler-crd.yaml");
+
+/// A resource of [`BOILER_CRD`] with these lines, of which the first is line 7, as its spec.
+pub fn boiler(name: &str, spec: &[&str]) -> String {
+    let spec = spec.join("\n  ");
+    format!("---\napiVersion: $NS.example.com/v1\nkind: Boiler\nmetadata:\n  name: {name}\nspec:\n  {spec}\n")
+}
