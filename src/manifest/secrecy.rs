@@ -57,7 +57,7 @@ impl Exposure {
             _ if !key.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c)) => Self::Nothing,
             (Self::Whole, "data" | "stringData") if kind() != Some("ConfigMap") => Self::Keys,
             (Self::Whole, keys::LAST_APPLIED) => Self::Key,
-            (Self::Whole, "apiVersion" | "kind" | "metadata" | "type" | "immutable" | "items") => Self::Whole,
+            (Self::Whole, "apiVersion" | "kind" | "metadata" | "type" | "items") => Self::Whole,
             (Self::Whole, _) if !in_secret() => Self::Whole,
             // In `{password: hunter,two}`, the end of the value is a key with no value.
             (Self::Whole | Self::Keys, _) if !value.is_null() => Self::Key,

@@ -106,6 +106,9 @@ fn no_rejection_shows_a_secrets_values() {
     let project = Project::new();
     let manifests = secret("one", "hunter22").with("stringData", "strngData")
         + &secret("two", "hunter22").with("stringData:\n  value:", "data:\n-")
+        + &secret("flag", "hunter22")
+        + "immutable: hunter22\n"
+        + &secret("flow", "hunter22").with("\n  value: \"hunter22\"", " {value: hunter, two words: b}")
         + &secret("three", "hunter22").with("value", ".dockerconfigjson")
         + "type: kubernetes.io/dockerconfigjson\n";
     let printed = check(&project, &manifests);

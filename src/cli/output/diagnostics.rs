@@ -36,8 +36,9 @@ fn render(diagnostic: &Diagnostic) -> String {
     if let Some(fix) = diagnostic.fix.as_deref().filter(|_| diagnostic.place.excerpt.is_none()) {
         group = group.element(Level::HELP.message(printable(fix)));
     }
+    let places = [&diagnostic.place].into_iter().chain(&diagnostic.related).map(AsRef::as_ref);
+    let text = places.fold(Renderer::styled().render(&[group]), correct_column);
     // A blank line sets off one that takes several.
-    let text = Renderer::styled().render(&[group]);
     let end = if text.contains('\n') { "\n\n" } else { "\n" };
     text + end
 }
@@ -52,12 +53,11 @@ fn point<'a>(group: Group<'a>, place: &'a Place, kind: AnnotationKind, label: Op
     let text = printable(&excerpt.text);
     let offset = |characters| text.char_indices().nth(characters).map_or(text.len(), |(offset, _)| offset);
     let annotation = kind.span(offset(excerpt.start)..offset(excerpt.end)).label(label.map(printable));
-    let snippet = Snippet::source(text).line_start(line).annotation(annotation);
-    match place.column {
-        // The excerpt is a window on a long line, so the renderer would count the column wrongly.
-        Some(column) if column != excerpt.start + 1 => {
-            group.element(Origin::path(file).line(line).char_column(column)).element(snippet)
-        }
-        _ => group.element(snippet.path(file)),
-    }
+    group.element(Snippet::source(text).path(file).line_start(line).annotation(annotation))
+}
+
+/// The renderer counts columns in the excerpt, which may be a window on a long line or have parts hidden.
+fn correct_column(text: String, place: &Place) -> String {
+    let (Some(line), Some(column), Some(excerpt)) = (place.line, place.column, &place.excerpt) else { return text };
+    text.replacen(&format!(":{line}:{}\n", excerpt.start + 1), &format!(":{line}:{column}\n"), 1)
 }
