@@ -75,9 +75,8 @@ async fn graph(
     State(engine): State<Handle>,
     Query(query): Query<Vec<(String, String)>>,
 ) -> Result<Json<Picture>, ApiError> {
-    let focus = query.into_iter().filter(|(name, _)| name == "focus").map(|(_, id)| id.parse());
-    let focus = focus.collect::<Result<_, _>>().map_err(BadRequest)?;
-    graph::draw(engine.snapshot().await.ok_or(Stopping)?, focus).await.map(Json).ok_or(ApiError::Layout)
+    let request = graph::Request::parse(query).map_err(BadRequest)?;
+    graph::draw(engine.snapshot().await.ok_or(Stopping)?, request).await.map(Json).ok_or(ApiError::Layout)
 }
 
 async fn resource(

@@ -13,11 +13,11 @@ export async function fetchDetail(id) {
 }
 
 /**
- * @param {string | null} focus
+ * @param {string} query
  * @returns {Promise<Picture>}
  */
-export async function fetchGraph(focus) {
-  return (await request(focus ? `graph?${new URLSearchParams({ focus })}` : "graph")).json();
+export async function fetchGraph(query) {
+  return (await request(`graph?${query}`)).json();
 }
 
 /** @returns {Promise<Timeline>} */

@@ -6,7 +6,7 @@ import { button, element } from "./dom.js";
 
 const MARGIN = 20;
 const STEP = 1.25;
-const SCALE = { least: 0.1, legible: 0.7, natural: 1, most: 2 };
+const SCALE = { least: 0.05, legible: 0.7, natural: 1, most: 2 };
 /** A press that moves less than this is a click. */
 const SLOP = 4;
 
@@ -34,7 +34,8 @@ export class Camera {
     this.element.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
     this.element.addEventListener("focusin", ({ target }) => {
       if (!(target instanceof HTMLElement) || !target.matches(":focus-visible")) return;
-      this.reveal({ x: target.offsetLeft, y: target.offsetTop, width: target.offsetWidth, height: target.offsetHeight });
+      const { offsetLeft: x, offsetTop: y, offsetWidth: width, offsetHeight: height } = target;
+      this.reveal({ x, y, width, height });
     });
     new ResizeObserver(() => this.#fitted && this.#fit(this.#fitted)).observe(this.element);
   }
@@ -66,7 +67,9 @@ export class Camera {
   #fit(least) {
     const { x, y, width, height } = this.#bounds;
     const room = { width: this.element.clientWidth - 2 * MARGIN, height: this.element.clientHeight - 2 * MARGIN };
-    const scale = clamp(Math.min(room.width / width, room.height / height), least, SCALE.natural);
+    const [across, down] = [room.width / width, room.height / height];
+    // If it must be scrolled anyway, it may as well be easy to read.
+    const scale = clamp(down < least ? across : Math.min(across, down), least, SCALE.natural);
     // In the middle if it fits, and else from its start.
     const left = MARGIN + Math.max(0, room.width - width * scale) / 2;
     const top = MARGIN + Math.max(0, room.height - height * scale) / 2;

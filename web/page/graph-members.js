@@ -61,8 +61,9 @@ export class Members {
     const matching = all.filter(view.matches).sort((a, b) => severity(b.state) - severity(a.state));
     const share = matching.length < all.length ? `${number(matching.length)} of ` : "";
     setText(this.#title, share + count(all.length, "resource"));
-    setText(this.#rest, matching.length > LISTED ? `Search to find the other ${number(matching.length - LISTED)}.` : "");
     const listed = matching.slice(0, LISTED);
+    const rest = matching.length - listed.length;
+    setText(this.#rest, rest > 0 ? `Search to find the other ${number(rest)}.` : "");
     keepingFocus(() => reconcile(this.#list, listed, this.#draw, ({ id, state }) => `${state} ${id}`));
   }
 

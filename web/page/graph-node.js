@@ -9,6 +9,9 @@ import { icon } from "./views/icon.js";
 
 const WORST_FIRST = ["failed", "waiting", "progressing", "applying", "deleting", "orphaned", "ready", "skipped"];
 
+/** Names in a bundle tend to differ at the end, so a long one loses its middle and keeps this many characters. */
+const ENDING = 10;
+
 export class NodeView {
   #tally = element("span.tally");
   #mark = icon("");
@@ -19,6 +22,7 @@ export class NodeView {
     const kinds = [...new Set(members.map((id) => shortKind(id.slice(0, id.indexOf("/")))))];
     const kind = kinds.length > 2 ? count(kinds.length, "kind") : kinds.join(", ");
     const names = (kinds.length > 2 ? kinds : members.slice(0, 5).map((id) => id.split("/").at(-1))).join(", ");
+    const cut = members.length === 1 && names.length > 2 * ENDING ? -ENDING : names.length;
 
     this.node = node;
     /** What a sentence calls it. */
@@ -29,7 +33,7 @@ export class NodeView {
       this.#mark,
       element("span.kind", {}, kind),
       this.#tally,
-      element("b", {}, names),
+      element("b", {}, element("span.start", {}, names.slice(0, cut)), names.slice(cut)),
     );
     if (members.length > 1) this.element.ariaHasPopup = "dialog";
     Object.assign(this.element.style, { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` });

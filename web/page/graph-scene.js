@@ -56,9 +56,14 @@ export class Scene {
     return this.#nodes[this.#homes.get(id) ?? -1]?.node;
   }
 
-  /** @param {Picture} picture */
-  draw({ nodes, edges }) {
-    const focused = this.#nodes.find((view) => view.element === document.activeElement)?.node.members[0];
+  /**
+   * @param {Picture} picture
+   * @param {string | null} selected
+   */
+  draw({ nodes, edges }, selected) {
+    const held = this.#nodes.find((view) => view.element === document.activeElement)?.node.members;
+    // If a group had the focus, it passes to the member that was chosen from it.
+    const focused = held?.find((id) => id === selected) ?? held?.[0];
     this.#homes = new Map(nodes.flatMap(({ members }, index) => members.map((id) => [id, index])));
     this.#nodes = nodes.map((node, index) => this.#drawNode(node, index));
     this.#edges = edges.map((edge) => ({ ...edge, element: drawEdge(edge) }));
@@ -66,12 +71,14 @@ export class Scene {
       edge.element.onpointerenter = () => this.#explain([edge]);
       edge.element.onpointerleave = () => this.#explain([]);
     }
-    const arrows = vector("svg", { "aria-hidden": "true" }, ...this.#edges.map((edge) => edge.element));
+    // An edge to a controller always shows its rule, so it goes on top.
+    const stacked = this.#edges.toSorted((a, b) => Number(a.rule === "controller") - Number(b.rule === "controller"));
+    const arrows = vector("svg", { "aria-hidden": "true" }, ...stacked.map((edge) => edge.element));
     this.element.replaceChildren(arrows, ...this.#nodes.map((view) => view.element));
     this.element.classList.toggle("sparse", edges.length <= FEW_EDGES);
     this.#point(undefined);
 
-    const heir = this.#nodes[this.#homes.get(focused ?? "") ?? -1];
+    const heir = this.#nodes[this.#homes.get(focused ?? selected ?? "") ?? -1];
     const entry = heir ?? this.#nodes.toSorted((a, b) => a.node.x - b.node.x || a.node.y - b.node.y)[0];
     if (entry) entry.element.tabIndex = 0;
     if (focused) entry?.element.focus({ preventScroll: true });
@@ -97,7 +104,8 @@ export class Scene {
     const box = view.element;
     box.onclick = () => this.#open(node);
     box.onkeydown = (event) => this.#step(node, event);
-    box.onpointerenter = () => this.#point(index);
+    // Not on entering, which also happens when a new layout puts a box under a resting pointer.
+    box.onpointermove = () => this.#pointed !== index && this.#point(index);
     box.onpointerleave = box.onblur = () => this.#point(undefined);
     box.onfocus = () => {
       // The graph is one stop for the Tab key.

@@ -2,7 +2,7 @@
 
 import { fetchGraph } from "./client.js";
 import { button, element, setText } from "./dom.js";
-import { count } from "./format.js";
+import { count, number } from "./format.js";
 import { Camera } from "./graph-camera.js";
 import { Members } from "./graph-members.js";
 import { Scene } from "./graph-scene.js";
@@ -10,6 +10,7 @@ import { Shape } from "./graph-shape.js";
 import { refresher } from "./refresh.js";
 
 /** @import { GraphNode, Picture } from "./api.js" */
+/** @import { Store } from "./store.js" */
 /** @import { Drawing, Host, View } from "./view.js" */
 
 /** @type {Record<string, string>} */
@@ -22,10 +23,8 @@ const GROUPINGS = { kind: ", grouped by kind", stage: ", grouped by depth" };
 export function createGraph(host) {
   /** @type {View | undefined} */
   let view;
-  /** @type {string | null} The resource whose chain alone is wanted. */
-  let focus = null;
-  /** @type {string | null | undefined} The same, of the picture on show. */
-  let shownFocus;
+  /** @type {{ asked?: string, shown?: string }} */
+  const query = {};
 
   const shape = new Shape();
   const members = new Members(host);
@@ -33,8 +32,8 @@ export function createGraph(host) {
   const scene = new Scene(caption, open);
   const camera = new Camera(scene.element);
   const status = element("p.graph-status", { role: "status" }, "Laying out the graph…");
-  const narrow = button("", { "aria-pressed": "true", "aria-keyshortcuts": "f" }, toggleNarrow, "Only its chain");
-  narrow.title = "Leave out what is not connected to the selected resource (f)";
+  const narrow = toggle("Only its chain", "f", true);
+  const byKind = toggle("By kind", "g", false);
 
   const refresh = refresher(load, (why) => {
     setText(status, `The graph is out of date: ${why}`);
@@ -42,38 +41,45 @@ export function createGraph(host) {
   });
 
   async function load() {
-    const asked = focus;
+    const { asked = "" } = query;
     const picture = await fetchGraph(asked);
-    if (asked !== focus || !view) return;
-    scene.draw(picture);
-    paint(view);
-    camera.frame(scene.bounds, shownFocus !== asked);
-    if (asked) camera.reveal(scene.boxOf(asked));
-    shownFocus = asked;
-    setText(status, describe(picture, asked));
+    if (asked !== query.asked || !view) return;
+    scene.draw(picture, view.selected);
+    scene.paint(view);
+    camera.frame(scene.bounds, asked !== query.shown);
+    if (view.selected && asked !== query.shown) camera.reveal(scene.boxOf(view.selected));
+    query.shown = asked;
+    setText(status, describe(picture, view.store, new URLSearchParams(asked).has("focus")));
   }
 
   /** @param {View} next */
   function update(next) {
     view = next;
-    const wanted = narrow.ariaPressed === "true" ? view.selected : null;
-    if (shape.changed(view.store) || wanted !== focus) {
-      focus = wanted;
+    const wanted = new URLSearchParams();
+    if (view.selected && narrow.ariaPressed === "true") wanted.set("focus", view.selected);
+    if (byKind.ariaPressed === "true") wanted.set("grouping", "kind");
+    if (shape.changed(view.store) || String(wanted) !== query.asked) {
+      query.asked = String(wanted);
       refresh();
     }
     narrow.hidden = !view.selected;
-    paint(view);
+    scene.paint(view);
+    members.paint(view);
   }
 
-  /** @param {View} current */
-  function paint(current) {
-    scene.paint(current);
-    members.paint(current);
-  }
-
-  function toggleNarrow() {
-    narrow.ariaPressed = String(narrow.ariaPressed !== "true");
-    if (view) update(view);
+  /**
+   * @param {string} label
+   * @param {string} key
+   * @param {boolean} pressed
+   */
+  function toggle(label, key, pressed) {
+    const flip = () => {
+      made.ariaPressed = String(made.ariaPressed !== "true");
+      if (view) update(view);
+    };
+    const attributes = { "aria-pressed": String(pressed), "aria-keyshortcuts": key, title: `${label} (${key})` };
+    const made = button("", attributes, flip, label);
+    return made;
   }
 
   /** @param {GraphNode} node */
@@ -82,16 +88,19 @@ export function createGraph(host) {
     else if (view) members.open(ids, view);
   }
 
-  const bar = element("div.graph-bar", {}, status, narrow, ...camera.controls);
+  const bar = element("div.graph-bar", {}, status, narrow, byKind, ...camera.controls);
   return { element: element("div.graph", {}, bar, camera.element, members.element, caption), update };
 }
 
 /**
  * @param {Picture} picture
- * @param {string | null} focus
+ * @param {Store} store
+ * @param {boolean} focused
  */
-function describe({ nodes, grouping }, focus) {
-  const total = nodes.reduce((sum, node) => sum + node.members.length, 0);
-  if (total === 0) return focus ? "The selected resource is not in the graph." : "No resources yet.";
-  return `${count(total, "resource")}${focus ? " in this chain" : ""}${GROUPINGS[grouping] ?? ""}`;
+function describe({ nodes, grouping }, store, focused) {
+  const ids = nodes.flatMap((node) => node.members);
+  if (ids.length === 0) return focused ? "The selected resource is not in the graph." : "No resources yet.";
+  const outside = ids.filter((id) => store.external.has(id)).length;
+  const rest = outside > 0 ? ` and ${number(outside)} in no manifest` : "";
+  return `${focused ? "A chain of " : ""}${count(ids.length - outside, "resource")}${rest}${GROUPINGS[grouping] ?? ""}`;
 }

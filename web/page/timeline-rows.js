@@ -94,14 +94,14 @@ export class Rows {
       if (to !== null) bar.style.setProperty("--to", String(to - this.#start));
       return bar;
     });
-    const [from, to] = [spans[0]?.from ?? 0, spans.length > 0 ? spans.at(-1)?.to : 0];
+    const [from, to] = [spans[0]?.from ?? 0, spans.at(-1)?.to];
     const story = [critical && "on the critical path", ...bars.map((bar) => bar.title), `now ${state}`];
     const line = element(
       critical ? "div.timeline-row.critical" : "div.timeline-row",
       { role: "option", "data-row": id, "aria-label": [id, ...story].filter(Boolean).join(", ") },
       element("span.who", { "data-state": state }, icon(state), resourceName(id)),
       element("span.track", {}, ...bars),
-      typeof to === "number" ? element("span.time", {}, elapsed(to - from)) : element("span.time", { "data-since": `${from}` }),
+      element("span.time", to === null ? { "data-since": String(from) } : {}, elapsed((to ?? from) - from)),
     );
     line.onclick = () => this.#host.select(id === this.#selected ? null : id);
     return line;

@@ -23,7 +23,7 @@ const LABEL_WIDTH = 70;
 export function createTimeline(host) {
   /** @type {View | undefined} */
   let view;
-  /** @type {(Timeline & { path: TimelineRow[], received: number }) | undefined} */
+  /** @type {(Timeline & { path: TimelineRow[], prelude: string, received: number }) | undefined} */
   let run;
 
   const rows = new Rows(host);
@@ -41,7 +41,7 @@ export function createTimeline(host) {
   const refresh = refresher(
     async () => {
       const timeline = await fetchTimeline();
-      run = { ...timeline, path: criticalPath(timeline), received: performance.now() };
+      run = { ...timeline, path: criticalPath(timeline), prelude: prelude(timeline), received: performance.now() };
       show();
     },
     (why) => setText(note, `The timeline is out of date: ${why}`),
@@ -79,9 +79,10 @@ export function createTimeline(host) {
     rows.tick(now);
 
     const cost = greatestCost(run.path, now);
-    const total = `${run.end === null ? "This run has taken" : "The latest run took"} ${elapsed(length)}`;
+    const time = elapsed(length);
+    const total = run.end === null ? `This run has taken ${time} so far` : `The latest run took ${time}`;
     const path = `Its critical path has ${count(run.path.length, "resource")}`;
-    setText(lead, `${total}${run.end === null ? " so far" : ""}. ${cost ? `${path}, and the slowest step is ` : ""}`);
+    setText(lead, `${total}${run.prelude}. ${cost ? `${path}, and the slowest step is ` : ""}`);
     reconcile(culprit, cost ? [cost.id] : [], resourceLink);
     setText(tail, cost ? ` ${activity(cost.state)}: ${elapsed(cost.time)}.` : "");
   }
@@ -97,6 +98,15 @@ export function createTimeline(host) {
       show();
     },
   };
+}
+
+/**
+ * Accounts for a noticeable blank before the first bar: a resource has no row until its source has been read.
+ * @param {Timeline} timeline
+ */
+function prelude({ start, end, now, rows }) {
+  const blank = rows.reduce((first, { spans }) => Math.min(first, spans[0]?.from ?? first), end ?? now) - start;
+  return blank > ((end ?? now) - start) / 10 ? `, ${elapsed(blank)} of it to read the sources` : "";
 }
 
 /** @param {number} time */

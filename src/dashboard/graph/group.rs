@@ -15,10 +15,11 @@ use crate::model::GroupKind;
 const STAGES: usize = 16;
 
 /// From the finest to the coarsest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Grouping {
     /// The same kind and the same neighbours. An edge holds for every member.
+    #[default]
     Alike,
     /// The same kind at the same depth. An edge holds for some members.
     Kind,

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::outline::Outline;
 use crate::model::{ResourceId, Rule};
 
-const NODE_WIDTH: f64 = 184.0;
+const NODE_WIDTH: f64 = 208.0;
 const NODE_HEIGHT: f64 = 38.0;
 
 #[derive(Debug, Serialize)]

@@ -14,6 +14,30 @@ use tokio::{sync::Semaphore, task};
 use self::{group::Grouping, layout::Layout, outline::Outline, scope::Scope};
 use crate::model::{ResourceId, Snapshot};
 
+/// What a client asks to see.
+#[derive(Default)]
+pub struct Request {
+    /// Empty for everything.
+    focus: Vec<ResourceId>,
+    finest: Grouping,
+}
+
+impl Request {
+    pub fn parse(query: Vec<(String, String)>) -> Result<Self, String> {
+        let mut request = Self::default();
+        for (name, value) in query {
+            match (name.as_str(), value.as_str()) {
+                ("focus", id) => request.focus.push(id.parse()?),
+                ("grouping", "alike") => request.finest = Grouping::Alike,
+                ("grouping", "kind") => request.finest = Grouping::Kind,
+                ("grouping", other) => return Err(format!("{other:?} is not a grouping; use alike or kind")),
+                _ => {}
+            }
+        }
+        Ok(request)
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub struct Picture {
     grouping: Grouping,
@@ -22,11 +46,12 @@ pub struct Picture {
 }
 
 impl Picture {
-    /// Of everything, or of the chains through `focus`, with the finest grouping that can still be read.
-    fn new(snapshot: &Snapshot, focus: &[ResourceId]) -> Self {
-        let scope = Scope::new(snapshot, focus);
+    /// With the finest grouping that can still be read.
+    fn new(snapshot: &Snapshot, request: &Request) -> Self {
+        let scope = Scope::new(snapshot, &request.focus);
         let (grouping, outline) = [Grouping::Alike, Grouping::Kind]
             .into_iter()
+            .filter(|grouping| *grouping >= request.finest)
             .find_map(|grouping| Some((grouping, Outline::new(&scope, grouping).readable()?)))
             .unwrap_or_else(|| (Grouping::Stage, Outline::new(&scope, Grouping::Stage).reduced()));
         Self { grouping, layout: Layout::new(outline) }
@@ -35,13 +60,13 @@ impl Picture {
 
 /// Draws off the async threads, one picture at a time, so that many open pages cannot take the scheduler's cores.
 /// Gives `None` if the layout crate panics.
-pub async fn draw(snapshot: Snapshot, focus: Vec<ResourceId>) -> Option<Picture> {
+pub async fn draw(snapshot: Snapshot, request: Request) -> Option<Picture> {
     static TURN: Semaphore = Semaphore::const_new(1);
     let turn = TURN.acquire().await.ok()?;
     let drawing = task::spawn_blocking(move || {
         // Held here, because the work goes on when a client hangs up.
         let _turn = turn;
-        Picture::new(&snapshot, &focus)
+        Picture::new(&snapshot, &request)
     });
     drawing.await.ok()
 }

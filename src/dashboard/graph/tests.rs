@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Grouping, Picture, layout::Node};
+use super::{Grouping, Picture, Request, layout::Node};
 use crate::model::{Dependency, Moment, Reason, Resource, ResourceId, Rule, Snapshot, Verdict};
 
 /// Each pair is what is waited for, and what waits. A Deployment is waited for as a controller.
@@ -20,16 +20,16 @@ fn snapshot(edges: &[(impl AsRef<str>, impl AsRef<str>)]) -> Snapshot {
 }
 
 /// The edges of the picture, as `a+b > c`.
-fn drawn(edges: &[(&str, &str)], focus: &[&str]) -> Vec<String> {
-    let focus: Vec<_> = focus.iter().map(|id| id.parse().unwrap()).collect();
-    let layout = Picture::new(&snapshot(edges), &focus).layout;
+fn drawn(edges: &[(&str, &str)], query: &[(&str, &str)]) -> Vec<String> {
+    let request = Request::parse(query.iter().map(|&(name, value)| (name.into(), value.into())).collect()).unwrap();
+    let layout = Picture::new(&snapshot(edges), &request).layout;
     let name = |node: usize| layout.nodes[node].members.iter().map(ResourceId::name).collect::<Vec<_>>().join("+");
     layout.edges.iter().map(|edge| format!("{} > {}", name(edge.from), name(edge.to))).collect()
 }
 
 #[track_caller]
 fn assert_tidy(snapshot: &Snapshot) -> Grouping {
-    let Picture { grouping, layout } = Picture::new(snapshot, &[]);
+    let Picture { grouping, layout } = Picture::new(snapshot, &Request::default());
     let hits = |node: &Node, [left, top]: [f64; 2], [right, bottom]: [f64; 2]| {
         left < node.x + node.width && node.x < right && top < node.y + node.height && node.y < bottom
     };
@@ -53,6 +53,12 @@ fn a_group_has_one_kind_and_the_same_neighbours() {
 }
 
 #[test]
+fn grouping_by_kind_ignores_neighbours_but_not_depth() {
+    let edges = [("A/a", "B/one"), ("A/b", "B/two"), ("B/two", "B/later")];
+    assert_eq!(drawn(&edges, &[("grouping", "kind")]), ["a+b > one+two", "one+two > later"]);
+}
+
+#[test]
 fn an_implied_edge_is_dropped_unless_it_is_to_a_controller() {
     assert_eq!(drawn(&[("A/a", "B/b"), ("B/b", "C/c"), ("A/a", "C/c")], &[]), ["a > b", "b > c"]);
     let edges = [("Deployment/a", "B/b"), ("B/b", "C/c"), ("Deployment/a", "C/c")];
@@ -68,13 +74,13 @@ fn a_cycle_is_drawn_and_keeps_a_way_in() {
 #[test]
 fn focus_keeps_both_directions_of_the_chain_and_no_siblings() {
     let edges = [("A/a", "B/one"), ("A/a", "B/two"), ("B/one", "C/c"), ("B/two", "C/c"), ("D/d", "C/c")];
-    assert_eq!(drawn(&edges, &["B/one"]), ["a > one", "one > c"]);
+    assert_eq!(drawn(&edges, &[("focus", "B/one")]), ["a > one", "one > c"]);
 }
 
 #[test]
 fn nothing_to_show_is_an_empty_picture() {
-    assert!(Picture::new(&Snapshot::default(), &[]).layout.nodes.is_empty());
-    assert!(drawn(&[("A/a", "B/b")], &["C/unknown"]).is_empty());
+    assert!(Picture::new(&Snapshot::default(), &Request::default()).layout.nodes.is_empty());
+    assert!(drawn(&[("A/a", "B/b")], &[("focus", "C/unknown")]).is_empty());
 }
 
 #[test]
