@@ -74,7 +74,7 @@ function reasonFor({ rule, because }) {
 /** @param {Condition} condition */
 function condition({ type, status, reason, message, since }) {
   // True is not always good, as in Degraded, so a condition takes no colour.
-  const title = [element("b", {}, type), element("span", {}, status), reason && element("span.tag", {}, reason)];
+  const title = [element("b", {}, `${type}:`), element("span", {}, status), reason && element("span.tag", {}, reason)];
   return entry(null, [...title, since ? age(since) : null], message);
 }
 

@@ -6,17 +6,6 @@ import { resourceName } from "./name.js";
 
 /** @import { Target } from "./actions.js" */
 
-/**
- * What else is lost, by kind.
- * @type {Record<string, string>}
- */
-const CONSEQUENCES = {
-  Namespace: "Everything in it is deleted too.",
-  "CustomResourceDefinition.apiextensions.k8s.io": "Every object of its kind is deleted too.",
-  PersistentVolumeClaim: "Its data may be lost.",
-  PersistentVolume: "Its data may be lost.",
-};
-
 const dialog = find("#confirm", HTMLDialogElement);
 
 /**
@@ -38,12 +27,5 @@ export function withdrawConfirmation() {
 
 /** @param {Target} orphan */
 function item({ id, message }) {
-  const consequence = CONSEQUENCES[id.slice(0, id.indexOf("/"))];
-  return element(
-    "li",
-    {},
-    resourceName(id),
-    element("p.aside", {}, message),
-    consequence && element("p.consequence", {}, consequence),
-  );
+  return element("li", {}, resourceName(id), element("p.aside", {}, message));
 }

@@ -17,7 +17,7 @@ export function showHeader(summary) {
     element("span", { "data-state": state }, text),
   );
   reconcile(find("#headline"), [headline], ({ state, text }) =>
-    element("span", { "data-state": state }, icon(state), text),
+    button("", { "data-state": state, "data-focus": "headline", title: "Show why" }, goToTop, icon(state), text),
   );
   showCounts(new Map(counts));
 
@@ -30,6 +30,12 @@ export function showHeader(summary) {
   progress.setAttribute("aria-valuenow", String(settled));
   progress.setAttribute("aria-valuemax", String(resources.length));
   reconcile(progress, counts, segment);
+}
+
+/** What the headline sums up is at the top of the unfiltered list. */
+function goToTop() {
+  navigate({ view: "list", search: "", states: [] });
+  find("main").scrollTop = 0;
 }
 
 /** @param {Map<string, number>} totals By state. */
