@@ -29,6 +29,10 @@ const FLAGS: [&str; 10] = [
     "--disable-sync",
 ];
 
+/// WebDriver's codes, for [`Browser::press`].
+pub const ENTER: &str = "\u{e007}";
+pub const ESCAPE: &str = "\u{e00c}";
+
 /// One window. A call that fails panics.
 pub struct Browser {
     driver: Driver,
@@ -45,7 +49,7 @@ impl Browser {
             flags.push("--no-sandbox");
         }
         let options = json!({ "goog:chromeOptions": { "binary": chromium, "args": flags } });
-        let session = driver.post("session", json!({ "capabilities": { "alwaysMatch": options } }));
+        let session = driver.post("session", json!({ "capabilities": { "alwaysMatch": options } })).unwrap();
         let browser = Self { driver, session: session["sessionId"].as_str().unwrap().to_owned() };
         browser.command("url", json!({ "url": url }));
         browser
@@ -77,14 +81,45 @@ impl Browser {
         });
     }
 
+    /// Waits until no element that matches is shown.
+    #[track_caller]
+    pub fn misses(&self, selector: &str) {
+        until(&format!("{selector} to go"), || self.text(selector).is_none().then_some(()));
+    }
+
+    /// Clicks the first element that matches, once it is there and nothing covers it.
+    #[track_caller]
+    pub fn click(&self, selector: &str) {
+        until(&format!("a click on {selector}"), || {
+            let found = self.attempt("element", json!({ "using": "css selector", "value": selector })).ok()?;
+            let element = found.as_object()?.values().next()?.as_str()?;
+            self.attempt(&format!("element/{element}/click"), json!({})).ok()
+        });
+    }
+
+    /// Presses a key for each character, wherever the focus is.
+    pub fn press(&self, keys: &str) {
+        let stroke = |key| ["keyDown", "keyUp"].map(|action| json!({ "type": action, "value": key }));
+        let strokes: Vec<Value> = keys.chars().flat_map(stroke).collect();
+        self.command("actions", json!({ "actions": [{ "type": "key", "id": "keyboard", "actions": strokes }] }));
+    }
+
+    pub fn reload(&self) {
+        self.command("refresh", json!({}));
+    }
+
     /// Saves the window as a PNG.
     pub fn screenshot(&self, file: &Path) {
         let url = format!("{}/session/{}/screenshot", self.driver.url, self.session);
-        let image = value(self.driver.http.get(url).call());
+        let image = value(self.driver.http.get(url).call()).unwrap();
         fs::write(file, BASE64_STANDARD.decode(image.as_str().unwrap()).unwrap()).unwrap();
     }
 
     fn command(&self, name: &str, body: Value) -> Value {
+        self.attempt(name, body).unwrap()
+    }
+
+    fn attempt(&self, name: &str, body: Value) -> Result<Value, String> {
         self.driver.post(&format!("session/{}/{name}", self.session), body)
     }
 }
@@ -133,7 +168,7 @@ impl Driver {
         Self { http, url: format!("http://127.0.0.1:{port}"), folder, process, guardian }
     }
 
-    fn post(&self, path: &str, body: Value) -> Value {
+    fn post(&self, path: &str, body: Value) -> Result<Value, String> {
         value(self.http.post(format!("{}/{path}", self.url)).content_type("application/json").send(body.to_string()))
     }
 }
@@ -146,11 +181,10 @@ impl Drop for Driver {
     }
 }
 
-fn value(reply: Result<http::Response<ureq::Body>, ureq::Error>) -> Value {
+fn value(reply: Result<http::Response<ureq::Body>, ureq::Error>) -> Result<Value, String> {
     let mut reply = reply.unwrap();
     let mut body: Value = serde_json::from_reader(reply.body_mut().as_reader()).unwrap();
-    assert!(reply.status().is_success(), "WebDriver refused: {}", body["value"]["message"]);
-    body["value"].take()
+    if reply.status().is_success() { Ok(body["value"].take()) } else { Err(body["value"]["message"].to_string()) }
 }
 
 fn find(setting: &str, names: &[&str]) -> PathBuf {

@@ -1,28 +1,9 @@
-//! The dashboard's page, in a real browser.
+//! The page follows the files, the cluster and devapply itself.
 
 use std::{fs, path::Path};
 
-use serde_json::json;
-
-use crate::support::{Project, browser::Browser, manifests::*, until};
-
-/// Opens the page, and leaves a mark on it that a reload would wipe.
-fn open(url: &str) -> Browser {
-    let page = Browser::open(url);
-    page.run("window.marked = true");
-    page
-}
-
-#[track_caller]
-fn assert_never_reloaded(page: &Browser) {
-    assert_eq!(page.run("return window.marked"), true);
-}
-
-/// The selector for the row of a resource such as `Widget/one`.
-fn row(resource: &str) -> String {
-    let (kind, name) = resource.split_once('/').unwrap();
-    format!("[data-id^='{kind}'][data-id$='/{name}']")
-}
+use super::{assert_no_error_or_reload, open, row, select};
+use crate::support::{Project, manifests::*};
 
 /// This also leaves the README's picture in `target/tmp/dashboard.png`.
 #[test]
@@ -42,14 +23,17 @@ fn waiting_turns_ready_with_no_reload() {
     page.sees(&format!("{} .state", row("Greeting/hello")), "waiting");
     page.sees(&format!("{} .because", row("Greeting/hello")), "its ServiceAccount may");
     page.sees(".card", "blocks 1 resource");
+    select(&page, "Greeting/hello");
+    page.sees("#pane [aria-label=History]", "waiting");
     page.screenshot(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("dashboard.png"));
 
     sandbox.release("quickstart", "greeter");
     page.sees("#headline", "Ready");
+    page.sees("#standing .state", "ready");
     page.sees(&format!("{} .state", row("Greeting/hello")), "ready");
     assert_eq!(page.text(".card"), None);
     assert_eq!(page.run("return document.title"), "Ready · quickstart · devapply");
-    assert_never_reloaded(&page);
+    assert_no_error_or_reload(&page);
 }
 
 #[test]
@@ -69,9 +53,9 @@ fn edits_appear_as_they_are_saved() {
     assert_eq!(page.text("#problems mark").unwrap(), "true");
 
     project.write("k8s/a.yaml", config_map("one", "1"));
-    until("the second row to go", || page.text(&row("ConfigMap/two")).is_none().then_some(()));
+    page.misses(&row("ConfigMap/two"));
     page.sees("#headline", "Ready");
-    assert_never_reloaded(&page);
+    assert_no_error_or_reload(&page);
 }
 
 #[test]
@@ -84,26 +68,6 @@ fn a_failed_object_is_one_problem_with_its_line() {
 
     page.sees("#problems .excerpt", "apps/v1beta1");
     assert_eq!(page.text("#headline").unwrap(), "1 problem");
-}
-
-#[test]
-#[ignore = "needs Chromium and chromedriver"]
-fn markup_in_a_message_or_a_log_line_stays_text() {
-    const MARKUP: &str = "<img src=x><i>oops</i>";
-    let project = Project::new();
-    project.sandbox.crash(&project.namespace, "web", MARKUP);
-    project.write("k8s/a.yaml", crd("Widget") + &custom("Widget", "one", 1) + &deployment("web", 0));
-    let watch = project.watch("k8s");
-    let page = open(&watch.url);
-
-    watch.until("Widget/one", "ready");
-    let status = json!({"status": {"conditions": [{"type": "Ready", "status": "False", "message": MARKUP}]}});
-    project.sandbox.patch(&project.url("widgets/one/status"), "tester", status);
-
-    page.sees(&row("Widget/one"), MARKUP);
-    page.sees("#problems", "CrashLoopBackOff");
-    page.sees("#problems pre", MARKUP);
-    assert_eq!(page.run("return document.querySelectorAll('img, i').length"), 0);
 }
 
 #[test]
@@ -121,9 +85,14 @@ fn page_reconnects_after_a_restart_and_forgets_the_old_state() {
     page.sees("#banner", "last known state");
 
     project.write("k8s/a.yaml", config_map("after", "1"));
-    let _watch = project.watch(&format!("k8s --port {port}"));
+    // Another set, so that no prune takes the old row away.
+    let _watch = project.watch(&format!("k8s --port {port} --set-name other"));
     page.sees(&row("ConfigMap/after"), "ready");
     assert_eq!(page.text(&row("ConfigMap/before")), None);
     assert_eq!(page.text("#banner .notice"), None);
-    assert_never_reloaded(&page);
+
+    // An action needs the new run's token.
+    page.click("#pause");
+    page.sees("#headline", "Paused");
+    assert_no_error_or_reload(&page);
 }
