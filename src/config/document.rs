@@ -20,7 +20,12 @@ impl<'a> Document<'a> {
         let value = serde_yaml::from_str(text).map_err(|error| {
             let message = error.to_string();
             let cause = message.split(" at line ").next().unwrap_or_default();
-            Diagnostic::error(format!("invalid YAML: {cause}")).at(place(name, text, error.location()))
+            // It comes with text that is pasted from a web page, and the parser stumbles only on a later line.
+            let no_break = (1..).zip(text.lines()).find(|(_, line)| line.contains('\u{a0}'));
+            let fix =
+                no_break.map(|(line, _)| format!("line {line} has a no-break space; replace it with a plain one"));
+            let invalid = Diagnostic::error(format!("invalid YAML: {cause}"));
+            Diagnostic { fix, ..invalid.at(place(name, text, error.location())) }
         })?;
         Ok(Self { name, text, value, errors: RefCell::default() })
     }

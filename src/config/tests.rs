@@ -198,6 +198,7 @@ name: [x]
         ]
     );
     assert_eq!(errors("name: a\n  b: c\n"), ["2:4 invalid YAML: mapping values are not allowed in this context"]);
+    assert!(errors("name:\u{a0}a\nsources:\n")[0].contains("line 1 has a no-break space"));
 }
 
 #[test]
