@@ -1,7 +1,7 @@
 //! The event stream: a snapshot, then each change.
 //!
-//! Nothing is queued for a client. Its stream is polled only while its socket takes more, so one that stalls merely
-//! loses its place in the engine's fixed ring of changes, and starts over when it reads again.
+//! No backlog is kept for a client. One that stalls loses its place in the engine's ring of changes, and starts over
+//! from a snapshot when it reads again.
 
 use std::{sync::Arc, time::Duration};
 
@@ -9,13 +9,21 @@ use axum::response::{
     Sse,
     sse::{Event, KeepAlive},
 };
-use futures::{Stream, StreamExt, stream};
-use tokio::sync::broadcast::{Receiver, error::RecvError};
+use futures::{Stream, stream};
+use tokio::{
+    sync::{
+        broadcast::{Receiver, error::RecvError},
+        mpsc,
+    },
+    time::timeout,
+};
 
 use crate::{engine::Handle, model::Change};
 
 /// The page takes three missed in a row for a lost connection.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
+/// How long a client may leave changes unread. The ring frees a change only once every subscriber has had it.
+const PATIENCE: Duration = Duration::from_millis(500);
 
 type Encoded = Result<Event, axum::Error>;
 type Changes = Receiver<Arc<Change>>;
@@ -23,8 +31,28 @@ type Changes = Receiver<Arc<Change>>;
 /// A stream that ends when the engine stops, or `None` if it already has.
 pub async fn open(engine: Handle) -> Option<Sse<impl Stream<Item = Encoded>>> {
     let (snapshot, changes) = start(&engine).await?;
-    let rest = stream::unfold(changes, move |changes| next(engine.clone(), changes));
-    Some(Sse::new(stream::iter([snapshot]).chain(rest)).keep_alive(KeepAlive::new().interval(KEEP_ALIVE)))
+    let (client, mut events) = mpsc::channel(1);
+    client.send(snapshot).await.ok()?;
+    tokio::spawn(feed(engine, changes, client));
+    Some(Sse::new(stream::poll_fn(move |cx| events.poll_recv(cx))).keep_alive(KeepAlive::new().interval(KEEP_ALIVE)))
+}
+
+/// A task of its own, because a stalled client's stream is not polled and so could let go of nothing.
+async fn feed(engine: Handle, changes: Changes, client: mpsc::Sender<Encoded>) -> Option<()> {
+    let mut place = Some(changes);
+    loop {
+        let Ok(room) = timeout(PATIENCE, client.reserve()).await else {
+            place.take_if(|changes| !changes.is_empty());
+            continue;
+        };
+        let room = room.ok()?;
+        let (event, changes) = tokio::select! {
+            next = next(&engine, place) => next?,
+            () = client.closed() => return None,
+        };
+        room.send(event);
+        place = Some(changes);
+    }
 }
 
 async fn start(engine: &Handle) -> Option<(Encoded, Changes)> {
@@ -32,10 +60,11 @@ async fn start(engine: &Handle) -> Option<(Encoded, Changes)> {
     Some((Event::default().event("snapshot").json_data(snapshot), changes))
 }
 
-async fn next(engine: Handle, mut changes: Changes) -> Option<(Encoded, Changes)> {
+async fn next(engine: &Handle, place: Option<Changes>) -> Option<(Encoded, Changes)> {
+    let Some(mut changes) = place else { return start(engine).await };
     match changes.recv().await {
         Ok(change) => Some((Event::default().event("change").json_data(change), changes)),
-        Err(RecvError::Lagged(_)) => start(&engine).await,
+        Err(RecvError::Lagged(_)) => start(engine).await,
         Err(RecvError::Closed) => None,
     }
 }

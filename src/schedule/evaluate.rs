@@ -69,7 +69,17 @@ impl Scheduler {
     /// The health of an object that is in the cluster as intended.
     pub(super) fn assess(&mut self, id: &ResourceId, live: &Live) -> Finding {
         let expectation = Expectation { ready_when: self.ready_when(id), promises_ready: self.promises_ready(id) };
-        let verdict = health::assess(id.kind(), live, expectation);
+        let mut verdict = health::assess(id.kind(), live, expectation);
+        // These quote a controller's conditions. Our own words are left alone, since a Secret may hold "1".
+        let quotes = match verdict.reason {
+            Reason::Ready => !kinds::is_built_in(id.kind()),
+            reason => {
+                matches!(reason, Reason::ConditionNotMet | Reason::Stalled | Reason::JobFailed | Reason::PodFailed)
+            }
+        };
+        if quotes {
+            verdict.message = self.redactor(id).clean(&verdict.message);
+        }
         let mut finding = Finding { applied: !live.terminating, ..verdict.into() };
         self.examine_pods(id, live, &mut finding);
         finding

@@ -98,7 +98,7 @@ impl Scheduler {
     }
 
     /// A pod can print only the Secrets of its own namespace.
-    fn redactor(&self, near: &ResourceId) -> Redactor {
+    pub(super) fn redactor(&self, near: &ResourceId) -> Redactor {
         Redactor::new(self.desired.of(&kinds::SECRET, near.namespace()).map(|(_, desired)| &*desired.object))
     }
 

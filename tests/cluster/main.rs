@@ -1,6 +1,7 @@
 //! The real binary against a real control plane, with the API server's audit log as witness.
 #![allow(clippy::unwrap_used, reason = "the support code belongs to tests as well")]
 
+mod api;
 mod applying;
 mod basics;
 mod browser;

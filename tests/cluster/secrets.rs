@@ -4,10 +4,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 
 use crate::support::{Project, manifests::*};
 
-const MARKER: &str = "hunter2-marker-7f3a9c";
+pub const MARKER: &str = "hunter2-marker-7f3a9c";
 
 #[track_caller]
-fn assert_clean(text: &str) {
+pub fn assert_clean(text: &str) {
     // Its base64 differs with its offset in the value.
     let encoded = (0..3).map(|shift| BASE64_STANDARD.encode(&MARKER[shift..shift + 18]));
     for spelling in encoded.chain([MARKER.to_owned()]) {

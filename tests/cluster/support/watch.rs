@@ -114,6 +114,11 @@ impl Watch {
         })
     }
 
+    pub fn resident_mib(&self) -> u64 {
+        let ps = Command::new("ps").args(["-o", "rss=", "-p", &self.child.id().to_string()]).output().unwrap();
+        String::from_utf8(ps.stdout).unwrap().trim().parse::<u64>().unwrap() / 1024
+    }
+
     pub fn signal(&self, name: &str) {
         let sent = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &self.child.id().to_string()]).status();
         assert!(sent.unwrap().success());
