@@ -23,4 +23,5 @@ mod schemas;
 mod secrets;
 mod sources;
 mod support;
+mod views;
 mod watching;
