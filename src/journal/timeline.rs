@@ -131,9 +131,11 @@ impl Run {
     fn critical_path(&self) -> HashSet<&ResourceId> {
         let waiting = self.unsettled.iter().filter_map(|id| self.rows.get(id));
         // A tie goes to the dependent, whose chain includes the other.
+        let blockers: HashSet<&ResourceId> = self.rows.values().filter_map(|row| row.after.as_ref()).collect();
+        let tie = |row: &Row| (!blockers.contains(&row.id), row.after.is_some(), row.rank);
         let mut next = waiting
-            .max_by_key(|row| (Reverse(row.unsettled_since()), row.after.is_some(), row.rank))
-            .or_else(|| self.rows.values().max_by_key(|row| (row.settled_at(), row.after.is_some(), row.rank)));
+            .max_by_key(|row| (Reverse(row.unsettled_since()), tie(row)))
+            .or_else(|| self.rows.values().max_by_key(|row| (row.settled_at(), tie(row))));
         let mut path = HashSet::new();
         // Edges can turn around within a run, so the chain may loop.
         while let Some(row) = next.filter(|row| path.insert(&row.id)) {
