@@ -35,7 +35,7 @@ pub async fn claim_at_stake(link: &Link, id: &ResourceId, uid: &str) -> Result<O
         let mut pending = owners(claim).to_vec();
         while let Some(owner) = pending.pop() {
             let kind = GroupKind::of(owner["apiVersion"].text(), owner["kind"].text());
-            let defines_it = id.is(&kinds::CRD) && id.name() == format!("{}.{}", catalog.plural(&kind), kind.group);
+            let defines_it = *id == catalog.crd_id(&kind);
             if owner["uid"] == uid || defines_it {
                 return Ok(Some(name(claim)));
             }

@@ -7,7 +7,7 @@ use std::{
 
 use super::World;
 use crate::{
-    manifest::{Part, locate},
+    manifest::{self, Part, locate},
     model::{
         Catalog, Diagnostic, FieldPath, GroupKind, Hook, Json, LiveStore, Object, Reason, ResourceId, Rules, Selector,
         Update, kinds,
@@ -81,6 +81,12 @@ impl Manifests {
         self.files.values().all(|file| !file.stale)
     }
 
+    /// Whether a document of this file was skipped for not being a manifest.
+    pub fn has_stray_document(&self, path: &str) -> bool {
+        let files = self.files.iter().filter(|((_, other), _)| **other == *path);
+        files.flat_map(|(_, file)| &file.diagnostics).any(manifest::is_about_stray_document)
+    }
+
     /// Gives every object its id and its role. `served` is what the cluster knows.
     pub fn resolve(&self, served: &Catalog, rules: &Rules, default_namespace: &str) -> DesiredSet {
         let objects = || self.files.iter().flat_map(|(key, file)| file.objects.iter().map(move |object| (key, object)));
@@ -107,7 +113,9 @@ impl Manifests {
             );
         }
         set.skip_webhooks_without_backend(rules);
-        set.report_idle_selectors(rules);
+        if !set.objects.is_empty() {
+            set.report_idle_selectors(rules);
+        }
         set
     }
 }

@@ -41,6 +41,14 @@ pub fn terminating(live: &Live) -> Verdict {
     Verdict::waiting(Reason::Terminating, message)
 }
 
+/// Whether the message may hold words that are not devapply's own.
+pub fn quotes_others(kind: &GroupKind, verdict: &Verdict) -> bool {
+    use Reason::{Applied, Complete, NoStatus, NotObserved, Ready, ReplicasNotReady, RollingOut, Running};
+    let own =
+        matches!(verdict.reason, Applied | Complete | NoStatus | NotObserved | ReplicasNotReady | RollingOut | Running);
+    !(own || verdict.reason == Ready && kinds::is_built_in(kind))
+}
+
 /// Whether a workload has a replica that answers.
 pub fn is_serving(live: &Live) -> bool {
     live.body["status"]["readyReplicas"].int() > 0 || live.body["status"]["numberReady"].int() > 0

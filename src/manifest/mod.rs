@@ -21,6 +21,7 @@ mod yaml;
 
 use std::sync::Arc;
 
+pub use self::foreign::is_about_stray_document;
 pub use self::yaml::to_yaml;
 use self::{document::Document, field::Field, problem::Report};
 use crate::model::{Diagnostic, FieldPath, Object, Place, SourceText, Step, kinds};

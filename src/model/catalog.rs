@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{GroupKind, kinds};
+use super::{GroupKind, ResourceId, kinds};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct KindInfo {
@@ -95,6 +95,11 @@ impl Catalog {
 
     pub fn plural(&self, kind: &GroupKind) -> String {
         self.get(kind).map_or_else(|| guess_plural(&kind.kind), |info| info.plural.clone())
+    }
+
+    /// The CRD that defines this kind, if one does.
+    pub fn crd_id(&self, kind: &GroupKind) -> ResourceId {
+        ResourceId::new(kinds::CRD, None, &format!("{}.{}", self.plural(kind), kind.group))
     }
 
     /// Where `version` is served, or the preferred version if none is asked for.

@@ -2,16 +2,20 @@
 
 use serde_json::Value;
 
-use super::{Policy, Refusal, ServerError, Set};
+use super::{Policy, Refusal, ServerError, set::MANAGER_PREFIX};
 use crate::model::{FieldPath, Reason};
 
 /// Managers that stand for a person at a keyboard. The files win over them.
 const PEOPLE: [&str; 7] = ["kubectl", "k9s", "lens", "headlamp", "dashboard", "node-fetch", "before-first-apply"];
 
-/// Whether this manager is a controller or another tool, which would only take its field back.
-pub fn keeps_fields(manager: &str, set: &Set, policy: Policy) -> bool {
-    let person = PEOPLE.iter().any(|name| manager.to_lowercase().starts_with(name));
-    !person && !policy.force_conflicts && manager != set.manager
+pub fn is_person(manager: &str) -> bool {
+    PEOPLE.iter().any(|name| manager.to_lowercase().starts_with(name))
+}
+
+/// Whether this manager is a controller or another tool, which would only take its field back. Another set's manager
+/// is not: an object of another set is never written, so this one has been released.
+pub fn keeps_fields(manager: &str, policy: Policy) -> bool {
+    !is_person(manager) && !policy.force_conflicts && !manager.starts_with(MANAGER_PREFIX)
 }
 
 pub fn ceded(path: &FieldPath, manager: &str) -> String {
@@ -37,14 +41,14 @@ impl Resolution {
 }
 
 /// `None` if the error is not about field ownership.
-pub fn resolve_conflicts(error: &ServerError, body: &Value, set: &Set, policy: Policy) -> Option<Resolution> {
+pub fn resolve_conflicts(error: &ServerError, body: &Value, policy: Policy) -> Option<Resolution> {
     let mut conflicts = error.causes.iter().filter(|cause| cause.reason == "FieldManagerConflict").peekable();
     conflicts.peek()?;
     let mut ceded: Vec<(FieldPath, String)> = conflicts
         .filter_map(|cause| {
             let manager = cause.message.split('"').nth(1)?;
             let (path, whole) = FieldPath::follow(&cause.field, body);
-            (whole && keeps_fields(manager, set, policy)).then(|| (path, manager.to_owned()))
+            (whole && keeps_fields(manager, policy)).then(|| (path, manager.to_owned()))
         })
         .collect();
     ceded.sort_by(|one, other| other.cmp(one));

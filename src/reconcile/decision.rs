@@ -35,7 +35,7 @@ pub fn decide(intent: &Intent, live: Option<&Live>, set: &Set, policy: Policy) -
     let mut warnings = Vec::new();
     let lost = fields::uncovered(&manifest, &own.fields());
     for path in &lost {
-        let mut others = live.managers.iter().filter(|manager| conflict::keeps_fields(&manager.name, set, policy));
+        let mut others = live.managers.iter().filter(|manager| conflict::keeps_fields(&manager.name, policy));
         match others.find(|manager| fields::owns(&manifest, &manager.fields(), path)) {
             Some(manager) => warnings.push(conflict::ceded(path, &manager.name)),
             None => return Decision::Write,

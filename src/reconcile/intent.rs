@@ -63,7 +63,9 @@ impl Intent {
         annotate(keys::HASH, json!(self.hash()));
         annotate(keys::SOURCE, json!(self.path));
         annotate(keys::WRITER, json!(set.writer));
-        if live.is_some_and(|live| live.stamp.adopted || !fields::is_written_by(live, set)) {
+        // If its marks have been wiped, nothing says that it was not adopted.
+        if live.is_some_and(|live| live.stamp.adopted || live.stamp.hash.is_none() || !fields::is_written_by(live, set))
+        {
             annotate(keys::ADOPTED, json!("true"));
         }
         if let Some(revision) = self.revision(set, live) {

@@ -18,8 +18,15 @@ pub struct Inventory {
     pub kinds: BTreeSet<GroupKind>,
     /// Besides the parent's own.
     pub namespaces: BTreeSet<String>,
-    /// The content hash of each Job that deletes itself and has not failed.
-    pub jobs: BTreeMap<ResourceId, Digest>,
+    /// The Jobs that delete themselves, have been started, and were not seen to fail.
+    pub jobs: BTreeMap<ResourceId, JobRun>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct JobRun {
+    pub hash: Digest,
+    /// The file that it came from.
+    pub path: String,
 }
 
 impl Inventory {
@@ -33,8 +40,11 @@ impl Inventory {
             return Err("a newer devapply wrote it; upgrade".to_owned());
         }
         let list = |key: &str| annotations[key].text().split(',').filter(|entry| !entry.is_empty());
-        let job =
-            |line: &str| line.split_once(' ').and_then(|(id, hash)| Some((id.parse().ok()?, Digest::parse(hash)?)));
+        let job = |line: &str| {
+            let mut words = line.splitn(3, ' ');
+            let id = words.next()?.parse().ok()?;
+            Some((id, JobRun { hash: Digest::parse(words.next()?)?, path: words.next()?.to_owned() }))
+        };
         Ok(Self {
             kinds: list(KINDS).map(GroupKind::parse).collect(),
             namespaces: list(NAMESPACES).map(str::to_owned).collect(),
@@ -60,7 +70,7 @@ impl Inventory {
             },
             "data": {
                 "format": FORMAT,
-                "jobs": self.jobs.iter().map(|(id, hash)| format!("{id} {hash}\n")).collect::<String>(),
+                "jobs": self.jobs.iter().map(|(id, run)| format!("{id} {} {}\n", run.hash, run.path)).collect::<String>(),
             },
         })
     }

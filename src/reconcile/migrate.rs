@@ -2,23 +2,39 @@
 
 use serde_json::{Value, json};
 
-use super::Set;
+use super::{Set, conflict::is_person, set::MANAGER_PREFIX};
 use crate::model::Json;
 
-/// The managers under which kubectl applies a manifest.
-pub const KUBECTL_APPLY: [(&str, &str); 2] = [("kubectl-client-side-apply", "Update"), ("kubectl", "Apply")];
+/// Whose fields to take.
+#[derive(Clone, Copy)]
+pub enum Heritage {
+    /// Those of whatever applied this manifest before: kubectl, another set, or a plain patch of our own.
+    Appliers,
+    OwnPatches,
+    People,
+}
 
 /// A merge patch that folds these managers' entries into ours, or `None` if the object has none of them.
-pub fn fold_ownership(object: &Value, managers: &[(&str, &str)], set: &Set) -> Option<Value> {
-    let is = |entry: &Value, (name, operation): (&str, &str)| {
-        entry["manager"] == name && entry["operation"] == operation && entry["subresource"].is_null()
+pub fn fold_ownership(object: &Value, heritage: Heritage, set: &Set) -> Option<Value> {
+    let is_own = |entry: &Value| entry["manager"] == set.manager && entry["operation"] == "Apply";
+    let listed = |entry: &Value| {
+        let (manager, applied) = (entry["manager"].text(), entry["operation"] == "Apply");
+        let inherited = match heritage {
+            Heritage::Appliers => {
+                manager == "kubectl-client-side-apply"
+                    || manager == "kubectl" && applied
+                    || manager.starts_with(MANAGER_PREFIX)
+            }
+            Heritage::OwnPatches => manager == set.manager,
+            Heritage::People => is_person(manager),
+        };
+        inherited && !is_own(entry) && entry["subresource"].is_null()
     };
-    let listed = |entry: &Value| managers.iter().any(|manager| is(entry, *manager));
     let entries = object["metadata"]["managedFields"].items();
     let mut own = entries.iter().find(|entry| listed(entry))?.clone();
     (own["manager"], own["operation"]) = (json!(set.manager), json!("Apply"));
     let (folded, mut kept): (Vec<&Value>, Vec<&Value>) =
-        entries.iter().partition(|entry| listed(entry) || is(entry, (&set.manager, "Apply")));
+        entries.iter().partition(|entry| listed(entry) || is_own(entry));
     folded.into_iter().for_each(|entry| unite(&mut own["fieldsV1"], &entry["fieldsV1"]));
     kept.push(&own);
     Some(json!({"metadata": {"resourceVersion": object["metadata"]["resourceVersion"], "managedFields": kept}}))

@@ -25,6 +25,8 @@ pub struct Departure {
     uid: String,
     pub left: Moment,
     pub tier: Tier,
+    /// Once that has been judged: the size of the mass removal that it is part of, or 1.
+    pub among: Option<usize>,
     /// The user has confirmed its deletion.
     pub confirmed: bool,
     pub answer: Option<Answer>,
@@ -74,24 +76,41 @@ impl Scheduler {
         };
         if self.departures.all.get(id).is_none_or(|departure| departure.uid != live.uid) {
             let (uid, tier) = (live.uid.clone(), Tier::of(id, live));
-            let departure =
-                Departure { uid, left: self.now, tier, confirmed: false, answer: None, tries: 0, resource: None };
+            let departure = Departure {
+                uid,
+                left: self.now,
+                tier,
+                among: None,
+                confirmed: false,
+                answer: None,
+                tries: 0,
+                resource: None,
+            };
             self.departures.all.insert(id.clone(), departure);
         }
     }
 
     fn is_departing(&self, id: &ResourceId) -> bool {
         let Some(live) = self.live.get(id) else { return false };
-        let sources = &self.settings.rules.sources;
-        let from_this_run = |path: &str| sources.iter().any(|source| reconcile::came_from(path, &source.path));
+        let (rules, labels) = (&self.settings.rules, &live.shape.labels);
+        // `down` reads no manifests, so it has only the live object to select by.
+        let spared = || rules.skip.iter().chain(&rules.observe_only).any(|it| it.matches(id, labels, &self.served));
         let concerns_this_run = match self.desired.get(id) {
             Some(desired) => desired.role != Role::Applied && self.settings.goal != Goal::Plan,
-            None if self.settings.goal == Goal::Down && sources.is_empty() => true,
-            None => {
-                self.settings.policy.pruning != Pruning::Off && live.stamp.source.as_deref().is_some_and(from_this_run)
-            }
+            None if self.settings.policy.pruning == Pruning::Off || spared() => false,
+            None => self.is_from_this_run(live.stamp.source.as_deref().unwrap_or("-")),
         };
         concerns_this_run && reconcile::is_member(live, &self.settings.set)
+    }
+
+    /// Whether what was applied from `path` is this run's to delete. `down` with no PATH has only observed sources.
+    pub(super) fn is_from_this_run(&self, path: &str) -> bool {
+        let sources = &self.settings.rules.sources;
+        let claimants = sources.iter().filter(|source| reconcile::came_from(path, &source.path));
+        match claimants.max_by_key(|source| (source.path.len(), source.observe)) {
+            Some(innermost) => !innermost.observe,
+            None => self.settings.goal == Goal::Down && sources.iter().all(|source| source.observe),
+        }
     }
 
     pub(super) fn on_removed(&mut self, id: &ResourceId, removed: Removed) {

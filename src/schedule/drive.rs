@@ -78,6 +78,11 @@ impl Scheduler {
 
     /// A fault in the manifests, which no write could get past.
     fn defect(&self, index: Index, desired: &Desired) -> Option<Finding> {
+        if self.graph.nodes[index].id == self.settings.set.parent {
+            return Some(
+                Verdict::new(State::Skipped, Reason::ManagedElsewhere, "it is this set's own inventory").into(),
+            );
+        }
         if desired.contested {
             return Some(Verdict::failed(Reason::DefinedTwice, "defined twice, differently").into());
         }

@@ -19,6 +19,8 @@ pub struct Entry {
     pub fight: Option<Fight>,
     /// The uid and generation that were last seen ready, or that it had when first seen.
     pub settled: Option<(String, i64)>,
+    /// When this run last set out to create it.
+    pub created: Option<Moment>,
     /// Whether this run has written it.
     pub written: bool,
     pub edit: Option<Edit>,

@@ -70,15 +70,8 @@ impl Scheduler {
     pub(super) fn assess(&mut self, id: &ResourceId, live: &Live) -> Finding {
         let expectation = Expectation { ready_when: self.ready_when(id), promises_ready: self.promises_ready(id) };
         let mut verdict = health::assess(id.kind(), live, expectation);
-        // These quote a controller's conditions. Our own words are left alone, since a Secret may hold "1".
-        let quotes = match verdict.reason {
-            Reason::Ready => !kinds::is_built_in(id.kind()),
-            reason => {
-                matches!(reason, Reason::ConditionNotMet | Reason::Stalled | Reason::JobFailed | Reason::PodFailed)
-            }
-        };
-        if quotes {
-            verdict.message = self.redactor(id).clean(&verdict.message);
+        if health::quotes_others(id.kind(), &verdict) {
+            verdict.message = self.redactor().clean(&verdict.message);
         }
         let mut finding = Finding { applied: !live.terminating, ..verdict.into() };
         self.examine_pods(id, live, &mut finding);
@@ -97,7 +90,7 @@ impl Scheduler {
 
     fn promises_ready(&self, id: &ResourceId) -> bool {
         let Some(info) = self.served.get(id.kind()).filter(|_| !kinds::is_built_in(id.kind())) else { return false };
-        let crd = ResourceId::new(kinds::CRD, None, &format!("{}.{}", info.plural, id.kind().group));
+        let crd = self.served.crd_id(id.kind());
         let version = self.desired.get(id).map(|desired| &desired.object.version).or(info.versions.first());
         let crd = self.live.get(&crd).and_then(|live| live.shape.crd());
         crd.zip(version).is_some_and(|(crd, version)| crd.promises_ready.contains(version))

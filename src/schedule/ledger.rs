@@ -3,15 +3,15 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Action, Goal, Link, Means, Outcome, Removal, Removed, Scheduler, Stale, backoff,
+    Action, Goal, Link, Outcome, Scheduler, Stale, backoff,
     entry::{Retry, Setback},
     watches::Sight,
 };
 use crate::{
     graph::{DesiredSet, Role},
     health::{self, Expectation},
-    model::{Digest, Endpoint, GroupKind, Live, Moment, Reason, ResourceId, State, Verdict, kinds},
-    reconcile::{self, Inventory, Set},
+    model::{Digest, GroupKind, Live, Moment, Reason, ResourceId, State, Verdict, kinds},
+    reconcile::{Inventory, JobRun, Set},
 };
 
 #[derive(Default)]
@@ -27,7 +27,7 @@ pub struct Ledger {
     /// The kinds and namespaces of the manifests.
     expected: Inventory,
     /// What this run has learned of short-lived Jobs. `None` clears a record.
-    jobs: BTreeMap<ResourceId, Option<Digest>>,
+    jobs: BTreeMap<ResourceId, Option<JobRun>>,
     save: Save,
     tries: u32,
 }
@@ -70,7 +70,11 @@ impl Ledger {
     }
 
     pub fn has_run(&self, job: &ResourceId, hash: Digest) -> bool {
-        self.jobs.get(job).copied().unwrap_or_else(|| self.stored.jobs.get(job).copied()) == Some(hash)
+        self.jobs.get(job).map_or(self.stored.jobs.get(job), Option::as_ref).is_some_and(|run| run.hash == hash)
+    }
+
+    pub fn jobs(&self) -> impl Iterator<Item = (&ResourceId, &JobRun)> {
+        self.stored.jobs.iter()
     }
 
     /// So that a Job which comes back to the files runs again.
@@ -101,6 +105,17 @@ impl Ledger {
         if let Save::Held(verdict, _) = &self.save { Some(verdict) } else { None }
     }
 
+    /// The parent's uid and version, if it exists and a request for it may leave now.
+    pub fn begin_deletion(&mut self, now: Moment) -> Option<(String, u64)> {
+        let version = self.version.filter(|_| self.is_due(now))?;
+        self.save = Save::InFlight;
+        Some((self.uid.clone(), version))
+    }
+
+    pub fn end_deletion(&mut self) {
+        *self = Self { deleted_at: self.version.map_or(self.deleted_at, |version| version + 1), ..Self::default() };
+    }
+
     fn is_due(&self, now: Moment) -> bool {
         match self.save {
             Save::Idle => true,
@@ -113,9 +128,9 @@ impl Ledger {
         let mut target = self.stored.clone();
         target.kinds.extend(self.expected.kinds.iter().cloned());
         target.namespaces.extend(self.expected.namespaces.iter().cloned());
-        for (id, hash) in &self.jobs {
-            match hash {
-                Some(hash) => target.jobs.insert(id.clone(), *hash),
+        for (id, run) in &self.jobs {
+            match run {
+                Some(run) => target.jobs.insert(id.clone(), run.clone()),
                 None => target.jobs.remove(id),
             };
         }
@@ -142,32 +157,6 @@ impl Scheduler {
         self.ledger.save = Save::InFlight;
         self.doubt_if_listing(&self.settings.set.parent.clone());
         self.actions.push(Action::WriteInventory { inventory: target, version: self.ledger.version });
-    }
-
-    /// The parent goes last, and only if it has nothing left to track.
-    pub(super) fn retire_inventory(&mut self) {
-        if self.settings.goal != Goal::Down || self.link != Link::Up || self.departures.pending().next().is_some() {
-            return;
-        }
-        let Some(version) = self.ledger.version.filter(|_| self.ledger.is_due(self.now)) else { return };
-        let unseen = self.watches.is_listing() || self.watches.failure().is_some();
-        if unseen || self.live.iter().any(|(_, live)| reconcile::is_member(live, &self.settings.set)) {
-            let jobs: Vec<ResourceId> = self.ledger.stored.jobs.keys().cloned().collect();
-            jobs.iter().for_each(|job| self.ledger.forget_job(job));
-            return self.keep_inventory();
-        }
-        self.ledger.save = Save::InFlight;
-        let (id, uid) = (self.settings.set.parent.clone(), self.ledger.uid.clone());
-        let endpoint = Endpoint::core(kinds::CONFIG_MAP, "configmaps");
-        self.actions.push(Action::Remove(Box::new(Removal { id, endpoint, uid, version, means: Means::Delete })));
-    }
-
-    pub(super) fn on_parent_removed(&mut self, removed: Removed) {
-        self.ledger.save = Save::Idle;
-        match removed {
-            Removed::Refused(refusal) => self.on_inventory_written(Outcome::Refused(refusal)),
-            Removed::Done | Removed::Spared(_) => self.on_parent(None),
-        }
     }
 
     /// The Namespace of the parent, which alone may be written before it.
@@ -244,7 +233,9 @@ impl Scheduler {
         let Some(hash) = job.stamp.hash.filter(|_| short_lived && self.settings.set.labels(job)) else { return };
         let verdict = health::outcome(id.kind(), job, Expectation::default());
         let counts = verdict.state == State::Ready || verdict.state != State::Failed && !gone;
-        self.ledger.jobs.insert(id.clone(), counts.then_some(hash));
+        self.ledger
+            .jobs
+            .insert(id.clone(), counts.then(|| JobRun { hash, path: job.stamp.source.clone().unwrap_or_default() }));
 
         // Without this it would be created again the moment that it vanished, and fail for ever.
         let intent =

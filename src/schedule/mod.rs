@@ -11,11 +11,13 @@ mod controls;
 mod departures;
 mod dossier;
 mod doubts;
+mod down;
 mod drive;
 mod entry;
 mod evaluate;
 mod event;
 mod facts;
+mod fate;
 mod fight;
 mod gate;
 mod ledger;
@@ -31,6 +33,7 @@ mod watches;
 mod writes;
 
 use std::{
+    cell::OnceCell,
     collections::{BTreeSet, HashMap},
     sync::Arc,
     time::Duration,
@@ -49,8 +52,8 @@ pub use self::{
 };
 use crate::{
     graph::{DesiredSet, Graph, Index, Manifests, World},
-    model::{Batch, Catalog, GroupKind, LiveStore, Moment, ResourceId, Rules},
-    reconcile::{Policy, Set},
+    model::{Batch, Catalog, GroupKind, LiveStore, Moment, ResourceId, Rules, kinds},
+    reconcile::{Policy, Redactor, Set},
 };
 
 /// When a run is over.
@@ -114,6 +117,7 @@ pub struct Scheduler {
     patience: Patience,
     manifests: Manifests,
     desired: DesiredSet,
+    redactor: OnceCell<Redactor>,
 
     /// The kinds that the cluster serves now.
     served: Catalog,
@@ -150,6 +154,7 @@ impl Scheduler {
             patience: Patience::Unbegun,
             manifests: Manifests::default(),
             desired: DesiredSet::default(),
+            redactor: OnceCell::new(),
             served: Catalog::built_in(),
             live: LiveStore::default(),
             watches: Watches::default(),
@@ -233,7 +238,13 @@ impl Scheduler {
             self.invalidate(Stale::Graph);
         }
         self.loading.retain(|source| !batch.loaded.contains(source));
+        self.redactor.take();
         self.board.review_diagnostics();
+    }
+
+    /// For any text that the server, a controller or a pod wrote.
+    fn redactor(&self) -> &Redactor {
+        self.redactor.get_or_init(|| Redactor::new(self.desired.of(&kinds::SECRET, None).map(|(_, it)| &*it.object)))
     }
 
     fn spend_patience(&mut self) {
@@ -271,6 +282,7 @@ impl Scheduler {
         let stale = std::mem::replace(&mut self.stale, Stale::Nothing);
         if stale >= Stale::Ids {
             self.desired = self.manifests.resolve(&self.served, &self.settings.rules, &self.settings.default_namespace);
+            self.redactor.take();
             self.ledger.expect(&self.desired, &self.settings.set);
         }
         if stale >= Stale::Graph {

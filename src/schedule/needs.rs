@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Filter, Scheduler, WatchSpec,
+    Filter, Goal, Scheduler, WatchSpec,
     watches::{Scope, Sight},
 };
 use crate::{
@@ -52,6 +52,9 @@ impl Scheduler {
         if self.graph.nodes.iter().any(|node| node.id.is(&kinds::CRD) || self.is_custom(&node.id)) {
             everywhere.extend([kinds::CRD, kinds::API_SERVICE]);
             everywhere.extend(kinds::ROLES.iter().chain(&kinds::BINDINGS).chain(&kinds::SERVERS).cloned());
+        }
+        if self.settings.goal == Goal::Down {
+            everywhere.push(kinds::API_SERVICE);
         }
         let mut edges = self.graph.nodes.iter().flat_map(|node| &node.edges);
         if edges.any(|(_, edge)| matches!(edge.rule, Rule::Webhook | Rule::ApiService)) {

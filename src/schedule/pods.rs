@@ -6,7 +6,6 @@ use super::{Action, Filter, Scheduler, Stale, evaluate::Finding, watches::Scope}
 use crate::{
     health,
     model::{Json, Live, PodFault, Reason, ResourceId, State, kinds},
-    reconcile::Redactor,
 };
 
 #[derive(Default)]
@@ -63,7 +62,7 @@ impl Scheduler {
             return;
         };
         fault.event = self.latest_warning(&pod);
-        fault.message = self.redactor(id).clean(&fault.message);
+        fault.message = self.redactor().clean(&fault.message);
         fault.logs = self.last_lines(pod, &fault);
         if let Some(verdict) = health::verdict_for(&fault).filter(|_| !finding.verdict.is_final()) {
             finding.verdict = verdict;
@@ -82,7 +81,7 @@ impl Scheduler {
         let events = self.live.of(&kinds::EVENT, about.namespace()).map(|(_, event)| event);
         let event =
             &events.filter(|event| event.body["involvedObject"]["uid"] == uid).max_by_key(|event| event.version)?.body;
-        Some(self.redactor(about).clean(&format!("{}: {}", event["reason"].text(), event["message"].text())))
+        Some(self.redactor().clean(&format!("{}: {}", event["reason"].text(), event["message"].text())))
     }
 
     fn last_lines(&mut self, pod: ResourceId, fault: &PodFault) -> Vec<String> {
@@ -97,15 +96,10 @@ impl Scheduler {
         logs.lines.clone()
     }
 
-    /// A pod can print only the Secrets of its own namespace.
-    pub(super) fn redactor(&self, near: &ResourceId) -> Redactor {
-        Redactor::new(self.desired.of(&kinds::SECRET, near.namespace()).map(|(_, desired)| &*desired.object))
-    }
-
     pub(super) fn on_logs(&mut self, pod: ResourceId, lines: &[String]) {
-        let redactor = self.redactor(&pod);
+        let lines = lines.iter().map(|line| self.redactor().clean(line)).collect();
         if let Some(logs) = self.pods.logs.get_mut(&pod) {
-            logs.lines = lines.iter().map(|line| redactor.clean(line)).collect();
+            logs.lines = lines;
             logs.pending = false;
         }
         self.on_pod_news(&pod, false);

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use super::{Goal, Link, Scheduler, entry::Entry};
 use crate::{
     graph::Role,
-    model::{Moment, Reason, ResourceId, Verdict},
+    model::{Moment, ResourceId},
     reconcile::Pruning,
 };
 
@@ -61,16 +61,10 @@ impl Scheduler {
         // A member that has not been listed cannot be pruned, nor known to be gone.
         let unseen = self.settings.policy.pruning != Pruning::Off && self.watches.is_listing();
         match self.obstacle_to_down() {
+            _ if unseen => None,
             Some(obstacle) => obstacle.is_final().then_some(Ending::Stuck),
-            None => (!unseen).then_some(Ending::Reached),
+            None => Some(Ending::Reached),
         }
-    }
-
-    /// What keeps `down` from ending, other than a member that it can see.
-    pub(super) fn obstacle_to_down(&self) -> Option<Verdict> {
-        let unlisted = |(kind, why)| Verdict::waiting(Reason::Retrying, format!("cannot list {kind}: {why}"));
-        let obstacle = || self.ledger.obstacle().cloned().or_else(|| self.watches.failure().map(unlisted));
-        (self.settings.goal == Goal::Down).then(obstacle).flatten()
     }
 
     pub(super) fn has_unfinished(&self) -> bool {

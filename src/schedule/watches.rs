@@ -145,13 +145,6 @@ impl Watches {
             .any(|(scope, sight)| *sight == Sight::Listing && kinds::is_built_in(&scope.kind) && !explains(scope))
     }
 
-    /// A kind whose objects cannot be listed for now, and why.
-    pub fn failure(&self) -> Option<(&GroupKind, &str)> {
-        self.iter().find_map(
-            |(scope, sight)| if let Sight::Failing(why) = sight { Some((&scope.kind, why.as_str())) } else { None },
-        )
-    }
-
     pub fn is_listing(&self) -> bool {
         self.iter().any(|(_, sight)| *sight == Sight::Listing)
     }

@@ -100,6 +100,9 @@ impl Scheduler {
         let id = intent.id.clone();
         self.doubt_if_listing(&id);
         self.spend_waiver(index);
+        if self.live.get(&id).is_none() {
+            self.entries[index].created = Some(self.now);
+        }
         self.writes
             .flights
             .insert(id.clone(), Flight { key: intent.key(), object: intent.object.clone(), deleted_at: 0 });
@@ -118,7 +121,10 @@ impl Scheduler {
         let Some(flight) = self.writes.flights.remove(id) else { return };
         self.touch(id);
         match outcome {
-            Outcome::Applied { live, warnings } => self.on_applied(id, flight, live, warnings),
+            Outcome::Applied { live, warnings } => {
+                let warnings = warnings.iter().map(|text| self.redactor().clean(text)).collect();
+                self.on_applied(id, flight, live, warnings);
+            }
             Outcome::Found(live) => {
                 // The watch of members will never report on an object that is not one.
                 if !self.settings.set.labels(&live) {
@@ -128,7 +134,10 @@ impl Scheduler {
                     self.learn(id, live);
                 }
             }
-            Outcome::Refused(refusal) => self.on_refused(id, flight.key, refusal),
+            Outcome::Refused(mut refusal) => {
+                refusal.verdict.message = self.redactor().clean(&refusal.verdict.message);
+                self.on_refused(id, flight.key, refusal);
+            }
         }
     }
 

@@ -96,9 +96,10 @@ impl Finding {
     }
 }
 
-/// In UTF-8 or UTF-16.
+/// Nothing but white space and document separators, in UTF-8 or UTF-16.
 pub fn is_blank(bytes: &[u8]) -> bool {
     let marks: [&[u8]; 3] = [b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"];
     let text = marks.iter().find_map(|mark| bytes.strip_prefix(*mark)).unwrap_or(bytes);
-    bytes.len() <= manifest::MAX_SOURCE_BYTES && text.iter().all(|byte| byte.is_ascii_whitespace() || *byte == 0)
+    bytes.len() <= manifest::MAX_SOURCE_BYTES
+        && text.iter().all(|byte| byte.is_ascii_whitespace() || matches!(byte, 0 | b'-'))
 }

@@ -342,3 +342,17 @@ fn an_object_or_a_namespace_that_is_still_terminating_is_waited_for_and_created(
     }
     watch.until_ready();
 }
+
+#[test]
+fn a_clash_with_what_a_person_left_is_undone_and_never_taken_for_an_immutable_field() {
+    let project = Project::new();
+    project.write("k8s/a.yaml", service("web").with("port: 443", "name: https, port: 443"));
+    project.apply("");
+    project.kubectl(r#"patch service web --type=json -p [{"op":"replace","path":"/spec/ports/0/port","value":444}]"#);
+
+    project.apply("--recreate");
+
+    let ports = &project.get("services/web").unwrap()["spec"]["ports"];
+    assert_eq!((ports.as_array().unwrap().len(), &ports[0]["port"]), (1, &json!(443)));
+    assert!(project.deletions().is_empty());
+}

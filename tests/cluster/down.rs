@@ -95,13 +95,16 @@ fn the_namespace_of_the_inventory_can_go_with_the_set() {
 fn a_path_limits_down_to_what_came_from_it_even_if_it_is_broken() {
     let project = Project::new();
     project.write("k8s/a.yaml", config_map("a", "a"));
-    project.write("k8s/b.yaml", config_map("b", "a"));
+    project.write("k8s/b.yaml", config_map("b", "a") + &job("migrate") + "  ttlSecondsAfterFinished: 0\n");
     project.apply("");
+    project.until_gone("jobs/migrate");
     project.write("k8s/a.yaml", "data: [");
 
     project.run("down k8s/a.yaml").exits(0);
 
     assert_eq!(project.deletions(), ["configmaps/a"]);
+    project.apply("k8s/b.yaml");
+    project.only_write_to("jobs/migrate");
 }
 
 #[test]
@@ -125,4 +128,36 @@ fn down_refuses_while_a_watch_would_put_everything_back() {
     watch.until_ready();
 
     project.run("down").exits(2).says(&watch.url);
+}
+
+#[test]
+fn what_is_skipped_or_observed_stays() {
+    let project = Project::new();
+    project.write("k8s/a.yaml", config_map("plain", "a") + &config_map("skipped", "a") + &config_map("watched", "a"));
+    project.write("ops/a.yaml", config_map("theirs", "a"));
+    project.apply("k8s ops");
+
+    project.run("down --skip cm/skipped --observe-only cm/watched --observe ops").exits(0);
+
+    assert_eq!(project.deletions(), ["configmaps/plain"]);
+}
+
+#[test]
+fn the_inventory_outlives_every_member_that_it_tracks() {
+    let mut project = Project::new();
+    project.write("k8s/a.yaml", namespace("$NS-home") + &crd("Widget") + &service("web"));
+    project.apply("-n $NS-home");
+    project.sandbox.apply(&project.fill(
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: maps, namespace: $NS-home},
+          rules: [{apiGroups: [''], resources: [configmaps], verbs: ['*']}]}",
+    ));
+    project.kubectl("create rolebinding maps --role=maps --user=tenant -n $NS-home");
+
+    let admin = std::mem::replace(&mut project.kubeconfig, project.sandbox.kubeconfig_for("tenant"));
+    project.run("down -n $NS-home").exits(1).says("so members may remain");
+    project.kubeconfig = admin;
+    project.run("down -n $NS-home --include namespaces").exits(0).says("it holds the inventory");
+    project.run("down -n $NS-home --include all").exits(0);
+
+    assert!(project.get(CRD).is_none() && project.get("/api/v1/namespaces/$NS-home").is_none());
 }

@@ -273,9 +273,19 @@ fn the_removal_of_most_of_a_set_waits_for_confirmation() {
     (5..11).for_each(|number| drop(watch.until(&format!("ConfigMap/c{number}"), "MassRemoval")));
     assert!(project.deletions().is_empty());
 
-    project.write("k8s/a.yaml", maps(0..6));
+    project.write("k8s/a.yaml", maps(0..4) + &maps(5..6));
+    project.until_gone("configmaps/c4");
+    assert_eq!(project.deletions(), ["configmaps/c4"], "one coming back does not confirm the rest");
+
+    project.run("prune").exits(0);
     (6..11).for_each(|number| project.until_gone(&format!("configmaps/c{number}")));
-    assert_eq!(project.deletions().len(), 5);
+
+    project.write("k8s/a.yaml", maps(0..8));
+    watch.until("ConfigMap/c7", "ready");
+    watch.until_ready();
+    drop(watch);
+    project.write("k8s/a.yaml", maps(20..40));
+    project.apply("--prune").says("8 objects, most of the set");
 }
 
 #[test]
@@ -381,4 +391,67 @@ fn what_is_stored_in_the_cluster_has_format_1() {
     Project::finish(&mut kubectl, &config_map("settings", "a"))
         .exits(1)
         .says("already exists and is managed by tooling \"devapply\"");
+}
+
+#[test]
+fn a_generators_error_or_a_cut_within_a_word_deletes_nothing() {
+    let project = Project::new();
+    project.write("k8s/a.yaml", config_map("one", "a") + &config_map("two", "a"));
+    project.write("k8s/b.yaml", config_map("rest", "a"));
+    project.apply("");
+
+    for damage in ["Error: chart not found\n".to_owned(), config_map("one", "a") + "---\napiVers", "---\n".to_owned()] {
+        project.write("k8s/a.yaml", damage);
+        project.apply("--prune").says("orphaned");
+    }
+
+    assert!(project.deletions().is_empty());
+}
+
+#[test]
+fn the_owner_of_a_member_that_stays_is_orphaned_too() {
+    let project = Project::new();
+    let child = |name: &str| {
+        config_map(name, "a")
+            .meta(&format!("ownerReferences: [{{apiVersion: v1, kind: ConfigMap, name: {name}-owner}}]"))
+    };
+    project.install(config_map("adopted", "a"));
+    project.write(
+        "k8s/a.yaml",
+        child("adopted")
+            + &child("kept").annotated("devapply.dev/prune", "false")
+            + &config_map("adopted-owner", "a")
+            + &config_map("kept-owner", "a"),
+    );
+    project.apply("");
+    project.kubectl(r#"patch configmap adopted -p {"metadata":{"annotations":null}}"#);
+    project.apply("");
+    project.write("k8s/a.yaml", config_map("rest", "a"));
+
+    project.apply("--prune").says(&project.fill("deleting it deletes ConfigMap $NS/adopted, which stays"));
+
+    assert!(project.deletions().is_empty());
+}
+
+#[test]
+fn another_set_can_take_over_a_released_object() {
+    let project = Project::new();
+    project.write("k8s/a.yaml", config_map("one", "a") + "  old: b\n" + &config_map("rest", "a"));
+    project.apply("--set-name first");
+    project.apply("--set-name first --skip cm/one");
+
+    project.write("other/a.yaml", config_map("one", "b"));
+    project.apply("other --set-name second");
+
+    assert_eq!(project.get("configmaps/one").unwrap()["data"], json!({"value": "b"}));
+}
+
+#[test]
+fn an_exported_inventory_among_the_manifests_is_skipped() {
+    let project = Project::new();
+    project.write("k8s/a.yaml", config_map("one", "a"));
+    project.apply("--set-name shop");
+    project.write("k8s/b.yaml", project.kubectl("get configmap devapply-shop -o yaml") + &secret("key", "a"));
+
+    project.apply("--set-name shop").says("it is this set's own inventory");
 }

@@ -85,3 +85,27 @@ fn no_annotation_of_a_secret_depends_on_its_value() {
     });
     assert_eq!(stamps[0], stamps[1]);
 }
+
+#[test]
+fn a_value_that_a_controller_or_a_webhook_quotes_is_hidden() {
+    let project = Project::new();
+    let hook = deployment("hook", 0)
+        + &service("hook")
+        + &webhook("hook", "", "configmaps")
+            .with("  sideEffects", "  objectSelector: {matchLabels: {a: b}}\n  sideEffects");
+    let denied = config_map("denied", "a").meta("labels: {a: b}").annotated("sandbox.devapply.dev/deny", MARKER);
+    project.write("k8s/a.yaml", secret("key", MARKER) + &crd("Widget") + &custom("Widget", "one", 1) + &hook + &denied);
+    let watch = project.watch("k8s");
+    watch.until("Widget/one", "ready");
+
+    let ready =
+        serde_json::json!({"type": "Ready", "status": "False", "message": format!("postgres://u:{MARKER}@db is down")});
+    project.sandbox.patch(
+        &project.url("widgets/one/status"),
+        "manager",
+        serde_json::json!({"status": {"conditions": [ready]}}),
+    );
+
+    assert_eq!(watch.until("Widget/one", "ConditionNotMet")["message"], "postgres://u:(hidden)@db is down");
+    assert_clean(&watch.until("ConfigMap/denied", "Denied").to_string());
+}

@@ -69,7 +69,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let _lock = Lock::acquire(&project.set, &context)?;
     project.sources.clear();
     if args.project.paths.is_empty() {
-        project.rules.sources.clear();
+        project.rules.sources.retain(|source| source.observe);
     }
     let policy = Policy { pruning: Pruning::On, lifted: lifted(&args.include), ..Policy::default() };
     let mut run = Run::start(&project, Target::Cluster(context), Goal::Down, policy, None);

@@ -11,7 +11,7 @@ use crate::{
         remove::{delete, merge},
     },
     model::{FieldPath, Live, Reason, Verdict, keys, kinds},
-    reconcile::{self, KUBECTL_APPLY, Refusal, Resolution, ServerError},
+    reconcile::{self, Heritage, Refusal, Resolution, ServerError},
     schedule::Outcome,
 };
 
@@ -26,7 +26,11 @@ impl Write<'_> {
                 self.apply_around_conflicts(body, live).await
             }
             Err(Stop::Server(error)) if error.code == 422 && self.would_be_valid_if_new().await => {
-                Err(self.replace(live, &error).await?)
+                if !clashes_with_leftovers(&error) {
+                    return Err(self.replace(live, &error).await?);
+                }
+                self.inherit(Heritage::People).await?;
+                self.apply_around_conflicts(body, live).await
             }
             result => result,
         }
@@ -35,14 +39,17 @@ impl Write<'_> {
     /// A field that leaves the file leaves the object only if our apply is its one owner.
     async fn gather_ownership(&self, live: &Live) -> Result<(), ServerError> {
         let set = &self.link.set;
-        let own_patch = [(set.manager.as_str(), "Update")];
-        let managers: &[_] = match reconcile::is_written_by(live, set) {
-            false => &KUBECTL_APPLY,
-            true if live.managers.iter().any(|manager| manager.name == set.manager && !manager.applied) => &own_patch,
-            true => return Ok(()),
-        };
-        match self.link.api.find(&self.path).await?.and_then(|object| reconcile::fold_ownership(&object, managers, set))
-        {
+        if !reconcile::is_written_by(live, set) {
+            self.inherit(Heritage::Appliers).await?;
+        } else if live.managers.iter().any(|manager| manager.name == set.manager && !manager.applied) {
+            self.inherit(Heritage::OwnPatches).await?;
+        }
+        Ok(())
+    }
+
+    async fn inherit(&self, heritage: Heritage) -> Result<(), ServerError> {
+        let object = self.link.api.find(&self.path).await?;
+        match object.and_then(|object| reconcile::fold_ownership(&object, heritage, &self.link.set)) {
             Some(patch) => merge(self.link, &self.path, &patch).await.map(drop),
             None => Ok(()),
         }
@@ -53,7 +60,7 @@ impl Write<'_> {
             Ok(answer) => return Ok(self.applied(&body, answer, Vec::new())),
             Err(error) => error,
         };
-        let resolution = reconcile::resolve_conflicts(&error, &body, &self.link.set, self.link.policy).ok_or(error)?;
+        let resolution = reconcile::resolve_conflicts(&error, &body, self.link.policy).ok_or(error)?;
         resolution.ceded.iter().for_each(|(path, _)| path.remove(&mut body));
         if let Some((path, manager)) = self.edited_field(&resolution, &body, live).await? {
             return Err(Stop::Refused(Resolution::refusal(path, manager)));
@@ -131,6 +138,17 @@ impl Write<'_> {
                 .at(field, &objection),
         ))
     }
+}
+
+/// Whether the manifest is invalid only when merged with what others left on the object, such as a second port of the
+/// same name. Nothing is immutable then.
+fn clashes_with_leftovers(error: &ServerError) -> bool {
+    let phrases =
+        ["may not specify more than", "may not be specified when", "may not have more than one", "must be unique"];
+    error
+        .causes
+        .iter()
+        .any(|cause| cause.reason == "FieldValueDuplicate" || phrases.iter().any(|it| cause.message.contains(it)))
 }
 
 /// An object without what changes on every write.
