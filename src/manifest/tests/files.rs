@@ -80,17 +80,3 @@ fn a_broken_document_does_not_hide_the_next() {
     );
     assert_eq!((objects[0].name(), objects[0].origin.line), ("two", 7));
 }
-
-#[test]
-#[ignore = "needs DEVAPPLY_CORPUS"]
-fn corpus_of_real_operators_reads_with_no_error() {
-    let files = ignore::Walk::new(std::env::var("DEVAPPLY_CORPUS").unwrap()).map(|entry| entry.unwrap().into_path());
-    let mut objects = 0;
-    for file in files.filter(|file| file.extension().is_some_and(|extension| extension == "yaml" || extension == "yml"))
-    {
-        let reading = reading(std::fs::read(&file).unwrap());
-        assert!(!reading.has_errors(), "{file:?}: {:?}", reading.diagnostics);
-        objects += reading.objects.len();
-    }
-    assert!(objects > 0);
-}

@@ -10,6 +10,7 @@ macro_rules! input {
 mod annotations;
 mod cleaning;
 mod files;
+mod kubectl;
 mod limits;
 mod locations;
 mod mistakes;

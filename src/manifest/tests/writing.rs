@@ -1,7 +1,5 @@
 //! What is written reads back the same, here and in kubectl.
 
-use std::{fs, process::Command};
-
 use fastrand::Rng;
 use serde_json::json;
 
@@ -104,13 +102,9 @@ fn random_values_are_read_back_unchanged() {
 
 #[test]
 fn kubectl_reads_random_values_back_unchanged() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, (0..500).map(|seed| format!("---\n{}", to_yaml(&widget(seed)))).collect::<String>()).unwrap();
-    let mut kubectl = Command::new(devapply_sandbox::program("kubectl").unwrap());
-    kubectl.args(["label", "--local", "absent-", "-o=json", "-f"]).arg(file.path()).env("KUBECONFIG", "/dev/null");
-    let output = kubectl.output().unwrap();
-    let read: Vec<Value> = serde_json::Deserializer::from_slice(&output.stdout).into_iter().flatten().collect();
-    assert_eq!(read.len(), 500, "{}", String::from_utf8_lossy(&output.stderr));
+    let stream: String = (0..500).map(|seed| format!("---\n{}", to_yaml(&widget(seed)))).collect();
+    let read = kubectl::read_by_kubectl(stream);
+    assert_eq!(read.len(), 500);
     for (seed, read) in (0..).zip(read) {
         assert_eq!(read["values"], widget(seed)["values"], "seed {seed}");
     }

@@ -3,6 +3,7 @@
 mod failure;
 mod node;
 mod parse;
+mod repair;
 mod scalar;
 mod write;
 

@@ -1,12 +1,13 @@
 //! Builds the tree from the parser's events, within the limits on depth and alias expansion.
 
-use std::{collections::HashMap, rc::Rc};
+use std::{borrow::Cow, collections::HashMap, rc::Rc};
 
 use granit_parser::{ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, StrInput};
 
 use super::{
     failure::{Failure, Fault},
     node::{Content, Entry, Node},
+    repair::{self, MAX_REPAIRS},
     scalar::{self, Scalar},
 };
 use crate::manifest::document::Span;
@@ -32,12 +33,23 @@ pub struct RepeatedKey {
 }
 
 pub fn parse(text: &str) -> Result<Tree<'_>, Failure> {
+    let mut masked = Cow::Borrowed(text);
+    for _ in 0..MAX_REPAIRS {
+        match build(text, &masked) {
+            Err(failure) => masked = repair::mask(&masked, &failure).ok_or(failure)?.into(),
+            tree => return tree,
+        }
+    }
+    build(text, &masked)
+}
+
+fn build<'a>(text: &'a str, masked: &str) -> Result<Tree<'a>, Failure> {
     let mut options = Options::default();
     // On by default whenever any crate in the build enables the parser's `comments` feature.
     options.emit_comments = false;
     let mut builder = Builder {
         text,
-        events: Parser::new_from_str_with_options(text, options),
+        events: Parser::new_from_str_with_options(masked, options),
         anchors: HashMap::new(),
         repeated: Vec::new(),
         size: 0,
@@ -62,9 +74,9 @@ pub fn parse(text: &str) -> Result<Tree<'_>, Failure> {
     Ok(Tree { root: root.filter(|root| !root.is_null()), repeated: builder.repeated, aliased: builder.aliased })
 }
 
-struct Builder<'a> {
+struct Builder<'a, 'm> {
     text: &'a str,
-    events: Parser<'a, StrInput<'a>>,
+    events: Parser<'m, StrInput<'m>>,
     anchors: HashMap<usize, Anchor<'a>>,
     repeated: Vec<RepeatedKey>,
     /// Of all that was built so far, with aliases expanded.
@@ -87,8 +99,8 @@ struct Position {
     line: usize,
 }
 
-impl<'a> Builder<'a> {
-    fn next(&mut self) -> Result<(Event<'a>, Position), Failure> {
+impl<'a, 'm> Builder<'a, 'm> {
+    fn next(&mut self) -> Result<(Event<'m>, Position), Failure> {
         let end = self.text.len();
         let parsed =
             self.events.next().ok_or_else(|| Failure::new(Fault::Syntax(ErrorKind::UnexpectedEof), end..end))?;
@@ -113,7 +125,7 @@ impl<'a> Builder<'a> {
     }
 
     /// A node that JSON can hold.
-    fn value(&mut self, event: Event<'a>, at: Position, depth: usize) -> Result<Node<'a>, Failure> {
+    fn value(&mut self, event: Event<'m>, at: Position, depth: usize) -> Result<Node<'a>, Failure> {
         let node = self.node(event, at, depth)?;
         match node.resolved() {
             Content::Scalar(Scalar::Float(float), _) if !float.is_finite() => {
@@ -124,7 +136,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The node that starts with `event`, inside `depth` lists and mappings.
-    fn node(&mut self, event: Event<'a>, at: Position, depth: usize) -> Result<Node<'a>, Failure> {
+    fn node(&mut self, event: Event<'m>, at: Position, depth: usize) -> Result<Node<'a>, Failure> {
         let Position { mut span, line } = at;
         let anchor = event.anchor_id();
         let (size_before, deepest_before) = (self.size, std::mem::replace(&mut self.deepest, depth));
@@ -133,8 +145,7 @@ impl<'a> Builder<'a> {
         let mut content = match event {
             Event::Alias(anchor) => self.alias(anchor, &span, depth)?,
             Event::Scalar(text, style, _, tag) => {
-                // The parser spells an absent value `~`, which a tag would turn into text.
-                let text = if span.is_empty() && style == ScalarStyle::Plain { "".into() } else { text };
+                let text = repair::unmask(text, style, self.text, span.clone());
                 self.size += text.len();
                 let resolved = scalar::resolve(text, style, tag.as_deref());
                 let (scalar, text) = resolved.ok_or_else(|| Failure::new(Fault::WrongTag, span.clone()))?;
