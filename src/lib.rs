@@ -6,6 +6,7 @@ mod check;
 mod cli;
 mod cluster;
 mod config;
+mod convert;
 mod dashboard;
 mod engine;
 mod graph;

@@ -11,6 +11,7 @@ mod foreign;
 mod identity;
 mod object;
 mod problem;
+mod rewrite;
 mod secrecy;
 mod split;
 mod strings;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 pub use self::foreign::is_about_stray_document;
 pub use self::yaml::to_yaml;
 use self::{document::Document, field::Field, problem::Report};
+pub use self::{rewrite::Rewritten, yaml::to_yaml};
 use crate::model::{Diagnostic, FieldPath, Object, Place, SourceText, Step, kinds};
 
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;

@@ -43,14 +43,14 @@ fn between_markers(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-fn is_marker(line: &str, marker: &str) -> bool {
+pub fn is_marker(line: &str, marker: &str) -> bool {
     line.strip_prefix(marker).is_some_and(|rest| match marker {
         "..." => is_blank(rest),
         _ => rest.is_empty() || rest.starts_with([' ', '\t', '\n']),
     })
 }
 
-fn is_blank(line: &str) -> bool {
+pub fn is_blank(line: &str) -> bool {
     matches!(line.trim_ascii_start().chars().next(), None | Some('#'))
 }
 

@@ -2,6 +2,7 @@
 
 mod apply;
 mod check;
+mod convert;
 mod down;
 mod plan;
 mod prune;
@@ -24,6 +25,8 @@ pub enum Command {
     Prune(prune::Args),
     /// Report every problem that can be found without writing
     Check(check::Args),
+    /// Print the manifests with apiextensions.k8s.io/v1beta1 CRDs rewritten as v1
+    Convert(convert::Args),
     /// Ask the running watch what a resource is waiting for
     Why(why::Args),
 }
@@ -33,6 +36,7 @@ impl Command {
         match self {
             Self::Watch(args) => watch::run(args).await,
             Self::Apply(args) => apply::run(args).await,
+            Self::Convert(args) => convert::run(args).await,
             Self::Plan(args) => plan::run(args).await,
             Self::Down(args) => down::run(args).await,
             Self::Prune(args) => prune::run(&args),

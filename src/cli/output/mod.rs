@@ -37,6 +37,14 @@ pub fn result(text: &str) {
     let _ = anstream::stdout().write_all(text.as_bytes());
 }
 
+/// A result that is to be saved: nothing is stripped from it, and a full disk is an error.
+pub fn verbatim(text: &str) -> std::io::Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
+}
+
 pub fn json(value: &impl Serialize) {
     let text = serde_json::to_string_pretty(value).unwrap_or_default();
     let _ = writeln!(std::io::stdout(), "{text}");

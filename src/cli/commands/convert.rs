@@ -1,0 +1,60 @@
+//! `devapply convert`
+
+use std::path::PathBuf;
+
+use tokio::sync::mpsc;
+
+use crate::{
+    cli::{Failure, output},
+    config::{Project, ProjectArgs},
+    convert,
+    manifest::Rewritten,
+    model::{Diagnostic, Update},
+    source,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  devapply convert old-crds.yaml > crds.yaml
+  devapply convert ./k8s | devapply apply --set-name shop -")]
+pub struct Args {
+    /// Manifest files or folders, or - for standard input
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+}
+
+pub async fn run(args: Args) -> Result<(), Failure> {
+    let updates = read(args.paths).await?;
+    let mut diagnostics: Vec<_> = updates.iter().flat_map(|update| update.diagnostics.clone()).collect();
+    if diagnostics.iter().any(Diagnostic::is_error) {
+        return Err(Failure::invalid(diagnostics));
+    }
+    let mut converted = Rewritten::default();
+    // Objects are cleaned for applying. The file that they came from is as its author wrote it.
+    for object in updates.iter().filter_map(|update| update.objects.as_ref()?.first()) {
+        converted.add(&object.origin.file, convert::document);
+    }
+    if converted.text.is_empty() {
+        diagnostics.push(Diagnostic::error("the sources hold no objects"));
+        return Err(Failure::invalid(diagnostics));
+    }
+    output::verbatim(&converted.text)?;
+    diagnostics.iter().chain(&converted.diagnostics).for_each(output::diagnostic);
+    Ok(())
+}
+
+/// The files at `paths`, in the order of the arguments.
+async fn read(paths: Vec<PathBuf>) -> Result<Vec<Update>, Failure> {
+    let named = paths.len();
+    let project = Project::load_unnamed(&ProjectArgs { paths, ..ProjectArgs::default() }).map_err(Failure::invalid)?;
+    let (sender, mut batches) = mpsc::unbounded_channel();
+    let _sources = source::spawn(&project, "default", None, sender);
+    let mut updates = Vec::new();
+    while let Some(batch) = batches.recv().await {
+        updates.extend(batch.updates);
+    }
+    // After the named sources come those that `devapply.yaml` has every run observe.
+    updates.retain(|update| update.source < named || !project.rules.sources[update.source].observe);
+    updates.sort_by_key(|update| update.source);
+    Ok(updates)
+}

@@ -1,0 +1,50 @@
+//! `apiextensions.k8s.io/v1beta1` CRDs to `v1`. Nothing here does I/O.
+//!
+//! One rule decides every hard case: what the old CRD accepted, the new one accepts. A check that cannot be carried
+//! over is dropped with a warning, and never replaced by a stricter one.
+
+mod crd;
+mod junctors;
+mod keywords;
+mod schema;
+#[cfg(test)]
+mod tests;
+mod warnings;
+
+use serde_json::Value;
+
+use self::warnings::Warnings;
+use crate::model::{FieldPath, Json};
+
+const OLD: &str = "apiextensions.k8s.io/v1beta1";
+const NEW: &str = "apiextensions.k8s.io/v1";
+
+/// Converts the document if it is an old CRD, or the old CRDs in it if it is a list.
+pub fn document(document: &mut Value) -> Warnings {
+    let mut warnings = Warnings::default();
+    object(document, &FieldPath::default(), &mut warnings);
+    warnings
+}
+
+fn object(value: &mut Value, at: &FieldPath, warnings: &mut Warnings) {
+    let is_old = value["apiVersion"] == OLD;
+    let is_typed_list = match value["kind"].text() {
+        "CustomResourceDefinition" if is_old => {
+            value["apiVersion"] = NEW.into();
+            return crd::convert(value, at, warnings);
+        }
+        "CustomResourceDefinitionList" if is_old => {
+            value["apiVersion"] = NEW.into();
+            true
+        }
+        "List" => false,
+        _ => return,
+    };
+    for (index, item) in value.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten().enumerate() {
+        if let Some(item) = item.as_object_mut().filter(|_| is_typed_list) {
+            item.entry("apiVersion").or_insert(OLD.into());
+            item.entry("kind").or_insert("CustomResourceDefinition".into());
+        }
+        object(item, &at.key("items").index(index), warnings);
+    }
+}

@@ -1,0 +1,65 @@
+//! Edits the documents of a file as values, and keeps the text of those that the edit leaves alone.
+
+use std::sync::Arc;
+
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::{Part, field::Field, problem::Report, split, to_yaml, yaml};
+use crate::model::{Diagnostic, FieldPath, SourceText};
+
+#[derive(Default)]
+pub struct Rewritten {
+    /// A stream of YAML documents.
+    pub text: String,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Rewritten {
+    /// Appends the documents of `file`. `edit` gets each as written, not cleaned, and returns remarks on its fields.
+    pub fn add<Remarks>(&mut self, file: &Arc<SourceText>, edit: impl Fn(&mut Value) -> Remarks)
+    where
+        Remarks: IntoIterator<Item = (FieldPath, Diagnostic)>,
+    {
+        let mut report = Report::default();
+        for document in split::documents(file) {
+            let text = document.text();
+            let Some(node) = yaml::parse(text).ok().and_then(|tree| tree.root) else {
+                self.push(text);
+                continue;
+            };
+            let (root, mut value) = (Field::root(&document, &node), node.to_json());
+            let remarks = edit(&mut value).into_iter().map(|(path, remark)| {
+                let (Ok(field) | Err(field)) = root.follow(&path.0);
+                field.problem(Part::Key, remark)
+            });
+            report.add(&document, remarks);
+            if value == node.to_json() && fits_in_a_stream(text) {
+                self.push(text);
+            } else {
+                self.push(&(heading(text) + &to_yaml(&value)));
+            }
+        }
+        self.diagnostics.extend(report.finish(&file.name));
+    }
+
+    fn push(&mut self, document: &str) {
+        if !self.text.is_empty() && !split::is_marker(document, "---") {
+            self.text.push_str("---\n");
+        }
+        self.text.push_str(document);
+        if !document.is_empty() && !document.ends_with('\n') {
+            self.text.push('\n');
+        }
+    }
+}
+
+/// In a stream of YAML, kubectl takes neither directives nor all of JSON's escapes.
+fn fits_in_a_stream(text: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(text).is_err() && !text.lines().any(|line| line.starts_with('%'))
+}
+
+/// The comments above a document's content, such as a licence.
+fn heading(text: &str) -> String {
+    text.split_inclusive('\n').take_while(|line| split::is_blank(line.trim_start_matches("---"))).collect()
+}
