@@ -14,6 +14,7 @@ mod health;
 mod journal;
 mod manifest;
 mod model;
+mod preview;
 mod reconcile;
 mod schedule;
 mod schema;

@@ -52,7 +52,7 @@ impl<'a> Judge<'a> {
                 self.found.extend(dropped.map(|fault| warning(fault.diagnostic(object))));
                 return self.found.extend(warnings.iter().map(|text| Diagnostic::warning(text).at(name(object))));
             }
-            Some(DryRun::Immutable(refusal)) => return self.found.extend(immutable(refusal, object)),
+            Some(DryRun::Immutable(refusal)) => return self.found.extend(immutable(refusal, trial)),
             Some(DryRun::Refused(refusal)) => match excuse(refusal, trial, self.desired, self.runs) {
                 Some(gap) => gap,
                 None => return self.found.extend(refused(refusal, object)),
@@ -126,15 +126,17 @@ fn refused(refusal: &Refusal, object: &Object) -> Vec<Diagnostic> {
 }
 
 /// Nothing, where `apply` would get past it.
-fn immutable(refusal: &Refusal, object: &Object) -> Vec<Diagnostic> {
-    let replaced = object.declared.recreate.unwrap_or(object.kind == kinds::JOB || object.kind == kinds::POD);
-    // A Deployment's defaulted `rollingUpdate` is removed when its strategy changes.
-    let strategy = FieldPath::of(&["spec", "strategy", "rollingUpdate"]);
-    if replaced || matches!(&refusal.faults[..], [fault] if fault.path == strategy) {
+fn immutable(refusal: &Refusal, trial: &Trial) -> Vec<Diagnostic> {
+    if trial.replaceable || is_change_of_strategy(refusal) {
         return Vec::new();
     }
     let fix = format!("undo the change, or replace the object with --recreate or {}: \"true\"", keys::RECREATE);
-    refused(refusal, object).into_iter().map(|diagnostic| diagnostic.fix(&fix)).collect()
+    refused(refusal, &trial.intent.object).into_iter().map(|diagnostic| diagnostic.fix(&fix)).collect()
+}
+
+/// A Deployment's defaulted `rollingUpdate` is removed when its strategy changes.
+pub fn is_change_of_strategy(refusal: &Refusal) -> bool {
+    matches!(&refusal.faults[..], [fault] if fault.path == FieldPath::of(&["spec", "strategy", "rollingUpdate"]))
 }
 
 fn name(object: &Object) -> Place {

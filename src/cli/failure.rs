@@ -17,6 +17,11 @@ impl Failure {
         Self { code: 1, diagnostics: vec![Diagnostic::error(message)] }
     }
 
+    /// Exit code 1, as `diff` means it.
+    pub fn differences(summary: String) -> Self {
+        Self { code: 1, diagnostics: vec![Diagnostic::note(summary)] }
+    }
+
     /// Exit code 2: nothing was done.
     pub fn not_started(message: impl Into<String>) -> Self {
         Self::invalid(vec![Diagnostic::error(message)])

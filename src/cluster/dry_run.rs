@@ -76,7 +76,7 @@ impl Attempt<'_> {
             Ok(answer) => return Ok(answer),
             Err(error) => error,
         };
-        let resolution = reconcile::resolve_conflicts(&error, &body, self.set, self.policy).ok_or(error)?;
+        let resolution = reconcile::resolve_conflicts(&error, &body, self.policy).ok_or(error)?;
         resolution.ceded.iter().for_each(|(path, _)| path.remove(&mut body));
         let mut answer = self.apply(&body, true).await?;
         answer.warnings.extend(resolution.warnings());

@@ -15,6 +15,8 @@ use crate::{
 };
 
 const MAX_OBJECTS: usize = 100_000;
+/// An excerpt costs a parse of its document, which may be one `List` of everything.
+const MAX_EXCERPTS: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -201,7 +203,10 @@ impl DesiredSet {
         match (first.role, new.role) {
             (Role::Applied, Role::Applied) if !same_content(&first.object, &new.object) => {
                 first.contested = true;
-                let name = |object| locate(object, &FieldPath::of(&["metadata", "name"]), Part::Value);
+                let name = |object: &Object| match self.diagnostics.len() < MAX_EXCERPTS {
+                    true => locate(object, &FieldPath::of(&["metadata", "name"]), Part::Value),
+                    false => object.origin.place(),
+                };
                 let problem = Diagnostic::error(format!("{} is defined twice, differently", id.prose()));
                 let problem = problem.at(name(&new.object)).related(name(&first.object));
                 self.diagnostics.push(problem.fix("remove or rename one of the two"));

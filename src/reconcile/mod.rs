@@ -30,6 +30,7 @@ pub use self::{
     set::Set,
     teardown::Tier,
 };
+use crate::model::{Object, kinds};
 
 /// What the user allows a write to do.
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,6 +40,13 @@ pub struct Policy {
     pub recreate: bool,
     pub pruning: Pruning,
     pub lifted: Lifted,
+}
+
+impl Policy {
+    /// Whether the user lets this object be replaced. A guard may still forbid it.
+    pub fn replaces(self, object: &Object) -> bool {
+        object.declared.recreate.unwrap_or(self.recreate || object.kind == kinds::JOB || object.kind == kinds::POD)
+    }
 }
 
 /// What becomes of a member that has left the files.

@@ -13,6 +13,11 @@ pub struct Trial {
     pub intent: Intent,
     /// `None` while the cluster does not serve its kind in its version.
     pub endpoint: Option<Endpoint>,
+    pub exists: bool,
+    /// The cluster has its manifest already, so a run would not write it.
+    pub applied: bool,
+    /// A run would replace it if an immutable field has changed.
+    pub replaceable: bool,
     /// What it would wait for.
     pub needs: Vec<ResourceId>,
 }
@@ -45,9 +50,14 @@ impl Scheduler {
         });
         own.map(|(id, desired)| {
             let edges = self.graph.index(id).into_iter().flat_map(|index| &self.graph.nodes[index].edges);
+            let (object, live) = (&*desired.object, self.live.get(id));
+            let unguarded = |live| reconcile::guard_against_replacing(id, live, object, &self.settings.set).is_none();
             Trial {
                 intent: self.intent(id, desired),
                 endpoint: self.served.endpoint(id.kind(), Some(&desired.object.version)),
+                exists: live.is_some(),
+                applied: self.graph.index(id).is_some_and(|index| self.entries[index].standing.applied),
+                replaceable: self.settings.policy.replaces(object) && live.is_some_and(|live| unguarded(live)),
                 needs: edges.map(|(_, edge)| edge.on.clone()).collect(),
             }
         })

@@ -11,6 +11,7 @@ mod convert;
 mod crashes;
 mod declared;
 mod diagnostics;
+mod diff;
 mod down;
 mod examples;
 mod health;

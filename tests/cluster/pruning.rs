@@ -455,3 +455,23 @@ fn an_exported_inventory_among_the_manifests_is_skipped() {
 
     project.apply("--set-name shop").says("it is this set's own inventory");
 }
+
+#[test]
+fn a_failed_renderer_deletes_nothing() {
+    let project = Project::new();
+    project.write("devapply.yaml", "sources: [other, {name: app, command: [sh, app/render.sh], inputs: [app]}]");
+    project.write("app/one.yaml", config_map("one", "a"));
+    project.write("app/two.yaml", config_map("two", "a"));
+    project.write("app/render.sh", "cat app/one.yaml app/two.yaml");
+    project.write("other/canary.yaml", config_map("canary", "a"));
+    project.write("other/rest.yaml", config_map("rest", "a"));
+    let watch = project.watch("");
+    watch.until_ready();
+
+    project.write("app/render.sh", "cat app/one.yaml; exit 1");
+    watch.until_state(|state| state["ready"] == false);
+    assert_pruning_is_paused(&project, &watch);
+
+    project.write("app/render.sh", "cat app/one.yaml app/two.yaml");
+    assert_only_the_canary_goes(&project);
+}

@@ -40,7 +40,8 @@ fn no_command_prints_a_value_at_any_verbosity() {
     let project = Project::new();
     for manifest in variants() {
         project.write("k8s/a.yaml", manifest);
-        for arguments in ["plan -o json", "apply -o json", "apply --log-format json"] {
+        for arguments in ["plan -o json", "check", "check -o json", "diff", "apply -o json", "apply --log-format json"]
+        {
             let output = Project::finish(project.command(&format!("{arguments} -vv")).env("RUST_LOG", "trace"), "");
             assert!(output.stderr.len() > 20, "{output:?}");
             assert_clean(&(output.stdout + &output.stderr));

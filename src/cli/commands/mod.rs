@@ -3,6 +3,7 @@
 mod apply;
 mod check;
 mod convert;
+mod diff;
 mod down;
 mod plan;
 mod prune;
@@ -19,6 +20,8 @@ pub enum Command {
     Apply(apply::Args),
     /// Print what waits for what, and why
     Plan(plan::Args),
+    /// Show what `apply --prune` would change
+    Diff(diff::Args),
     /// Delete the set from the cluster, dependents first
     Down(down::Args),
     /// Confirm that the running watch may delete its orphans
@@ -38,6 +41,7 @@ impl Command {
             Self::Apply(args) => apply::run(args).await,
             Self::Convert(args) => convert::run(args).await,
             Self::Plan(args) => plan::run(args).await,
+            Self::Diff(args) => diff::run(args).await,
             Self::Down(args) => down::run(args).await,
             Self::Prune(args) => prune::run(&args),
             Self::Check(args) => check::run(args).await,

@@ -4,6 +4,7 @@
 
 mod causes;
 mod diagnostics;
+mod diff;
 pub mod plan;
 mod progress;
 mod style;
@@ -18,6 +19,7 @@ use serde::Serialize;
 pub use self::{
     causes::{root_causes, why},
     diagnostics::diagnostic,
+    diff::diff,
     progress::Progress,
 };
 use crate::model::printable;

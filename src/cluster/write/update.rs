@@ -114,12 +114,11 @@ impl Write<'_> {
     /// Deletes the object if that is allowed. The scheduler creates it again once it is gone.
     async fn replace(&self, live: &Live, error: &ServerError) -> Result<Stop, ServerError> {
         let (id, object) = (&self.order.intent.id, &self.order.intent.object);
-        let by_default = self.link.policy.recreate || id.is(&kinds::JOB) || id.is(&kinds::POD);
         let not_replaced =
             |why: String| format!("it is not replaced, because {why}; delete it yourself, or undo the change");
         let objection = match reconcile::guard_against_replacing(id, live, object, &self.link.set) {
             Some(why) => not_replaced(why.to_owned()),
-            None if !object.declared.recreate.unwrap_or(by_default) => {
+            None if !self.link.policy.replaces(object) => {
                 format!("to replace the object, pass --recreate or annotate it with {}: \"true\"", keys::RECREATE)
             }
             None => match claim_at_stake(self.link, id, &live.uid).await? {

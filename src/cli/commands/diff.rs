@@ -1,0 +1,71 @@
+//! `devapply diff`
+
+use std::time::Duration;
+
+use crate::{
+    check,
+    cli::{
+        Failure, interrupt, output,
+        run::{End, PolicyArgs, Run, Target},
+    },
+    cluster::{self, Context, ContextArgs},
+    config::{Project, ProjectArgs},
+    model::{Diagnostic, Reason, count},
+    preview,
+    reconcile::Pruning,
+    schedule::Goal,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Exits with 0 if nothing would change, 1 if something would, and 2 on any error.
+
+Examples:
+  devapply diff ./k8s
+  devapply diff ./k8s --recreate -o json")]
+pub struct Args {
+    #[command(flatten)]
+    project: ProjectArgs,
+
+    /// Print the changes as JSON
+    #[arg(short, long, value_name = "FORMAT", value_parser = ["json"])]
+    output: Option<String>,
+
+    #[command(flatten)]
+    context: ContextArgs,
+
+    #[command(flatten)]
+    policy: PolicyArgs,
+}
+
+pub async fn run(args: Args) -> Result<(), Failure> {
+    let project = Project::load(&args.project).map_err(Failure::invalid)?;
+    let context = Context::pin(&args.context)?;
+    let mut run =
+        Run::start(&project, Target::Cluster(context.clone()), Goal::Plan, args.policy.with(Pruning::On), None);
+    if run.finish(Duration::from_secs(300), |_| {}).await? != End::Reached {
+        return Err(Failure::not_started("stopped before the cluster had been read"));
+    }
+
+    let (scheduler, snapshot) = (run.engine.scheduler(), run.engine.snapshot());
+    let trials = scheduler.trials();
+    let runs = tokio::select! {
+        runs = cluster::dry_runs(&context, scheduler.settings(), &trials) => runs.map_err(Failure::not_started)?,
+        () = interrupt::listen()? => return Err(Failure::not_started("interrupted")),
+    };
+    let changes = preview::changes(&snapshot, &trials, &runs);
+    match args.output {
+        Some(_) => output::json(&serde_json::json!({"changes": changes})),
+        None => output::result(&output::diff(&changes)),
+    }
+
+    let conflicts = snapshot.resources.iter().filter(|resource| resource.verdict.reason == Reason::Conflict);
+    let mut errors: Vec<Diagnostic> =
+        conflicts.map(|it| Diagnostic::error(format!("{}: {}", it.id.prose(), it.verdict.message))).collect();
+    errors.extend(snapshot.diagnostics.iter().cloned().chain(check::judge(scheduler.desired(), &trials, Some(&runs))));
+    errors.retain(Diagnostic::is_error);
+    match changes.iter().filter(|change| change.effect.alters_the_cluster()).count() {
+        _ if !errors.is_empty() => Err(Failure::invalid(errors)),
+        0 => Ok(()),
+        changes => Err(Failure::differences(format!("{} would change", count(changes, "resource")))),
+    }
+}

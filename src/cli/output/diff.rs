@@ -1,0 +1,25 @@
+//! The changes that `diff` found.
+
+use anstyle::AnsiColor;
+
+use super::style::{BOLD, DIM, PLAIN, paint};
+use crate::preview::Change;
+
+pub fn diff(changes: &[Change]) -> String {
+    let mut text = String::new();
+    for Change { id, effect, note, diff } in changes {
+        let heading = paint(BOLD, format!("{} {}", format!("{effect:?}").to_lowercase(), id.prose()));
+        let note = note.as_ref().map(|note| paint(DIM, format!(" ({note})"))).unwrap_or_default();
+        text.extend([heading, note, "\n".to_owned()]);
+        for line in diff.lines() {
+            let style = match line.chars().next() {
+                Some('+') => AnsiColor::Green.on_default(),
+                Some('-') => AnsiColor::Red.on_default(),
+                Some('@') => DIM,
+                _ => PLAIN,
+            };
+            text.extend([paint(style, line), "\n".to_owned()]);
+        }
+    }
+    text
+}

@@ -1,0 +1,112 @@
+//! Dry runs to what `apply --prune` would change. Nothing here does I/O.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    check::{DryRuns, is_change_of_strategy},
+    model::{Reason, Resource, ResourceId, Snapshot, State, keys},
+    reconcile::difference,
+    schedule::{DryRun, Trial},
+};
+
+#[derive(Serialize)]
+pub struct Change {
+    pub id: ResourceId,
+    pub effect: Effect,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// The hunks of a unified diff.
+    pub diff: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effect {
+    Create,
+    Update,
+    Adopt,
+    Replace,
+    Roll,
+    Delete,
+    Release,
+    Orphan,
+}
+
+impl Effect {
+    pub fn alters_the_cluster(self) -> bool {
+        self != Self::Orphan
+    }
+}
+
+pub fn changes(snapshot: &Snapshot, trials: &[Trial], runs: &DryRuns) -> Vec<Change> {
+    let revised: HashSet<&ResourceId> = runs.iter().filter(|(_, run)| revises_data(run)).map(|(id, _)| id).collect();
+    let writes = trials.iter().filter_map(|trial| {
+        let written = (!trial.applied).then(|| write(trial, runs.get(&trial.intent.id))).flatten();
+        written.or_else(|| roll(trial, &revised))
+    });
+    writes.chain(snapshot.resources.iter().filter_map(|resource| removal(resource))).collect()
+}
+
+fn write(trial: &Trial, run: Option<&DryRun>) -> Option<Change> {
+    let change = |effect, note: Option<&str>, diff| Change {
+        id: trial.intent.id.clone(),
+        effect,
+        note: note.map(Into::into),
+        diff,
+    };
+    let manifest = || difference(None, Some(&trial.intent.object.body));
+    Some(match run {
+        Some(DryRun::Accepted { before: None, after, .. }) => {
+            change(Effect::Create, None, difference(None, Some(after)))
+        }
+        Some(DryRun::Accepted { before: Some(before), after, .. }) => {
+            let diff = difference(Some(before), Some(after));
+            match annotation(before, keys::ADOPTED) == annotation(after, keys::ADOPTED) {
+                true if diff.is_empty() => return None,
+                true => change(Effect::Update, None, diff),
+                false => change(Effect::Adopt, Some("it exists, and joins the set"), diff),
+            }
+        }
+        Some(DryRun::Immutable(refusal)) if trial.replaceable && !is_change_of_strategy(refusal) => {
+            change(Effect::Replace, Some(&refusal.verdict.message), manifest())
+        }
+        Some(_) if trial.exists => {
+            change(Effect::Update, Some("the server cannot try it; this is its manifest"), manifest())
+        }
+        Some(_) => change(Effect::Create, None, manifest()),
+        None => change(Effect::Create, Some("its kind is not installed yet"), manifest()),
+    })
+}
+
+fn revises_data(run: &DryRun) -> bool {
+    let DryRun::Accepted { before: Some(before), after, .. } = run else { return matches!(run, DryRun::Immutable(_)) };
+    annotation(before, keys::REVISION) != annotation(after, keys::REVISION)
+}
+
+/// The dry run of a workload cannot show this, since its inputs have not really changed.
+fn roll(trial: &Trial, revised: &HashSet<&ResourceId>) -> Option<Change> {
+    let (id, workload) =
+        (&trial.intent.id, trial.intent.object.shape.workload().filter(|_| trial.intent.inputs.is_some())?);
+    let input =
+        workload.uses.keys().map(|(kind, name)| id.sibling(kind.clone(), name)).find(|used| revised.contains(used))?;
+    let note = Some(format!("its pods use {}", input.prose()));
+    Some(Change { id: id.clone(), effect: Effect::Roll, note, diff: String::new() })
+}
+
+fn removal(resource: &Resource) -> Option<Change> {
+    let (effect, note) = match (resource.verdict.state, resource.verdict.reason) {
+        (State::Orphaned, _) => (Effect::Orphan, Some(resource.verdict.message.clone())),
+        (State::Deleting, Reason::Releasing) => (Effect::Release, Some(resource.verdict.message.clone())),
+        (State::Deleting, Reason::Terminating) => return None,
+        (State::Deleting, _) => (Effect::Delete, None),
+        _ => return None,
+    };
+    Some(Change { id: resource.id.clone(), effect, note, diff: String::new() })
+}
+
+fn annotation<'a>(object: &'a Value, key: &str) -> &'a Value {
+    &object["metadata"]["annotations"][key]
+}
