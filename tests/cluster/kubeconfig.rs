@@ -106,11 +106,12 @@ fn the_context_stays_pinned_when_the_current_one_changes() {
     let user = |name, token: Value| json!({"name": name, "user": {"token": token}});
     let context = |name, user| json!({"name": name, "context": {"cluster": "devapply-sandbox", "user": user}});
 
-    revoke_and_edit(&project, &proxy, &watch);
     let users = ["developer", "tester"].map(|name| user(name, project.token_of(name).into()));
     project.configure("/users", users.to_vec());
     project.configure("/contexts", vec![context("devapply-sandbox", "developer"), context("kind-other", "tester")]);
     project.configure("/current-context", "kind-other");
+    // A new connection reads the kubeconfig again.
+    revoke_and_edit(&project, &proxy, &watch);
     proxy.heal();
 
     await_the_edit_by("developer", &project, &watch);

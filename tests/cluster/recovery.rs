@@ -123,6 +123,7 @@ fn what_changed_before_a_watch_expired_is_restored() {
     project.until("configmaps/deleted", "/data/value", "first");
     project.until("configmaps/changed", "/data/value", "first");
     watch.until_ready();
+    assert!(!watch.log().contains("cannot reach"), "a new connection hid the expiry");
     project.only_write_to("configmaps/one");
 }
 

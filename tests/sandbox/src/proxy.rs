@@ -13,6 +13,7 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, watch};
@@ -56,7 +57,7 @@ pub struct Call {
 pub enum Fault {
     /// The proxy answers 429, with `Retry-After: 1`.
     Throttled,
-    /// The watch asks for a version that is long gone, so the server answers 410.
+    /// The watch opens, and its only event is the error 410.
     Expired,
     /// The token becomes one that nobody knows, so the server answers 401.
     Revoked,
@@ -160,7 +161,8 @@ impl Proxy {
                 return Ok((StatusCode::TOO_MANY_REQUESTS, advice, "Too many requests").into_response());
             }
             Some(Fault::Expired) => {
-                head.uri = format!("{}?watch=true&resourceVersion=1", call.path).parse().map_err(io::Error::other)?;
+                let status = json!({"kind": "Status", "code": 410, "reason": "Expired", "message": "too old"});
+                return Ok(format!("{}\n", json!({"type": "ERROR", "object": status})).into_response());
             }
             Some(Fault::Revoked) => {
                 head.headers.insert(header::AUTHORIZATION, HeaderValue::from_static("Bearer revoked"));
