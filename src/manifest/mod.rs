@@ -23,7 +23,6 @@ mod yaml;
 use std::sync::Arc;
 
 pub use self::foreign::is_about_stray_document;
-pub use self::yaml::to_yaml;
 use self::{document::Document, field::Field, problem::Report};
 pub use self::{rewrite::Rewritten, yaml::to_yaml};
 use crate::model::{Diagnostic, FieldPath, Object, Place, SourceText, Step, kinds};
