@@ -22,7 +22,11 @@ impl Kind {
     /// What a folder is, and the file that makes it so.
     pub fn marked(folder: &Path) -> Option<(Self, PathBuf)> {
         let markers = KUSTOMIZATIONS.map(|name| (Self::Kustomization, name)).into_iter().chain([(Self::Chart, CHART)]);
-        markers.map(|(kind, name)| (kind, folder.join(name))).find(|(_, file)| file.is_file())
+        // A stray `Chart.yaml` with nothing to render is only a file to skip.
+        let renders = || ["templates", "charts", "crds"].iter().any(|part| folder.join(part).is_dir());
+        markers
+            .map(|(kind, name)| (kind, folder.join(name)))
+            .find(|(kind, file)| file.is_file() && (*kind != Self::Chart || renders()))
     }
 
     pub fn noun(self) -> &'static str {

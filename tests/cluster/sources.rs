@@ -32,10 +32,6 @@ fn watch_with(project: &Project, program: &str, arguments: &str) -> Watch {
     Watch::start(with_only(project, &[program], &format!("watch --port 0 {arguments}")))
 }
 
-fn until_gone(project: &Project, object: &str) {
-    until(&format!("{object} to be pruned"), || project.get(object).is_none().then_some(()));
-}
-
 fn source_of(project: &Project, object: &str) -> Value {
     project.get(object).unwrap()["metadata"]["annotations"]["devapply.dev/source"].clone()
 }
@@ -108,7 +104,7 @@ fn a_kustomization_follows_its_base_its_patch_and_its_generator() {
     project.write("base/later/two.yaml", config_map("two", "first"));
     project.until("configmaps/dev-two", "/data/value", "first");
     project.write("base/kustomization.yaml", "resources: [one.yaml]");
-    until_gone(&project, "configmaps/dev-two");
+    project.until_gone("configmaps/dev-two");
 
     assert_eq!(project.get("configmaps/one"), None);
     assert_eq!(source_of(&project, "configmaps/dev-one"), "dev/kustomization.yaml");

@@ -9,12 +9,13 @@ pub fn diagnostic(diagnostic: &Diagnostic) {
     if !logs_json() {
         return tell(&render(diagnostic));
     }
-    let Diagnostic { place, message, fix, .. } = diagnostic;
+    let Diagnostic { place, message, fix, output, .. } = diagnostic;
+    let output = (!output.is_empty()).then(|| output.join("\n"));
     let (file, line, column) = (place.file.as_deref(), place.line, place.column);
     match diagnostic.severity {
-        Severity::Error => tracing::error!(file, line, column, fix, "{message}"),
-        Severity::Warning => tracing::warn!(file, line, column, fix, "{message}"),
-        Severity::Note => tracing::info!(file, line, column, fix, "{message}"),
+        Severity::Error => tracing::error!(file, line, column, fix, output, "{message}"),
+        Severity::Warning => tracing::warn!(file, line, column, fix, output, "{message}"),
+        Severity::Note => tracing::info!(file, line, column, fix, output, "{message}"),
     }
 }
 
