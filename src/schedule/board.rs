@@ -212,8 +212,8 @@ impl Scheduler {
     fn overview(&self) -> Overview {
         let connected = self.link == Link::Up;
         // Once loaded, a short pause for a new watch is not worth reporting.
-        let loaded = self.board.overview.loaded || connected && !self.is_paused() && self.loading.is_empty();
-        let sound = connected && !self.is_paused() && !self.board.diagnostics.iter().any(Diagnostic::is_error);
+        let loaded = self.board.overview.loaded || connected && !self.knows_too_little() && self.loading.is_empty();
+        let sound = connected && !self.knows_too_little() && !self.board.diagnostics.iter().any(Diagnostic::is_error);
         let settled = self.board.unsettled.is_empty() && self.departures.pending().next().is_none();
         let (set, context) = (self.settings.set.name.clone(), self.settings.context.clone());
         Overview { set, context, connected, loaded, ready: loaded && sound && settled, paused: self.paused }

@@ -203,7 +203,7 @@ impl Scheduler {
         if self.link == Link::Up {
             self.review_doubts();
         }
-        if self.is_paused() {
+        if self.knows_too_little() {
             self.show_unevaluated();
         } else {
             self.keep_inventory();
@@ -313,7 +313,7 @@ impl Scheduler {
     }
 
     /// Whether too little is known to judge anything: a write now might skip a gate that is about to appear.
-    fn is_paused(&self) -> bool {
+    fn knows_too_little(&self) -> bool {
         self.link == Link::Connecting || self.awaits_sources() || self.watches.is_warming() || self.has_invalid_input()
     }
 

@@ -33,7 +33,7 @@ impl Scheduler {
             _ if self.has_invalid_input() => return Some(Ending::InvalidInput),
             goal if goal != Goal::Down && self.desired.iter().next().is_none() => return Some(Ending::NoObjects),
             _ if !self.ever_connected => return unreachable.cloned().map(Ending::Unreachable),
-            _ if self.link != Link::Up || self.is_paused() => return None,
+            _ if self.link != Link::Up || self.knows_too_little() => return None,
             Goal::Plan => return (!self.watches.is_listing()).then_some(Ending::Reached),
             _ if !self.writes.is_idle() || self.ledger.is_saving() => return None,
             _ => {}

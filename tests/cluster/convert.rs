@@ -61,7 +61,7 @@ fn a_legacy_crd_fails_at_once_and_applies_after_convert() {
     assert!(table.contains("FUEL") && table.contains("wood"), "{table}");
 
     convert(&project, &old.with("fuel: wood", "fuel: coal"));
-    project.run("apply").exits(1).says(r#"Unsupported value: "coal""#);
+    project.run("apply").exits(1).says(r#"spec.fuel must be one of "gas", "wood""#);
 }
 
 #[test]
