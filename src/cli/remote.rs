@@ -1,8 +1,10 @@
 //! Finds the running `watch` of this project, and asks it.
 
-use std::{env, io::BufReader, net::SocketAddr, time::Duration};
+use std::{env, error::Error, io, net::SocketAddr, time::Duration};
 
+use http::StatusCode;
 use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::json;
 
 use super::{
     Failure,
@@ -65,28 +67,74 @@ impl Remote {
     }
 
     pub fn state(&self) -> Result<Snapshot, Failure> {
-        self.call("GET", "state")
+        self.json("GET", "/api/v1/state", String::new())
     }
 
     /// Returns the orphans that are now to be deleted.
     pub fn prune(&self) -> Result<Vec<ResourceId>, Failure> {
-        #[derive(Deserialize)]
-        struct Answer {
-            confirmed: Vec<ResourceId>,
-        }
-        self.call("POST", "prune").map(|answer: Answer| answer.confirmed)
+        self.json("POST", "/api/v1/prune", String::new()).map(|Affected { ids }| ids)
     }
 
-    fn call<T: DeserializeOwned>(&self, method: &str, route: &str) -> Result<T, Failure> {
+    /// With no ids, retries all that can be. Returns those that were.
+    pub fn retry(&self, ids: &[ResourceId]) -> Result<Vec<ResourceId>, Failure> {
+        self.json("POST", "/api/v1/retry", json!({"ids": ids}).to_string()).map(|Affected { ids }| ids)
+    }
+
+    /// `None` if these resources are ready, or with no ids, the whole set.
+    pub fn why_not_ready(&self, ids: &[ResourceId]) -> Result<Option<String>, Failure> {
+        let pairs = ids.iter().map(|id| ("resource", id.to_string()));
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+        let (status, text) = self.send("GET", &format!("/readyz?{query}"), String::new())?;
+        Ok((!status.is_success()).then(|| text.lines().next().unwrap_or_default().to_owned()))
+    }
+
+    fn json<T: DeserializeOwned>(&self, method: &str, path: &str, body: String) -> Result<T, Failure> {
+        match self.send(method, path, body)? {
+            (status, text) if status.is_success() => serde_json::from_str(&text).map_err(|error| self.absent(&error)),
+            (status, text) => Err(Failure::not_started(format!("the watch refused ({status}): {}", text.trim()))),
+        }
+    }
+
+    fn send(&self, method: &str, path: &str, body: String) -> Result<(StatusCode, String), Failure> {
         let Address { socket, token } = &self.0;
         // A proxy from the environment has no business with loopback.
-        let config = ureq::Agent::config_builder().proxy(None).timeout_global(Some(Duration::from_secs(10)));
-        let request = http::Request::builder().method(method).uri(format!("http://{socket}/api/v1/{route}"));
-        let request = request.header("Authorization", format!("Bearer {token}")).body("")?;
-        let failed = |why: String| Failure::not_started(format!("no watch of yours answers at {socket}: {why}"));
-        let response = config.build().new_agent().run(request).map_err(|error| failed(error.to_string()))?;
-        serde_json::from_reader(BufReader::new(response.into_body().into_reader()))
-            .map_err(|error| failed(error.to_string()))
+        let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
+        let agent = config.timeout_global(Some(Duration::from_secs(10))).build().new_agent();
+        let request = http::Request::builder().method(method).uri(format!("http://{socket}{path}"));
+        let request = request.header("Authorization", format!("Bearer {token}")).body(body)?;
+        let (head, body) = agent.run(request).map_err(|error| self.absent(&error))?.into_parts();
+        Ok((head.status, io::read_to_string(body.into_reader()).map_err(|error| self.absent(&error))?))
+    }
+
+    fn absent(&self, error: &dyn Error) -> Failure {
+        Failure::not_started(format!("no watch answers at {}: {error}", self.0.socket))
+    }
+}
+
+/// The answer to an action.
+#[derive(Deserialize)]
+struct Affected {
+    #[serde(alias = "confirmed", alias = "retried")]
+    ids: Vec<ResourceId>,
+}
+
+#[derive(clap::Args)]
+pub struct ResourceArgs {
+    /// As for kubectl, such as deploy/web, or an id [default: all]
+    #[arg(value_name = "RESOURCE")]
+    resources: Vec<String>,
+
+    /// Their namespace, where a name is ambiguous
+    #[arg(short, long, value_name = "NAME")]
+    namespace: Option<String>,
+}
+
+impl ResourceArgs {
+    pub fn pick(&self, snapshot: &Snapshot) -> Result<Vec<ResourceId>, Failure> {
+        self.resources
+            .iter()
+            .map(|spelled| Ok(pick(snapshot, spelled, self.namespace.as_deref())?.id.clone()))
+            .collect()
     }
 }
 

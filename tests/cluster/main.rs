@@ -3,6 +3,7 @@
 
 mod api;
 mod applying;
+mod asking;
 mod basics;
 mod browser;
 mod bundles;

@@ -2,11 +2,15 @@
 
 mod apply;
 mod check;
+mod completions;
 mod convert;
 mod diff;
 mod down;
 mod plan;
 mod prune;
+mod retry;
+mod status;
+mod wait;
 mod watch;
 mod why;
 
@@ -24,14 +28,22 @@ pub enum Command {
     Diff(diff::Args),
     /// Delete the set from the cluster, dependents first
     Down(down::Args),
-    /// Confirm that the running watch may delete its orphans
-    Prune(prune::Args),
     /// Report every problem that can be found without writing
     Check(check::Args),
     /// Print the manifests with apiextensions.k8s.io/v1beta1 CRDs rewritten as v1
     Convert(convert::Args),
+    /// Show the state of the running watch
+    Status(status::Args),
     /// Ask the running watch what a resource is waiting for
     Why(why::Args),
+    /// Wait until the running watch has these resources, or all, ready
+    Wait(wait::Args),
+    /// Make the running watch try what has failed again
+    Retry(retry::Args),
+    /// Confirm that the running watch may delete its orphans
+    Prune(prune::Args),
+    /// Print shell completions
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -45,6 +57,10 @@ impl Command {
             Self::Down(args) => down::run(args).await,
             Self::Prune(args) => prune::run(&args),
             Self::Check(args) => check::run(args).await,
+            Self::Status(args) => status::run(&args),
+            Self::Wait(args) => wait::run(&args).await,
+            Self::Retry(args) => retry::run(&args),
+            Self::Completions(args) => completions::run(&args),
             Self::Why(args) => why::run(&args),
         }
     }

@@ -7,6 +7,7 @@ mod diagnostics;
 mod diff;
 pub mod plan;
 mod progress;
+mod status;
 mod style;
 
 use std::{
@@ -21,6 +22,7 @@ pub use self::{
     diagnostics::diagnostic,
     diff::diff,
     progress::Progress,
+    status::status,
 };
 use crate::model::printable;
 

@@ -1,0 +1,18 @@
+//! `devapply completions`
+
+use clap::CommandFactory;
+
+use crate::cli::{Failure, args::Cli, output};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  source <(devapply completions bash)")]
+pub struct Args {
+    shell: clap_complete::Shell,
+}
+
+pub fn run(args: &Args) -> Result<(), Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "devapply", &mut script);
+    Ok(output::verbatim(&String::from_utf8_lossy(&script))?)
+}

@@ -1,0 +1,28 @@
+//! `devapply retry`
+
+use crate::cli::{
+    Failure, output,
+    remote::{Remote, RemoteArgs, ResourceArgs},
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  devapply retry
+  devapply retry job/migrate")]
+pub struct Args {
+    #[command(flatten)]
+    resources: ResourceArgs,
+
+    #[command(flatten)]
+    remote: RemoteArgs,
+}
+
+pub fn run(args: &Args) -> Result<(), Failure> {
+    let remote = Remote::find(&args.remote)?;
+    let retried = remote.retry(&args.resources.pick(&remote.state()?)?)?;
+    if retried.is_empty() {
+        output::say("there is nothing to retry");
+    }
+    retried.iter().for_each(|id| output::say(&format!("retrying {}", id.prose())));
+    Ok(())
+}

@@ -1,0 +1,57 @@
+//! `devapply wait`
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    cli::{
+        Failure, output,
+        remote::{Remote, RemoteArgs, ResourceArgs},
+        run::TimeoutArgs,
+    },
+    model::ResourceId,
+};
+
+/// The question is one request on loopback, and never reaches the cluster.
+const INTERVAL: Duration = Duration::from_millis(100);
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  devapply wait && ./run-tests
+  devapply wait deploy/web widget/one --timeout 1m")]
+pub struct Args {
+    #[command(flatten)]
+    resources: ResourceArgs,
+
+    #[command(flatten)]
+    timeout: TimeoutArgs,
+
+    #[command(flatten)]
+    remote: RemoteArgs,
+}
+
+pub async fn run(args: &Args) -> Result<(), Failure> {
+    let (remote, started) = (Remote::find(&args.remote)?, Instant::now());
+    let in_time = || started.elapsed() < args.timeout.timeout;
+    // Names mean nothing before the sources have been read.
+    let mut snapshot = remote.state()?;
+    while !snapshot.overview.loaded && in_time() {
+        sleep(INTERVAL).await;
+        snapshot = remote.state()?;
+    }
+    let ids = if snapshot.overview.loaded { args.resources.pick(&snapshot)? } else { Vec::new() };
+    while let Some(why) = remote.why_not_ready(&ids)? {
+        if !in_time() {
+            let snapshot = remote.state()?;
+            let all = snapshot.resources.iter().map(|resource| resource.id.clone());
+            let mut asked: Vec<ResourceId> = all.filter(|id| ids.is_empty() || ids.contains(id)).collect();
+            asked.sort();
+            output::root_causes(&snapshot, &asked);
+            let limit = humantime::format_duration(args.timeout.timeout);
+            return Err(Failure::unsuccessful(format!("timed out after {limit}: {why}")));
+        }
+        sleep(INTERVAL).await;
+    }
+    Ok(())
+}

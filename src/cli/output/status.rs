@@ -1,0 +1,25 @@
+//! The set at a glance: a heading, and a row for each resource.
+
+use std::collections::BTreeMap;
+
+use super::style::{self, BOLD, PLAIN, paint};
+use crate::model::{Overview, Snapshot, State};
+
+pub fn status(snapshot: &Snapshot) -> String {
+    let Overview { set, context, connected, paused, .. } = &snapshot.overview;
+    let mut counts: BTreeMap<State, usize> = BTreeMap::new();
+    snapshot.resources.iter().for_each(|resource| *counts.entry(resource.verdict.state).or_default() += 1);
+    let notes = [(!connected, "not connected"), (*paused, "paused"), (counts.is_empty(), "no resources")];
+    let notes = notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned());
+    let summary: Vec<String> = notes.chain(counts.iter().map(|(state, count)| format!("{count} {state}"))).collect();
+    let mut text = format!("{}: {}\n", paint(BOLD, format!("{set} on {context}")), summary.join(", "));
+
+    // What needs attention comes last, where a long list leaves it on the screen.
+    let mut rows: Vec<_> = snapshot.resources.iter().collect();
+    rows.sort_by_key(|resource| (resource.verdict.state == State::Failed, !resource.verdict.state.is_settled()));
+    text.extend(rows.into_iter().map(|resource| {
+        let state = paint(style::of(resource.verdict.state), format!("{:<11}", resource.verdict.state));
+        format!("{state} {}  {}\n", paint(BOLD, resource.id.prose()), paint(PLAIN, &resource.verdict.message))
+    }));
+    text
+}
