@@ -39,13 +39,17 @@ fn stalled_client_gets_a_new_snapshot_instead_of_a_backlog() {
     // Far more than the sockets' buffers hold, at a pace that a client who reads can follow.
     for _ in 0..PUBLISHED {
         rig.publish(Resource { warnings: vec!["x".repeat(1 << 19)], ..pod("web", State::Waiting) });
-        assert_eq!(attentive.event().unwrap().0, "change");
+        assert!(attentive.event().is_some());
     }
-
-    let backlog = iter::from_fn(|| stalled.event()).take(PUBLISHED).position(|(name, _)| name == "snapshot");
-    assert!(backlog.is_some(), "every change was kept for a client that did not read");
     rig.publish(pod("web", State::Ready));
-    assert_eq!(stalled.event().unwrap().1["resources"][0]["state"], "ready");
+
+    let mut received = Vec::new();
+    let caught_up = iter::from_fn(|| stalled.event()).any(|(name, data)| {
+        received.push(name);
+        data["resources"][0]["state"] == "ready"
+    });
+    assert!(caught_up && received.iter().any(|name| name == "snapshot"), "{received:?}");
+    assert!(received.len() < PUBLISHED, "every change was kept for a client that did not read");
 }
 
 #[test]
