@@ -88,15 +88,20 @@ impl Attempt<'_> {
         self.send(call.body("application/apply-patch+yaml", body).query_if(force, "force", true)).await
     }
 
-    /// The server validates a create before it looks for the name, so a 409 shows that only the change was at fault.
     async fn would_be_valid_if_new(&self) -> bool {
-        let call = Call::new(Method::POST, collection_path(self.endpoint, self.intent.id.namespace()));
-        let answer = self.send(call.body("application/json", &self.intent.body(self.set, None))).await;
-        answer.is_err_and(|error| error.code == 409)
+        self.api.json(trial_create(self.intent, self.endpoint, self.set)).await.is_err_and(|error| error.code == 409)
     }
 
     async fn send(&self, call: Call) -> Result<Answer, ServerError> {
         let call = call.query("fieldManager", &self.set.manager).query("fieldValidation", "Strict");
         self.api.json(call.query("dryRun", "All")).await
     }
+}
+
+/// The server validates a create before it looks for the name. So for an object that exists, a 409 to this shows that
+/// the manifest is valid, and that only the change was at fault.
+pub(super) fn trial_create(intent: &Intent, endpoint: &Endpoint, set: &Set) -> Call {
+    let call = Call::new(Method::POST, collection_path(endpoint, intent.id.namespace()));
+    let call = call.body("application/json", &intent.body(set, None)).query("dryRun", "All");
+    call.query("fieldManager", &set.manager).query("fieldValidation", "Strict")
 }

@@ -1,13 +1,12 @@
 //! A write to an object that exists: adopting it, settling who owns which field, and replacing it if need be.
 
-use http::Method;
 use serde_json::{Value, json};
 
 use super::{Mode, Stop, Write};
 use crate::{
     cluster::{
-        api::{Call, collection_path},
         claims::claim_at_stake,
+        dry_run::trial_create,
         remove::{delete, merge},
     },
     model::{FieldPath, Live, Reason, Verdict, keys, kinds},
@@ -100,15 +99,9 @@ impl Write<'_> {
             && matches!(&error.causes[..], [cause] if cause.field == "spec.strategy.rollingUpdate")
     }
 
-    /// The server validates a create before it looks for the name, so a 409 shows that only the change was at fault.
     async fn would_be_valid_if_new(&self) -> bool {
-        let intent = &self.order.intent;
-        let call = Call::new(Method::POST, collection_path(&self.order.endpoint, intent.id.namespace()));
-        let call = call.body("application/json", &intent.body(&self.link.set, None));
-        self.link
-            .json(call.query("dryRun", "All").query("fieldValidation", "Strict"))
-            .await
-            .is_err_and(|error| error.code == 409)
+        let call = trial_create(&self.order.intent, &self.order.endpoint, &self.link.set);
+        self.link.json(call).await.is_err_and(|error| error.code == 409)
     }
 
     /// Deletes the object if that is allowed. The scheduler creates it again once it is gone.
