@@ -7,6 +7,10 @@ use super::commands::Command;
 /// Applies Kubernetes manifests as they change, each object as soon as it can succeed.
 #[derive(Parser)]
 #[command(name = "devapply", version, max_term_width = 110)]
+#[command(after_help = "Examples:
+  devapply watch ./k8s
+  devapply why widget/one
+  devapply apply ./k8s --prune")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -35,4 +39,18 @@ pub struct OutputArgs {
 pub enum LogFormat {
     Text,
     Json,
+}
+
+/// For the commands whose result is text or JSON.
+#[derive(clap::Args)]
+pub struct FormatArgs {
+    /// Print the result as JSON
+    #[arg(short, long, value_name = "FORMAT", value_parser = ["json"])]
+    output: Option<String>,
+}
+
+impl FormatArgs {
+    pub fn is_json(&self) -> bool {
+        self.output.is_some()
+    }
 }

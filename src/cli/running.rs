@@ -74,7 +74,7 @@ fn lock(path: &Path) -> Result<File, Failure> {
         format!(": process {pid}, started in {}{page}", directory.display())
     });
     Err(Failure::not_started(format!(
-        "another watch is running for this set and cluster{}",
+        "another watch is running for this set and cluster{}; stop it first",
         whereabouts.unwrap_or_default()
     )))
 }

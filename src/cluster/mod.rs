@@ -10,6 +10,7 @@ mod events;
 mod explain;
 mod logs;
 mod proxy;
+mod read_back;
 mod remove;
 mod session;
 mod watch;
@@ -19,5 +20,6 @@ pub use self::{
     context::{Context, ContextArgs},
     dry_run::dry_runs,
     events::EventReader,
+    read_back::read_back,
     session::{Message, Session},
 };

@@ -27,6 +27,17 @@ pub fn masked(object: &Value) -> Value {
     shown(object, None, MASK)
 }
 
+/// A live object as another tool may have it: whole, but for `managedFields` and all that could hold a Secret's values.
+pub fn exported(mut object: Value) -> Value {
+    object.take_at(&["metadata", "managedFields"]);
+    if object["kind"] == "Secret" {
+        object.take_at(&["data"]);
+        // Several tools keep a copy of the whole object in an annotation.
+        object.take_at(&["metadata", "annotations"]);
+    }
+    object
+}
+
 /// A masked value that `other` has differently reads as `changed`, so that the line shows in the diff.
 fn shown(object: &Value, other: Option<&Value>, changed: &str) -> Value {
     let mut object = object.clone();

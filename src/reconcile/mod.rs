@@ -18,7 +18,7 @@ mod teardown;
 pub use self::{
     conflict::{Resolution, resolve_conflicts},
     decision::{Decision, decide, drifted_by, footprint},
-    difference::{difference, masked},
+    difference::{difference, exported, masked},
     fields::{first_dropped, is_written_by},
     guard::{Guard, Lifted, came_from, guard, guard_against_replacing, is_member},
     intent::Intent,

@@ -43,6 +43,15 @@ impl Scheduler {
         &self.desired
     }
 
+    /// The objects that devapply applies, in dependency order, and where the cluster serves each.
+    pub fn own_objects(&self) -> Vec<(ResourceId, Endpoint)> {
+        let located = |id: &ResourceId| {
+            let desired = self.desired.get(id).filter(|desired| desired.role == Role::Applied)?;
+            Some((id.clone(), self.served.endpoint(id.kind(), Some(&desired.object.version))?))
+        };
+        self.graph.nodes.iter().filter_map(|node| located(&node.id)).collect()
+    }
+
     /// One for each object that is devapply's to apply, unless no cluster could ever serve it.
     pub fn trials(&self) -> Vec<Trial> {
         let own = self.desired.iter().filter(|(_, desired)| {

@@ -1,8 +1,10 @@
 //! The examples run as they are, and in the order that their comments promise.
 
-use std::{path::Path, time::SystemTime};
+use std::{env, fs, path::Path, process::Command, time::SystemTime};
 
-use crate::support::Project;
+use devapply_sandbox::program;
+
+use crate::support::{Project, Watch};
 
 /// Applies an example to a sandbox that is set up as `cargo demo` sets it up.
 fn apply(example: &str) -> Project {
@@ -46,4 +48,46 @@ fn operator_chain_comes_up_link_by_link() {
     assert!(chain.is_sorted(), "{chain:#?}");
     assert!(ready("database-operator") < written("databases/orders"));
     assert!(!project.sandbox.admissions().is_empty(), "the webhook was never called");
+}
+
+/// `devapply` in an example's folder.
+fn in_example(project: &Project, example: &str, arguments: &str) -> Command {
+    let mut command = project.command(arguments);
+    let renderers = ["kustomize", "helm"].map(|name| program(name).unwrap().parent().unwrap().to_owned());
+    let path = env::join_paths(renderers.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap())));
+    command.env("PATH", path.unwrap());
+    command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(example));
+    command
+}
+
+#[test]
+fn the_kubebuilder_example_holds_its_sample_until_the_manager_is_ready() {
+    let project = Project::new();
+    let mut whole = in_example(&project, "kubebuilder", "apply config");
+    Project::finish(&mut whole, "").exits(2).says("`devapply watch config/default config/samples`");
+
+    let watch = Watch::start(in_example(&project, "kubebuilder", "watch config/default config/samples --port 0"));
+    watch.until_ready();
+
+    let ready = project.sandbox.ready_at("Deployment", "guestbook-system", "guestbook-controller-manager").unwrap();
+    assert!(ready < project.only_write_to("guestbooks/guestbook-sample").received);
+}
+
+#[test]
+fn the_helm_and_command_examples_become_ready() {
+    for (example, workload) in [("helm", "hello"), ("command", "florist")] {
+        let project = Project::new();
+        let watch = Watch::start(in_example(&project, example, "watch --port 0"));
+        watch.until_ready();
+        assert_eq!(watch.until(&format!("Deployment/{workload}"), "ready")["namespace"], format!("{example}-example"));
+    }
+}
+
+#[test]
+fn no_example_lacks_a_test() {
+    let tests = [include_str!("examples.rs"), include_str!("tilt.rs")].concat();
+    for example in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples")).unwrap() {
+        let name = example.unwrap().file_name().into_string().unwrap();
+        assert!(tests.contains(&format!("{name}\"")), "no test runs examples/{name}");
+    }
 }

@@ -27,5 +27,7 @@ mod schemas;
 mod secrets;
 mod sources;
 mod support;
+mod terminal;
+mod tilt;
 mod views;
 mod watching;

@@ -1,11 +1,10 @@
 //! Kustomizations, charts, commands and URLs, with the real programs.
 
 use std::{
-    env, fs,
+    fs,
     io::{BufRead, BufReader, Write},
     net::TcpListener,
     os::unix::fs::symlink,
-    path::Path,
     process::Command,
     sync::{Arc, Mutex},
     thread,
@@ -356,37 +355,4 @@ fn rendered_and_fetched_sources_can_be_observed() {
     project.flush();
 
     assert_eq!((project.get("configmaps/dev-one"), project.get("configmaps/fetched")), (None, None));
-}
-
-/// `devapply` in an example's folder.
-fn in_example(project: &Project, example: &str, arguments: &str) -> Command {
-    let mut command = project.command(arguments);
-    let renderers = ["kustomize", "helm"].map(|name| program(name).unwrap().parent().unwrap().to_owned());
-    let path = env::join_paths(renderers.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap())));
-    command.env("PATH", path.unwrap());
-    command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(example));
-    command
-}
-
-#[test]
-fn the_kubebuilder_example_holds_its_sample_until_the_manager_is_ready() {
-    let project = Project::new();
-    let mut whole = in_example(&project, "kubebuilder", "apply config");
-    Project::finish(&mut whole, "").exits(2).says("`devapply watch config/default config/samples`");
-
-    let watch = Watch::start(in_example(&project, "kubebuilder", "watch config/default config/samples --port 0"));
-    watch.until_ready();
-
-    let ready = project.sandbox.ready_at("Deployment", "guestbook-system", "guestbook-controller-manager").unwrap();
-    assert!(ready < project.only_write_to("guestbooks/guestbook-sample").received);
-}
-
-#[test]
-fn the_helm_and_command_examples_become_ready() {
-    for (example, workload) in [("helm", "hello"), ("command", "florist")] {
-        let project = Project::new();
-        let watch = Watch::start(in_example(&project, example, "watch --port 0"));
-        watch.until_ready();
-        assert_eq!(watch.until(&format!("Deployment/{workload}"), "ready")["namespace"], format!("{example}-example"));
-    }
 }

@@ -2,15 +2,16 @@
 
 use crate::{
     cli::{
-        Failure,
+        Failure, interrupt,
         output::{self, Progress},
         run::{PolicyArgs, Run, Target, TimeoutArgs, writable_context},
     },
-    cluster::ContextArgs,
+    cluster::{self, Context, ContextArgs},
     config::{Project, ProjectArgs},
+    manifest::to_yaml,
     model::count,
-    reconcile::Pruning,
-    schedule::Goal,
+    reconcile::{self, Pruning},
+    schedule::{Goal, Scheduler},
 };
 
 #[derive(clap::Args)]
@@ -54,6 +55,8 @@ enum Until {
 enum Format {
     /// The state of every resource
     Json,
+    /// The live objects, without the data of Secrets
+    Yaml,
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
@@ -61,13 +64,27 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let context = writable_context(&args.context, &project)?;
     let (goal, word) = if args.wait == Until::Ready { (Goal::Ready, "ready") } else { (Goal::Applied, "applied") };
     let policy = args.policy.with(if args.prune { Pruning::On } else { Pruning::Off });
-    let mut run = Run::start(&project, Target::Cluster(context), goal, policy, None);
+    let mut run = Run::start(&project, Target::Cluster(context.clone()), goal, policy, None);
     let mut progress = Progress::brief();
     let end = run.finish(args.timeout.timeout, |change| progress.show(change)).await;
+    progress.end();
     if args.output == Some(Format::Json) {
         output::json(&run.engine.snapshot());
     }
     run.conclude(end?, &args.timeout, word)?;
+    if args.output == Some(Format::Yaml) {
+        print_live_objects(&context, run.engine.scheduler()).await?;
+    }
     output::say(&format!("{} {word}", count(run.engine.scheduler().applied_count(), "resource")));
     Ok(())
+}
+
+async fn print_live_objects(context: &Context, scheduler: &Scheduler) -> Result<(), Failure> {
+    let wanted = scheduler.own_objects();
+    let objects = tokio::select! {
+        objects = cluster::read_back(context, &scheduler.settings().set, &wanted) => objects.map_err(Failure::unsuccessful)?,
+        () = interrupt::listen()? => return Err(Failure::unsuccessful("interrupted")),
+    };
+    let documents: Vec<String> = objects.into_iter().map(|object| to_yaml(&reconcile::exported(object))).collect();
+    output::verbatim(&documents.join("---\n")).map_err(|error| Failure::unsuccessful(error.to_string()))
 }

@@ -7,7 +7,9 @@ use serde_json::json;
 use crate::{
     check,
     cli::{
-        Failure, interrupt, output,
+        Failure,
+        args::FormatArgs,
+        interrupt, output,
         run::{End, Run, Target},
     },
     cluster::{self, Context, ContextArgs},
@@ -29,17 +31,11 @@ pub struct Args {
     #[arg(long)]
     offline: bool,
 
-    /// Print the diagnostics to standard output
-    #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
+    #[command(flatten)]
+    format: FormatArgs,
 
     #[command(flatten)]
     context: ContextArgs,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    Json,
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
@@ -48,9 +44,9 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     diagnostics.sort_by_cached_key(|Diagnostic { place, .. }| {
         (place.file.is_none(), place.file.clone(), place.line, place.column)
     });
-    match args.output {
-        Some(Format::Json) => output::json(&json!({"diagnostics": diagnostics})),
-        None => diagnostics.iter().for_each(output::diagnostic),
+    match args.format.is_json() {
+        true => output::json(&json!({"diagnostics": diagnostics})),
+        false => diagnostics.iter().for_each(output::diagnostic),
     }
     let objects = count(checked?, "object");
     let total = |severity| diagnostics.iter().filter(|it| it.severity == severity).count();

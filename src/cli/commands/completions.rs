@@ -5,9 +5,11 @@ use clap::CommandFactory;
 use crate::cli::{Failure, args::Cli, output};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:
-  source <(devapply completions bash)")]
+#[command(after_help = "Examples:
+  source <(devapply completions bash)
+  devapply completions fish > ~/.config/fish/completions/devapply.fish")]
 pub struct Args {
+    /// The shell to print them for
     shell: clap_complete::Shell,
 }
 

@@ -5,7 +5,9 @@ use std::time::Duration;
 use crate::{
     check,
     cli::{
-        Failure, interrupt, output,
+        Failure,
+        args::FormatArgs,
+        interrupt, output,
         run::{End, PolicyArgs, Run, Target},
     },
     cluster::{self, Context, ContextArgs},
@@ -26,9 +28,8 @@ pub struct Args {
     #[command(flatten)]
     project: ProjectArgs,
 
-    /// Print the changes as JSON
-    #[arg(short, long, value_name = "FORMAT", value_parser = ["json"])]
-    output: Option<String>,
+    #[command(flatten)]
+    format: FormatArgs,
 
     #[command(flatten)]
     context: ContextArgs,
@@ -53,9 +54,9 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         () = interrupt::listen()? => return Err(Failure::not_started("interrupted")),
     };
     let changes = preview::changes(&snapshot, &trials, &runs);
-    match args.output {
-        Some(_) => output::json(&serde_json::json!({"changes": changes})),
-        None => output::result(&output::diff(&changes)),
+    match args.format.is_json() {
+        true => output::json(&serde_json::json!({"changes": changes})),
+        false => output::result(&output::diff(&changes)),
     }
 
     let conflicts = snapshot.resources.iter().filter(|resource| resource.verdict.reason == Reason::Conflict);

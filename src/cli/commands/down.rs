@@ -3,6 +3,7 @@
 use crate::{
     cli::{
         Failure,
+        args::FormatArgs,
         output::{self, Progress},
         run::{Run, Target, TimeoutArgs, writable_context},
         running::Lock,
@@ -31,9 +32,8 @@ pub struct Args {
     #[command(flatten)]
     timeout: TimeoutArgs,
 
-    /// Print what stays as JSON
-    #[arg(short, long, value_name = "FORMAT", value_parser = ["json"])]
-    output: Option<String>,
+    #[command(flatten)]
+    format: FormatArgs,
 
     #[command(flatten)]
     context: ContextArgs,
@@ -75,15 +75,16 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let mut run = Run::start(&project, Target::Cluster(context), Goal::Down, policy, None);
     let mut progress = Progress::brief();
     let end = run.finish(args.timeout.timeout, |change| progress.show(change)).await?;
+    let removed = progress.end();
 
     let snapshot = run.engine.snapshot();
-    if args.output.is_some() {
+    if args.format.is_json() {
         output::json(&snapshot);
     }
     run.conclude(end, &args.timeout, "deleted")?;
     output::say(&match snapshot.resources.iter().filter(|it| it.verdict.state == State::Orphaned).count() {
-        0 if progress.removed() == 0 => format!("nothing of the set {} is there to delete", project.set),
-        0 => format!("removed {} of the set {}", count(progress.removed(), "resource"), project.set),
+        0 if removed == 0 => format!("nothing of the set {} is there to delete", project.set),
+        0 => format!("removed {} of the set {}", count(removed, "resource"), project.set),
         kept => format!("kept {}; `devapply down --include all` deletes those too", count(kept, "guarded resource")),
     });
     Ok(())

@@ -6,6 +6,11 @@ use crate::cli::{
 };
 
 #[derive(clap::Args)]
+#[command(after_help = "`devapply status` shows the orphans.
+
+Examples:
+  devapply prune
+  devapply prune --set-name shop")]
 pub struct Args {
     #[command(flatten)]
     remote: RemoteArgs,

@@ -1,15 +1,19 @@
 //! `devapply status`
 
 use crate::cli::{
-    Failure, output,
+    Failure,
+    args::FormatArgs,
+    output,
     remote::{Remote, RemoteArgs},
 };
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  devapply status
+  devapply status --port 10360 -o json")]
 pub struct Args {
-    /// Print the whole state as JSON
-    #[arg(short, long, value_name = "FORMAT", value_parser = ["json"])]
-    output: Option<String>,
+    #[command(flatten)]
+    format: FormatArgs,
 
     #[command(flatten)]
     remote: RemoteArgs,
@@ -17,7 +21,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<(), Failure> {
     let snapshot = Remote::find(&args.remote)?.state()?;
-    if args.output.is_some() {
+    if args.format.is_json() {
         output::json(&snapshot);
     } else {
         output::result(&output::status(&snapshot));

@@ -12,6 +12,7 @@ use crate::{
     cluster::ContextArgs,
     config::{Project, ProjectArgs},
     dashboard::{self, Dashboard},
+    model::Diagnostic,
     reconcile::Pruning,
     schedule::Goal,
     watch,
@@ -19,7 +20,7 @@ use crate::{
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  devapply watch ./k8s
+  devapply watch ./k8s --open
   devapply watch ./k8s --observe ./tilt-manifests
   devapply watch ./k8s --skip deploy/manager")]
 pub struct Args {
@@ -49,6 +50,13 @@ pub struct Args {
 
     #[command(flatten, next_help_heading = "Dashboard")]
     dashboard: dashboard::Options,
+
+    /// Open the dashboard in a browser
+    #[arg(
+        long, env = "DEVAPPLY_OPEN", value_parser = clap::builder::BoolishValueParser::new(),
+        conflicts_with = "no_dashboard", help_heading = "Dashboard",
+    )]
+    open: bool,
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
@@ -72,15 +80,21 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let mut run = Run::start(&project, Target::Cluster(context), Goal::Watch, policy, Some(follow));
     if let Some(dashboard) = dashboard {
         output::say(&format!("dashboard at {}", dashboard.url()));
+        if args.open
+            && let Err(error) = open::that_detached(dashboard.url())
+        {
+            output::diagnostic(&Diagnostic::warning(format!("cannot open a browser: {error}")));
+        }
         tokio::spawn(dashboard.serve(run.engine.handle()));
     }
-    let mut progress = Progress::default();
+    let mut progress = Progress::new();
     loop {
         tokio::select! {
             change = run.engine.step() => change.iter().for_each(|change| progress.show(change)),
             () = &mut interrupted => break,
         }
     }
+    progress.end();
     output::say("stopped; everything stays in the cluster");
     Ok(())
 }

@@ -1,7 +1,9 @@
 //! `devapply why`
 
 use crate::cli::{
-    Failure, output,
+    Failure,
+    args::FormatArgs,
+    output,
     remote::{Remote, RemoteArgs, pick},
 };
 
@@ -17,9 +19,8 @@ pub struct Args {
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
 
-    /// Print the chain of resources as JSON
-    #[arg(short, long, value_name = "FORMAT", value_parser = ["json"])]
-    output: Option<String>,
+    #[command(flatten)]
+    format: FormatArgs,
 
     #[command(flatten)]
     remote: RemoteArgs,
@@ -28,9 +29,9 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<(), Failure> {
     let snapshot = Remote::find(&args.remote)?.state()?;
     let chain = snapshot.chain(pick(&snapshot, &args.resource, args.namespace.as_deref())?);
-    match args.output {
-        Some(_) => output::json(&chain),
-        None => output::result(&output::why(&chain)),
+    match args.format.is_json() {
+        true => output::json(&chain),
+        false => output::result(&output::why(&chain)),
     }
     Ok(())
 }

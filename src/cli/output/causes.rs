@@ -1,23 +1,18 @@
 //! Chains of causes, for `why` and for a failed `apply`.
 
-use std::{
-    collections::BTreeMap,
-    fmt::Write,
-    time::{Duration, SystemTime},
-};
+use std::{collections::BTreeMap, fmt::Write, time::Duration};
 
 use super::{
-    logs_json,
+    logs_json, now,
     style::{self, BOLD, DIM, PLAIN, WARNING, paint},
     tell,
 };
-use crate::model::{Moment, Resource, ResourceId, RootCause, Rule, Snapshot, State, count, kinds};
+use crate::model::{Resource, ResourceId, RootCause, Rule, Snapshot, State, count, kinds};
 
 /// `chain` leads from a resource to its root cause.
 pub fn why(chain: &[&Resource]) -> String {
     let Some((first, last)) = chain.first().zip(chain.last()) else { return String::new() };
-    let now = Moment::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    let age = humantime::format_duration(Duration::from_secs(now.since(first.since).as_secs()));
+    let age = humantime::format_duration(Duration::from_secs(now().since(first.since).as_secs()));
     let mut text = format!("{} {} ({age})\n", paint(BOLD, first.id.prose()), predicate(first));
     let mut indent = String::new();
     for (waiter, blocker) in chain.iter().zip(&chain[1..]) {

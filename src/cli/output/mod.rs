@@ -5,18 +5,23 @@
 mod causes;
 mod diagnostics;
 mod diff;
+mod live;
 pub mod plan;
 mod progress;
 mod status;
 mod style;
+mod summary;
+mod terminal;
 
 use std::{
     io::Write,
     sync::atomic::{AtomicBool, Ordering},
+    time::SystemTime,
 };
 
 use serde::Serialize;
 
+use self::terminal::tell;
 pub use self::{
     causes::{root_causes, why},
     diagnostics::diagnostic,
@@ -24,7 +29,7 @@ pub use self::{
     progress::Progress,
     status::status,
 };
-use crate::model::printable;
+use crate::model::{Moment, printable};
 
 static JSON_LOG: AtomicBool = AtomicBool::new(false);
 
@@ -59,9 +64,6 @@ pub fn say(line: &str) {
     if logs_json() { tracing::info!("{line}") } else { tell(&format!("{}\n", printable(line))) }
 }
 
-fn tell(text: &str) {
-    // Styled text is written in pieces, and standard error has no buffer to gather them.
-    let mut whole = anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&std::io::stderr()));
-    let _ = whole.write_all(text.as_bytes());
-    let _ = std::io::stderr().write_all(&whole.into_inner());
+fn now() -> Moment {
+    Moment::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! One line for each change of state.
+//! One line for each change of state. On a terminal, what is under way is left to the live view.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -6,9 +6,11 @@ use std::{
 };
 
 use super::{
-    causes, diagnostic, logs_json, say,
+    causes, diagnostic,
+    live::LiveView,
+    logs_json, say,
     style::{self, BOLD, DIM, PLAIN, WARNING, paint},
-    tell,
+    tell, terminal,
 };
 use crate::model::{Change, Diagnostic, Reason, Resource, ResourceId, State, count};
 
@@ -22,6 +24,9 @@ pub struct Progress {
     disconnected: bool,
     /// The caller ends with a summary and the root causes, so they are left out here.
     brief: bool,
+    live: Option<LiveView>,
+    /// The set has come to rest once. From then on, what becomes ready is the answer to an edit.
+    rested: bool,
 }
 
 #[derive(Default)]
@@ -34,16 +39,23 @@ struct Said {
 }
 
 impl Progress {
-    pub fn brief() -> Self {
-        Self { brief: true, ..Self::default() }
+    pub fn new() -> Self {
+        // The log of requests would scroll through the view.
+        let live = terminal::can_redraw() && !logs_json() && !tracing::enabled!(tracing::Level::DEBUG);
+        Self { live: live.then(LiveView::start), ..Self::default() }
     }
 
-    /// How many members have been deleted or released.
-    pub fn removed(&self) -> usize {
+    pub fn brief() -> Self {
+        Self { brief: true, ..Self::new() }
+    }
+
+    /// Takes the live view away, and returns how many members were deleted or released.
+    pub fn end(self) -> usize {
         self.removed
     }
 
     pub fn show(&mut self, change: &Change) {
+        let moving = self.live.as_ref().is_some_and(|view| view.update(change));
         if self.disconnected && change.overview.connected {
             say("connected");
         }
@@ -72,6 +84,7 @@ impl Progress {
             }
         }
         tell(&text);
+        self.rested |= change.overview.loaded && !moving && !self.brief;
         if !std::mem::replace(&mut self.ready, change.overview.ready) && self.ready && !self.brief {
             say(&format!("all ready: {}", count(self.said.len(), "resource")));
         }
@@ -100,13 +113,15 @@ impl Progress {
         if line == said.line && details == said.details && warnings.is_empty() {
             return;
         }
+        let lasting = own.is_some() || verdict.state == State::Orphaned || self.rested && verdict.state.is_settled();
         if logs_json() {
             tracing::info!(%id, state = %verdict.state, reason = ?verdict.reason, stalled, "{}", verdict.message);
             warnings.iter().for_each(|warning| tracing::warn!(%id, "{warning}"));
-        } else {
+        } else if self.live.is_none() || lasting || !warnings.is_empty() {
             let _ = writeln!(text, "{line}");
             let below = details
                 .iter()
+                .filter(|it| line != said.line || !said.details.contains(it))
                 .map(|it| paint(DIM, it))
                 .chain(warnings.iter().map(|it| paint(WARNING, format!("warning: {it}"))));
             text.extend(below.map(|detail| format!("{:12}{detail}\n", "")));

@@ -132,21 +132,7 @@ pub fn loaded(resources: impl IntoIterator<Item = Resource>) -> Snapshot {
 
 /// `Pod/shop/<name>`, from `<name>.yaml`.
 pub fn pod(name: &str, state: State) -> Resource {
-    Resource {
-        id: format!("Pod/shop/{name}").parse::<ResourceId>().unwrap(),
-        api_version: "v1".into(),
-        kind: "Pod".into(),
-        namespace: Some("shop".into()),
-        name: name.into(),
-        source: Some(SourceLine { file: format!("{name}.yaml"), line: 1 }),
-        verdict: Verdict::new(state, Reason::Pending, "a message"),
-        since: Moment(0),
-        observed: false,
-        base: true,
-        depends_on: Vec::new(),
-        blocked_by: None,
-        root_cause: None,
-        warnings: Vec::new(),
-        actions: Vec::new(),
-    }
+    let id: ResourceId = format!("Pod/shop/{name}").parse().unwrap();
+    let source = Some(SourceLine { file: format!("{name}.yaml"), line: 1 });
+    Resource { source, ..Resource::new(id, "v1", Verdict::new(state, Reason::Pending, "a message"), Moment(0)) }
 }

@@ -3,9 +3,11 @@
 pub mod browser;
 pub mod kubeconfig;
 pub mod manifests;
+mod process;
 mod project;
 mod watch;
 
 pub use devapply_sandbox::until;
+pub use process::Process;
 pub use project::Project;
 pub use watch::Watch;

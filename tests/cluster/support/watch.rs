@@ -2,49 +2,38 @@
 
 use std::{
     io::{BufRead, BufReader},
-    process::{Child, Command, Stdio},
-    sync::{Arc, Mutex},
-    thread,
+    ops::Deref,
+    process::Command,
     time::Duration,
 };
 
 use serde_json::Value;
 
-use super::until;
+use super::{Process, until};
 
 pub struct Watch {
-    child: Child,
-    /// Ends the process if the test is killed: it sees the end of its input when this process is gone.
-    guardian: Child,
-    log: Arc<Mutex<String>>,
+    process: Process,
     /// The dashboard's, such as `http://127.0.0.1:10360`.
     pub url: String,
 }
 
+impl Deref for Watch {
+    type Target = Process;
+
+    fn deref(&self) -> &Process {
+        &self.process
+    }
+}
+
 impl Watch {
-    pub fn start(mut command: Command) -> Self {
-        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
-        let script = ["-c", r#"read -r _; kill -9 "$0""#, &child.id().to_string()];
-        let guardian = Command::new("sh").args(script).stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let log = Arc::new(Mutex::new(String::new()));
-        let (lines, sink) = (BufReader::new(child.stderr.take().unwrap()).lines(), log.clone());
-        thread::spawn(move || {
-            lines.map_while(Result::ok).for_each(|line| sink.lock().unwrap().push_str(&(line + "\n")))
-        });
-        let mut watch = Self { child, guardian, log, url: String::new() };
+    pub fn start(command: Command) -> Self {
+        Self::within(Process::start(command, "KILL"))
+    }
+
+    /// For a process that is a `watch`, or runs one and repeats what it says.
+    pub fn within(process: Process) -> Self {
         let address = |log: String| Some(log.split_once("dashboard at ")?.1.split(['\n', '"']).next()?.to_owned());
-        watch.url = until("the dashboard's address", || address(watch.log()));
-        watch
-    }
-
-    /// All that it has written to standard error.
-    pub fn log(&self) -> String {
-        self.log.lock().unwrap().clone()
-    }
-
-    #[track_caller]
-    pub fn until_log(&self, phrase: &str) {
-        until(&format!("{phrase:?} in the log"), || self.log().contains(phrase).then_some(()));
+        Self { url: until("the dashboard's address", || address(process.log())), process }
     }
 
     pub fn agent() -> ureq::Agent {
@@ -114,31 +103,9 @@ impl Watch {
         })
     }
 
-    pub fn resident_mib(&self) -> u64 {
-        let ps = Command::new("ps").args(["-o", "rss=", "-p", &self.child.id().to_string()]).output().unwrap();
-        String::from_utf8(ps.stdout).unwrap().trim().parse::<u64>().unwrap() / 1024
-    }
-
-    pub fn signal(&self, name: &str) {
-        let sent = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &self.child.id().to_string()]).status();
-        assert!(sent.unwrap().success());
-    }
-
     /// Presses Ctrl-C, and returns the exit code.
-    pub fn interrupt(mut self) -> Option<i32> {
+    pub fn interrupt(self) -> Option<i32> {
         self.signal("INT");
-        until("watch to exit", || self.child.try_wait().unwrap()).code()
-    }
-}
-
-impl Drop for Watch {
-    fn drop(&mut self) {
-        for process in [&mut self.guardian, &mut self.child] {
-            let _ = process.kill();
-            let _ = process.wait();
-        }
-        if thread::panicking() {
-            eprintln!("the log of watch:\n{}", self.log());
-        }
+        self.process.until_exit()
     }
 }

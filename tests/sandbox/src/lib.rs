@@ -21,6 +21,7 @@ mod until;
 mod workers;
 
 pub use audit::AuditEvent;
+pub use control_plane::Port;
 pub use error::Error;
 pub use network::Admission;
 pub use programs::program;

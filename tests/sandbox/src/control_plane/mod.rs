@@ -16,7 +16,7 @@ use std::sync::Mutex;
 use tokio::runtime::Handle;
 
 use self::guardian::Guardian;
-use self::port::Port;
+pub use self::port::Port;
 use self::process::Process;
 use self::users::Tokens;
 pub use self::users::User;

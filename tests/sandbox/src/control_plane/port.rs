@@ -7,13 +7,16 @@ use std::ops::Range;
 /// Below the ranges from which kernels give ports to outgoing connections.
 const CANDIDATES: Range<u16> = 20_000..30_000;
 
+/// A loopback port that no other `Port` has, in this process or another.
 pub struct Port {
+    /// Nothing listens here yet.
     pub address: SocketAddr,
     /// The UDP port of the same number, which every sandbox in every process treats as the lock.
     _claim: UdpSocket,
 }
 
 impl Port {
+    /// Finds a free one.
     pub fn reserve() -> io::Result<Self> {
         // Starting at random keeps a client that outlived its sandbox from meeting the next one.
         let start = getrandom::u32().map_err(|error| io::Error::other(error.to_string()))? as usize % CANDIDATES.len();

@@ -16,7 +16,7 @@ use std::process::{Command, Stdio};
 use self::package::Package;
 use crate::Error;
 
-/// The path of `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl`, `kustomize` or `helm`.
+/// The path of `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl`, `kustomize`, `helm` or `tilt`.
 ///
 /// It is taken from the folder that `KUBEBUILDER_ASSETS` names, else from `PATH`, else installed into the user's
 /// cache. `kubectl` must match the API server, so it is only ever taken from beside it, or from the cache.

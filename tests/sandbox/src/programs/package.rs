@@ -11,6 +11,7 @@ pub enum Package {
     KubernetesClient,
     Kustomize,
     Helm,
+    Tilt,
 }
 
 impl Package {
@@ -21,6 +22,7 @@ impl Package {
             "kubectl" => Some(Self::KubernetesClient),
             "kustomize" => Some(Self::Kustomize),
             "helm" => Some(Self::Helm),
+            "tilt" => Some(Self::Tilt),
             _ => None,
         }
     }
@@ -33,6 +35,7 @@ impl Package {
             Self::KubernetesClient => "kubernetes-client",
             Self::Kustomize => "kustomize",
             Self::Helm => "kubernetes-helm",
+            Self::Tilt => "tilt",
         }
     }
 
@@ -43,6 +46,7 @@ impl Package {
             Self::KubernetesServer | Self::KubernetesClient => "1.34",
             Self::Kustomize => "5",
             Self::Helm => "4",
+            Self::Tilt => "0.36",
         }
     }
 
@@ -87,6 +91,16 @@ impl Package {
                 let url = format!("https://get.helm.sh/helm-v4.2.0-{os}-{arch}.tar.gz");
                 let member = Some(format!("{os}-{arch}/helm"));
                 vec![Download { program: "helm", checksums: format!("{url}.sha256sum"), url, member }]
+            }
+            Self::Tilt => {
+                let release = "https://github.com/tilt-dev/tilt/releases/download/v0.36.3";
+                let (os, arch) = (os.replace("darwin", "mac"), arch.replace("amd64", "x86_64"));
+                vec![Download {
+                    program: "tilt",
+                    url: format!("{release}/tilt.0.36.3.{os}.{arch}.tar.gz"),
+                    checksums: format!("{release}/checksums.txt"),
+                    member: Some("tilt".to_owned()),
+                }]
             }
         }
     }

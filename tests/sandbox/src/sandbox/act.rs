@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Sandbox, must};
 use crate::control_plane::User;
+use crate::program;
 
 impl Sandbox {
     /// A kubectl that is pointed at this cluster.
@@ -15,6 +16,22 @@ impl Sandbox {
         command.env("KUBECONFIG", self.control_plane.kubeconfig(User::Tester));
         command.env("KUBECACHEDIR", self.control_plane.folder().join("kubectl-cache"));
         command.env("KUBERC", "off").stdin(Stdio::null());
+        command
+    }
+
+    /// A Tilt that acts as `developer`, keeps its files in the sandbox, and can reach nothing but loopback.
+    #[track_caller]
+    pub fn tilt_command(&self) -> Command {
+        let mut command = self.control_plane.command(&must(program("tilt"), "find Tilt"));
+        // Two Tilts with one home overwrite each other's certificates.
+        let home = must(tempfile::tempdir_in(self.control_plane.folder()), "make a home for Tilt").keep();
+        command.env("KUBECONFIG", self.kubeconfig()).stdin(Stdio::null());
+        for folder in ["TILT_DEV_DIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR"] {
+            command.env(folder, &home);
+        }
+        // It asks its makers for the latest version even without analytics, and looks for a container engine.
+        command.env("TILT_DISABLE_ANALYTICS", "1").env("TILT_CLOUD_ADDRESS", self.server().to_string());
+        command.env("DOCKER_HOST", format!("unix://{}", home.join("no-docker").display()));
         command
     }
 

@@ -1,0 +1,67 @@
+//! Keeps the summary of a run at the foot of the terminal.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+use super::{now, summary::Summary, terminal};
+use crate::model::Change;
+
+const FRAME: Duration = Duration::from_millis(100);
+
+/// A thread draws it, so that a flood of changes costs ten frames a second. Dropping it erases the summary.
+pub struct LiveView {
+    /// `None` tells the thread to end.
+    summary: Arc<Mutex<Option<Summary>>>,
+    painter: Option<JoinHandle<()>>,
+}
+
+impl LiveView {
+    pub fn start() -> Self {
+        let summary = Arc::new(Mutex::new(Some(Summary::default())));
+        let shared = summary.clone();
+        Self { summary, painter: Some(thread::spawn(move || paint(&shared))) }
+    }
+
+    /// Returns whether something is still under way.
+    pub fn update(&self, change: &Change) -> bool {
+        let moving = lock(&self.summary).as_mut().is_some_and(|summary| {
+            summary.update(change);
+            summary.is_moving()
+        });
+        self.painter.iter().for_each(|painter| painter.thread().unpark());
+        moving
+    }
+}
+
+impl Drop for LiveView {
+    fn drop(&mut self) {
+        lock(&self.summary).take();
+        if let Some(painter) = self.painter.take() {
+            painter.thread().unpark();
+            let _ = painter.join();
+        }
+    }
+}
+
+fn paint(summary: &Mutex<Option<Summary>>) {
+    let frame = || lock(summary).as_ref().map(|it| (it.lines(now(), terminal::size()), it.is_moving()));
+    while let Some((lines, moving)) = frame() {
+        terminal::set_footer(&lines);
+        if !moving {
+            thread::park();
+        }
+        // What is over within a frame is never drawn. Only the end cuts the pause short.
+        let next = Instant::now() + FRAME;
+        while let Some(left) = next.checked_duration_since(Instant::now()).filter(|_| lock(summary).is_some()) {
+            thread::park_timeout(left);
+        }
+    }
+    terminal::set_footer(&[]);
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,204 @@
+//! A run's progress in a few lines: how much is done, and the root causes that the rest waits for.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use super::style::{self, BOLD, DIM, PLAIN, paint};
+use crate::model::{Change, Moment, Overview, Resource, ResourceId, RootCause, State, count};
+
+const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+const BAR_WIDTH: usize = 24;
+const MOST_CAUSES: usize = 5;
+/// A cause, its message, and what it holds back.
+const LINES_PER_CAUSE: usize = 3;
+
+#[derive(Default)]
+pub struct Summary {
+    overview: Overview,
+    unsettled: HashMap<ResourceId, Arc<Resource>>,
+    settled: HashSet<ResourceId>,
+    /// How many have gone since nothing was last left to do.
+    deleted: usize,
+}
+
+/// A root cause, with the resources that it holds back.
+struct Holdup<'a> {
+    cause: &'a RootCause,
+    since: Moment,
+    held: Vec<&'a ResourceId>,
+}
+
+impl Summary {
+    pub fn update(&mut self, change: &Change) {
+        self.overview.clone_from(&change.overview);
+        for id in change.removed.iter().chain(change.external.iter().map(|it| &it.id)) {
+            self.settled.remove(id);
+            self.deleted +=
+                usize::from(self.unsettled.remove(id).is_some_and(|it| it.verdict.state == State::Deleting));
+        }
+        for resource in &change.resources {
+            if resource.verdict.state.is_settled() {
+                self.unsettled.remove(&resource.id);
+                self.settled.insert(resource.id.clone());
+            } else {
+                self.settled.remove(&resource.id);
+                self.unsettled.insert(resource.id.clone(), resource.clone());
+            }
+        }
+        if self.unsettled.is_empty() {
+            self.deleted = 0;
+        }
+    }
+
+    /// Whether something is under way. If not, the lines stay as they are, and can be selected and copied.
+    pub fn is_moving(&self) -> bool {
+        let troubled = |resource: &Arc<Resource>| resource.root_cause.as_ref().is_some_and(|it| it.is_trouble());
+        self.overview.connected && !self.overview.paused && !self.unsettled.values().all(troubled)
+    }
+
+    /// At most `rows` lines, each narrower than `columns`. There are none while nothing is left to do.
+    pub fn lines(&self, now: Moment, (columns, rows): (usize, usize)) -> Vec<String> {
+        // Before the first connection, a credential plugin may be asking for a password.
+        if self.unsettled.is_empty() || !self.overview.connected && !self.overview.loaded {
+            return Vec::new();
+        }
+        let holdups = self.holdups();
+        let shown = MOST_CAUSES.min(rows.saturating_sub(3) / LINES_PER_CAUSE);
+        let mut lines = vec![self.heading(now)];
+        lines.extend(holdups.iter().take(shown).flat_map(|holdup| holdup.lines(now)));
+        if holdups.len() > shown && rows > 1 {
+            lines.push(paint(DIM, format!("  and {} more", holdups.len() - shown)));
+        }
+        lines.iter().map(|line| console::truncate_str(line, columns.saturating_sub(1), "…").into_owned()).collect()
+    }
+
+    fn heading(&self, now: Moment) -> String {
+        let deleting = self.unsettled.values().all(|it| it.verdict.state == State::Deleting);
+        let (done, word) = if deleting { (self.deleted, "deleted") } else { (self.settled.len(), "ready") };
+        let total = done + self.unsettled.len();
+        let filled = BAR_WIDTH * done / total;
+        let frame = now.since(Moment::default()).as_millis() / 100 % SPINNER.len() as u128;
+        let mark = if self.is_moving() { SPINNER[frame as usize] } else { '●' };
+        let note = match self.overview {
+            Overview { connected: false, .. } => ", not connected",
+            Overview { paused: true, .. } => ", paused",
+            _ => "",
+        };
+        let bar = paint(style::of(State::Ready), "━".repeat(filled)) + &paint(DIM, "─".repeat(BAR_WIDTH - filled));
+        format!("{mark} {bar} {}{note}", paint(BOLD, format!("{done} of {total} {word}")))
+    }
+
+    /// Trouble comes first, and then what holds the most back.
+    fn holdups(&self) -> Vec<Holdup<'_>> {
+        let mut holdups: BTreeMap<&ResourceId, Holdup<'_>> = BTreeMap::new();
+        for resource in self.unsettled.values() {
+            let Some(cause) = resource.root_cause.as_deref() else { continue };
+            let since = self.unsettled.get(&cause.id).unwrap_or(resource).since;
+            let holdup = holdups.entry(&cause.id).or_insert(Holdup { cause, since, held: Vec::new() });
+            holdup.since = holdup.since.min(since);
+            holdup.held.extend((cause.id != resource.id).then_some(&resource.id));
+        }
+        let mut holdups: Vec<_> = holdups.into_values().collect();
+        holdups.sort_by_key(|holdup| (!holdup.cause.is_trouble(), std::cmp::Reverse(holdup.held.len())));
+        holdups
+    }
+}
+
+impl Holdup<'_> {
+    fn lines(&self, now: Moment) -> Vec<String> {
+        let RootCause { id, verdict, stalled, .. } = self.cause;
+        let word = if *stalled { "stalled".to_owned() } else { verdict.state.to_string() };
+        let age = Duration::from_secs(now.since(self.since).as_secs());
+        let age = match self.cause.is_trouble() || age.is_zero() {
+            true => String::new(),
+            false => paint(DIM, format!(" ({})", humantime::format_duration(age))),
+        };
+        let mut lines = vec![
+            format!("  {} {}{age}", paint(style::of(verdict.state), format!("{word:<11}")), paint(BOLD, id.prose())),
+            format!("{:14}{}", "", paint(PLAIN, &verdict.message)),
+        ];
+        lines.extend(self.held.iter().min().map(|first| {
+            let others = (self.held.len() > 1).then(|| format!(" and {}", count(self.held.len() - 1, "other")));
+            format!("{:14}{}", "", paint(DIM, format!("holds {}{}", first.prose(), others.unwrap_or_default())))
+        }));
+        lines
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Reason, Verdict};
+
+    fn resource(name: &str, state: State, cause: Option<(&str, State, &str)>) -> Arc<Resource> {
+        let id = |name: &str| format!("Pod/shop/{name}").parse().unwrap();
+        let root_cause = cause.map(|(name, state, message)| {
+            let verdict = Verdict::new(state, Reason::Pending, message);
+            Arc::new(RootCause { id: id(name), verdict, pod: None, stalled: false, fix: None })
+        });
+        let own = Resource::new(id(name), "v1", Verdict::new(state, Reason::Pending, ""), Moment::default());
+        Arc::new(Resource { root_cause, ..own })
+    }
+
+    fn summary(resources: Vec<Arc<Resource>>) -> Summary {
+        let mut summary = Summary::default();
+        let overview = Overview { connected: true, loaded: true, ..Overview::default() };
+        summary.update(&Change { overview, resources, ..Change::default() });
+        summary
+    }
+
+    fn plain(summary: &Summary, size: (usize, usize)) -> Vec<String> {
+        let lines = summary.lines(Moment::default() + Duration::from_secs(4), size);
+        lines.iter().map(|line| console::strip_ansi_codes(line).into_owned()).collect()
+    }
+
+    #[test]
+    fn each_root_cause_is_shown_once_with_trouble_first() {
+        let slow = Some(("db", State::Progressing, "starting"));
+        let summary = summary(vec![
+            resource("cache", State::Ready, None),
+            resource("db", State::Progressing, slow),
+            resource("web", State::Waiting, slow),
+            resource("api", State::Waiting, slow),
+            resource("mail", State::Failed, Some(("mail", State::Failed, "crashed"))),
+        ]);
+        let expected = [
+            "⠋ ━━━━──────────────────── 1 of 5 ready",
+            "  failed      Pod shop/mail",
+            "              crashed",
+            "  progressing Pod shop/db (4s)",
+            "              starting",
+            "              holds Pod shop/api and 1 other",
+        ];
+        assert_eq!(plain(&summary, (80, 24)), expected);
+    }
+
+    #[test]
+    fn it_fits_any_window_whatever_the_cluster_says() {
+        let message = "宽\x1b[2J\n".repeat(100);
+        let names: Vec<String> = (0..30).map(|n| n.to_string()).collect();
+        let failed = |name: &String| resource(name, State::Failed, Some((name, State::Failed, &message)));
+        let summary = summary(names.iter().map(failed).collect());
+        assert!(!summary.is_moving());
+        for size @ (columns, rows) in [(80, 24), (20, 7), (2, 1), (200, 100)] {
+            let lines = summary.lines(Moment::default(), size);
+            assert!((1..=rows).contains(&lines.len()), "{lines:#?}");
+            assert!(lines.iter().all(|line| console::measure_text_width(line) < columns), "{lines:#?}");
+            assert!(!lines.concat().contains("\x1b[2J") && !lines.concat().contains('\n'));
+        }
+    }
+
+    #[test]
+    fn deletions_count_up_and_then_it_is_gone() {
+        let [one, two] = ["one", "two"].map(|name| resource(name, State::Deleting, None));
+        let mut summary = summary(vec![one.clone(), two.clone()]);
+        let overview = summary.overview.clone();
+        summary.update(&Change { overview: overview.clone(), removed: vec![one.id.clone()], ..Change::default() });
+        assert!(plain(&summary, (80, 24))[0].ends_with("1 of 2 deleted"));
+        summary.update(&Change { overview, removed: vec![two.id.clone()], ..Change::default() });
+        assert_eq!(plain(&summary, (80, 24)), [""; 0]);
+    }
+}

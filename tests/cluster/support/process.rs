@@ -1,0 +1,72 @@
+//! A process that runs until the test ends.
+
+use std::{
+    io::{self, BufRead, BufReader},
+    process::{Child, Command, Stdio},
+    sync::{Arc, Mutex},
+    thread,
+};
+
+use super::until;
+
+pub struct Process {
+    child: Child,
+    /// Signals the child at the end of its own input, which comes even if the test is killed.
+    guardian: Child,
+    log: Arc<Mutex<String>>,
+}
+
+impl Process {
+    /// `last_signal` ends it. One that must clean up after itself needs `TERM`.
+    pub fn start(mut command: Command, last_signal: &str) -> Self {
+        let (reader, writer) = io::pipe().unwrap();
+        let child = command.stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
+        let script = ["-c", r#"read -r _; kill -s "$0" "$1""#, last_signal, &child.id().to_string()];
+        let guardian = Command::new("sh").args(script).stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let log = Arc::new(Mutex::new(String::new()));
+        let (lines, sink) = (BufReader::new(reader).lines(), log.clone());
+        thread::spawn(move || {
+            lines.map_while(Result::ok).for_each(|line| sink.lock().unwrap().push_str(&(line + "\n")))
+        });
+        Self { child, guardian, log }
+    }
+
+    /// All that it has printed.
+    pub fn log(&self) -> String {
+        self.log.lock().unwrap().clone()
+    }
+
+    #[track_caller]
+    pub fn until_log(&self, phrase: &str) {
+        until(&format!("{phrase:?} in the log"), || self.log().contains(phrase).then_some(()));
+    }
+
+    pub fn resident_mib(&self) -> u64 {
+        let ps = Command::new("ps").args(["-o", "rss=", "-p", &self.child.id().to_string()]).output().unwrap();
+        String::from_utf8(ps.stdout).unwrap().trim().parse::<u64>().unwrap() / 1024
+    }
+
+    pub fn signal(&self, name: &str) {
+        let sent = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &self.child.id().to_string()]).status();
+        assert!(sent.unwrap().success());
+    }
+
+    /// Returns its exit code.
+    pub fn until_exit(mut self) -> Option<i32> {
+        let status = until("the process to exit", || self.child.try_wait().unwrap());
+        // The id may be another process's from now on.
+        self.guardian.kill().unwrap();
+        status.code()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // Waiting closes the guardian's input.
+        let _ = self.guardian.wait();
+        let _ = self.child.wait();
+        if thread::panicking() {
+            eprintln!("the log of the process:\n{}", self.log());
+        }
+    }
+}
