@@ -1,0 +1,103 @@
+//! A tool that keeps running, and what Linux says that it uses.
+
+use std::{
+    fs::{self, File},
+    path::PathBuf,
+    process::{Child, Command},
+    thread,
+    time::{Duration, Instant},
+};
+
+use crate::lab::Project;
+
+/// The unit of processor time in `/proc`, on every architecture that Kubernetes runs on.
+const TICK: Duration = Duration::from_millis(10);
+const PATIENCE: Duration = Duration::from_secs(300);
+
+pub struct Running {
+    child: Child,
+    log: PathBuf,
+}
+
+impl Running {
+    /// Returns once the tool has applied the project and come to rest.
+    pub fn watch(project: &Project<'_>) -> Self {
+        Self::start(project, project.devapply("watch"), "all ready")
+    }
+
+    pub fn tilt(project: &Project<'_>) -> Self {
+        Self::start(project, project.tilt("up"), "DONE IN")
+    }
+
+    fn start(project: &Project<'_>, mut command: Command, done: &str) -> Self {
+        let (log, started) = (project.path("state.log"), Instant::now());
+        let file = File::create(&log).unwrap();
+        let running = Self { child: command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), log };
+        while !running.log().contains(done) {
+            assert!(started.elapsed() < PATIENCE, "{command:?} never finished:\n{}", running.log());
+            thread::sleep(Duration::from_millis(200));
+        }
+        running.rest();
+        running
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.log).unwrap()).into_owned()
+    }
+
+    /// Returns once it has used next to no processor time for a while, so that one edit does not queue behind the last.
+    pub fn rest(&self) {
+        for _ in 0..200 {
+            let before = self.processor_time();
+            thread::sleep(Duration::from_millis(400));
+            if self.processor_time() <= before + TICK {
+                return;
+            }
+        }
+        panic!("it never came to rest:\n{}", self.log());
+    }
+
+    pub fn processor_time(&self) -> Duration {
+        let stat = self.read("stat");
+        let user_and_system = stat.rsplit_once(')').unwrap().1.split_whitespace().skip(11).take(2);
+        TICK * user_and_system.map(|ticks| ticks.parse::<u32>().unwrap()).sum()
+    }
+
+    pub fn peak_megabytes(&self) -> f64 {
+        self.megabytes("VmHWM:")
+    }
+
+    pub fn resident_megabytes(&self) -> f64 {
+        self.megabytes("VmRSS:")
+    }
+
+    /// Each watch of the cluster has a socket of its own, so this counts those too.
+    pub fn descriptors(&self) -> usize {
+        fs::read_dir(self.path("fd")).unwrap().count()
+    }
+
+    pub fn file_watches(&self) -> usize {
+        let descriptions = fs::read_dir(self.path("fdinfo")).unwrap().flatten();
+        descriptions.flat_map(|it| fs::read_to_string(it.path())).map(|text| text.matches("inotify wd:").count()).sum()
+    }
+
+    fn megabytes(&self, field: &str) -> f64 {
+        let status = self.read("status");
+        let kibibytes = status.split_once(field).unwrap().1.split_whitespace().next().unwrap();
+        kibibytes.parse::<f64>().unwrap() * 1024.0 / 1e6
+    }
+
+    fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.path(file)).unwrap()
+    }
+
+    fn path(&self, file: &str) -> String {
+        format!("/proc/{}/{file}", self.child.id())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = (self.child.kill(), self.child.wait());
+    }
+}

@@ -1,0 +1,95 @@
+//! A whole set at once: the first time, unchanged, and from far away.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use serde_json::json;
+
+use super::REPEATS;
+use crate::{
+    client::Client,
+    lab::{Lab, Project, time},
+    latency,
+    manifests::config_map,
+    report::{Times, at_least, at_most, row},
+};
+
+const SIZE: usize = 1000;
+const ROUND_TRIP: Duration = Duration::from_millis(50);
+/// kubectl takes a minute for each.
+const REMOTE_REPEATS: usize = 3;
+
+type Tool = fn(&Project<'_>) -> Duration;
+
+const DEVAPPLY: Tool = |project| time(&mut project.devapply("apply"));
+const KUBECTL: Tool = |project| time(&mut project.kubectl());
+const TILT: Tool = |project| time(&mut project.tilt("ci"));
+const BARE: Tool = |project| {
+    let objects: Vec<_> = (0..project.config_maps).map(|number| config_map(number, "first")).collect();
+    let started = Instant::now();
+    Client::new(project.lab.sandbox.kubeconfig()).apply(&project.namespace, objects);
+    started.elapsed()
+};
+
+pub fn local() {
+    let tools = [DEVAPPLY, KUBECTL, BARE, TILT];
+    let (mut first, mut again, mut writes): ([Times; 4], [Times; 2], _) = (Default::default(), Default::default(), 0);
+    for round in 0..REPEATS {
+        let lab = warm_lab();
+        // Each tool gets a turn at going first, with the server at its emptiest.
+        for at in (0..tools.len()).map(|turn| (turn + round) % tools.len()) {
+            let project = lab.project(SIZE);
+            first[at].push(tools[at](&project));
+            assert_eq!(project.value_of(SIZE - 1).as_deref(), Some("first"));
+            let since = SystemTime::now();
+            again.get_mut(at).into_iter().for_each(|times| times.push(tools[at](&project)));
+            writes += lab.requests_since(since).iter().filter(|it| !["get", "list"].contains(&&*it.verb)).count();
+            if at == 0 {
+                assert_drift_is_undone(&project);
+            }
+        }
+    }
+
+    let [ours, kubectl, bare, tilt] = first;
+    let verdicts =
+        [at_most(ours.over(&kubectl), 0.5, "of kubectl"), at_most(ours.over(&bare), 1.3, "times the bare client")];
+    row(
+        "First apply of 1,000 ConfigMaps",
+        ours,
+        format!("kubectl {kubectl}; Tilt {tilt}; bare client {bare}"),
+        &verdicts,
+    );
+    let [ours, kubectl] = again;
+    let verdicts = [at_most(ours.over(&kubectl), 0.15, "of kubectl"), at_most(writes as f64, 0.0, "writes")];
+    row("The same again, unchanged", ours, format!("kubectl {kubectl}"), &verdicts);
+}
+
+pub fn remote() {
+    let (lab, mut times) = (warm_lab(), <[Times; 2]>::default());
+    let relay = latency::relay(lab.sandbox.server(), ROUND_TRIP);
+    for _ in 0..REMOTE_REPEATS {
+        for (tool, times) in [DEVAPPLY, KUBECTL].into_iter().zip(&mut times) {
+            let mut project = lab.project(SIZE);
+            project.route_through(relay);
+            times.push(tool(&project));
+        }
+    }
+    let [ours, kubectl] = times;
+    let verdict = at_least(kubectl.over(&ours), 10.0, "times faster");
+    row("First apply of 1,000 with 50 ms round trips", ours, format!("kubectl {kubectl}"), &[verdict]);
+}
+
+/// A new server builds its schemas on first use, and kubectl has yet to cache them.
+fn warm_lab() -> Lab {
+    let lab = Lab::start();
+    for tool in [DEVAPPLY, KUBECTL] {
+        tool(&lab.project(100));
+    }
+    lab
+}
+
+fn assert_drift_is_undone(project: &Project<'_>) {
+    project.lab.sandbox.patch(&project.url_of(1), "kubectl-edit", json!({"data": {"value": "drifted"}}));
+    project.lab.sandbox.delete(&project.url_of(2));
+    DEVAPPLY(project);
+    assert_eq!([1, 2].map(|number| project.value_of(number)), [(); 2].map(|()| Some("first".to_owned())));
+}

@@ -1,0 +1,21 @@
+//! One file for each kind of work. Each starts control planes of its own, and prints its rows.
+
+mod apply;
+mod chain;
+mod crowd;
+mod edit;
+mod plan;
+mod soak;
+
+pub const ALL: [(&str, fn()); 7] = [
+    ("edit", edit::run),
+    ("apply", apply::local),
+    ("remote", apply::remote),
+    ("chain", chain::run),
+    ("plan", plan::run),
+    ("crowd", crowd::run),
+    ("soak", soak::run),
+];
+
+/// Odd, so that the median is a time that was measured.
+const REPEATS: usize = 5;
