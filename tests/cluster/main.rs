@@ -25,6 +25,7 @@ mod reading;
 mod recovery;
 mod schemas;
 mod secrets;
+mod skaffold;
 mod sources;
 mod support;
 mod terminal;
