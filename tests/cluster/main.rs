@@ -16,6 +16,7 @@ mod diff;
 mod down;
 mod examples;
 mod health;
+mod install;
 mod kubeconfig;
 mod neighbours;
 mod ordering;
