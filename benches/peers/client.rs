@@ -37,9 +37,13 @@ impl Client {
 
     /// A server-side apply for each, and no more: no discovery, no reads, and no look at the answers.
     pub fn apply(&self, namespace: &str, objects: impl IntoIterator<Item = Value>) {
+        self.apply_with("", namespace, objects);
+    }
+
+    pub fn apply_with(&self, query: &str, namespace: &str, objects: impl IntoIterator<Item = Value>) {
         let applies = stream::iter(objects).for_each_concurrent(IN_FLIGHT, async |object| {
             let name = object["metadata"]["name"].as_str().unwrap();
-            let request = Request::patch(format!("{}/{name}?fieldManager=bare", collection(namespace, &object)));
+            let request = Request::patch(format!("{}/{name}?fieldManager=bare{query}", collection(namespace, &object)));
             let request = request.header(header::CONTENT_TYPE, "application/apply-patch+yaml");
             self.client.request_text(request.body(object.to_string().into_bytes()).unwrap()).await.unwrap();
         });
@@ -49,7 +53,9 @@ impl Client {
     /// Neither the object nor its kind need exist yet.
     pub fn follow(&self, namespace: &str, object: &Value) -> Arrivals {
         let name = object["metadata"]["name"].as_str().unwrap();
-        let path = format!("{}?watch=true&fieldSelector=metadata.name%3D{name}", collection(namespace, object));
+        // With no version, the server waits for its cache to catch up with writes to other kinds, which it may never do.
+        let query = format!("watch=true&resourceVersion=0&fieldSelector=metadata.name%3D{name}");
+        let path = format!("{}?{query}", collection(namespace, object));
         let (client, (sender, receiver)) = (self.client.clone(), mpsc::channel());
         self.runtime.spawn(async move {
             loop {
@@ -71,8 +77,8 @@ impl Client {
 
 impl Arrivals {
     pub fn first(&self, wanted: impl Fn(&Value) -> bool) -> Instant {
-        let mut events = std::iter::repeat_with(|| self.0.recv_timeout(PATIENCE).expect("the object never arrived"));
-        events.find(|(_, object)| wanted(object)).unwrap().0
+        let mut events = std::iter::from_fn(|| self.0.recv_timeout(PATIENCE).ok());
+        events.find(|(_, object)| wanted(object)).expect("the object never arrived").0
     }
 }
 

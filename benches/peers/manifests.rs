@@ -16,6 +16,15 @@ pub fn config_map(number: usize, value: &str) -> Value {
     })
 }
 
+/// With marks as large as those by which devapply finds drift and prunes safely.
+pub fn marked(mut object: Value) -> Value {
+    let marks = [("hash", 32), ("revision", 16), ("source", 14), ("writer", 12)];
+    let annotations = marks.map(|(name, length)| (format!("devapply.dev/{name}"), Value::from("a".repeat(length))));
+    object["metadata"]["annotations"] = Value::from_iter(annotations);
+    object["metadata"]["labels"]["applyset.kubernetes.io/part-of"] = "a".repeat(55).into();
+    object
+}
+
 pub fn secret(name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {"key": name.repeat(20)}})
 }

@@ -34,7 +34,7 @@ impl Running {
         let file = File::create(&log).unwrap();
         let running = Self { child: command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), log };
         while !running.log().contains(done) {
-            assert!(started.elapsed() < PATIENCE, "{command:?} never finished:\n{}", running.log());
+            assert!(started.elapsed() < PATIENCE, "{command:?} never finished");
             thread::sleep(Duration::from_millis(200));
         }
         running.rest();
@@ -54,7 +54,7 @@ impl Running {
                 return;
             }
         }
-        panic!("it never came to rest:\n{}", self.log());
+        panic!("it never came to rest");
     }
 
     pub fn processor_time(&self) -> Duration {
@@ -99,5 +99,12 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         let _ = (self.child.kill(), self.child.wait());
+        if thread::panicking() {
+            let log = self.log();
+            eprintln!(
+                "the end of the tool's log:\n{}",
+                &log[log.floor_char_boundary(log.len().saturating_sub(4000))..]
+            );
+        }
     }
 }

@@ -25,7 +25,9 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         }
     };
     logging::start(&cli.output);
-    let result = tokio::runtime::Runtime::new().map_err(Failure::from).and_then(|runtime| {
+    // The work is waiting, and small steps between waits. A second thread costs more in hand-overs than it saves.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let result = runtime.map_err(Failure::from).and_then(|runtime| {
         let result = runtime.block_on(cli.command.run());
         // A credential plugin may be waiting for input that will never come.
         runtime.shutdown_background();

@@ -147,5 +147,6 @@ impl Run {
 /// Tells this user on this host from others, without publishing either name.
 fn writer() -> String {
     let user = env::var("USER").or_else(|_| env::var("USERNAME")).unwrap_or_default();
-    Digest::of(&(user, gethostname::gethostname().to_string_lossy())).abbreviated(12)
+    // macOS changes the domain with the network.
+    Digest::of(&(user, gethostname::gethostname().to_string_lossy().split('.').next())).abbreviated(12)
 }

@@ -9,7 +9,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use super::Context;
+use super::{Context, wire};
 use crate::{
     model::{Endpoint, Json, ResourceId},
     reconcile::{Cause, ServerError},
@@ -144,8 +144,7 @@ impl Api {
 
     pub async fn json(&self, call: Call) -> Result<Answer, ServerError> {
         let (bytes, warnings) = self.bytes(call).await?;
-        let body =
-            serde_json::from_slice(&bytes).map_err(|_| ServerError::unanswered("the answer is not JSON".to_owned()))?;
+        let body = wire::tree(&bytes).map_err(|_| ServerError::unanswered("the answer is not JSON".to_owned()))?;
         Ok(Answer { body, warnings })
     }
 

@@ -14,6 +14,7 @@ mod read_back;
 mod remove;
 mod session;
 mod watch;
+mod wire;
 mod write;
 
 pub use self::{

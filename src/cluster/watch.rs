@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::{
     api::{Call, QUICK, collection_path, is_throttled, status_error},
     session::Link,
+    wire::{self, Page, WatchEvent},
 };
 use crate::{
     model::{Json, Live, ResourceId, keys, kinds},
@@ -69,17 +70,16 @@ impl Watch {
         let mut next = String::new();
         loop {
             let call = self.call(LIST_METADATA).query("limit", page_size).query_if(!next.is_empty(), "continue", &next);
-            let mut page = self.link.api.json(call).await?.body;
-            if let Some(Value::Array(items)) = page.take_at(&["items"]) {
-                for item in items {
-                    let (id, live) = self.read(item);
-                    self.report(Sighting::Seen(id, live)).await;
-                }
+            let (bytes, _) = self.link.api.bytes(call).await?;
+            let page: Page<'_> = serde_json::from_slice(&bytes).map_err(unreadable)?;
+            for item in page.items.into_iter().flatten() {
+                let (id, live) = self.read(wire::object(&self.spec.endpoint.kind, item).map_err(unreadable)?);
+                self.report(Sighting::Seen(id, live)).await;
             }
-            page["metadata"]["continue"].text().clone_into(&mut next);
+            page.metadata["continue"].text().clone_into(&mut next);
             if next.is_empty() {
                 self.report(Sighting::Listed).await;
-                return Ok(page["metadata"]["resourceVersion"].text().to_owned());
+                return Ok(page.metadata["resourceVersion"].text().to_owned());
             }
         }
     }
@@ -111,12 +111,12 @@ impl Watch {
     }
 
     async fn on_line(&self, line: &[u8], version: &mut String) -> Result<(), ServerError> {
-        let mut event: Value = serde_json::from_slice(line).unwrap_or_default();
-        let object = event.take_at(&["object"]).unwrap_or_default();
+        let Ok(event) = serde_json::from_slice::<WatchEvent<'_>>(line) else { return Ok(()) };
+        let object = wire::object(&self.spec.endpoint.kind, event.object).map_err(unreadable)?;
         if let Some(latest) = object["metadata"]["resourceVersion"].filled() {
             latest.clone_into(version);
         }
-        let sighting = match event["type"].text() {
+        let sighting = match event.r#type {
             "ADDED" | "MODIFIED" => Sighting::Seen,
             "DELETED" => Sighting::Gone,
             "ERROR" => return Err(status_error(&object)),
@@ -147,4 +147,9 @@ impl Watch {
     async fn report(&self, sighting: Sighting) {
         self.link.send(Event::Watch(self.id, sighting)).await;
     }
+}
+
+/// serde's own words could quote a Secret.
+fn unreadable(_: serde_json::Error) -> ServerError {
+    ServerError::unanswered("the answer is not the JSON that was expected".to_owned())
 }

@@ -254,7 +254,7 @@ impl DesiredSet {
 /// Equal, although one may name the namespace that the other gets by default.
 fn same_content(one: &Object, other: &Object) -> bool {
     let bare = |object: &Object| {
-        let mut body = object.body.clone();
+        let mut body = object.body.unpack();
         body.take_at(&["metadata", "namespace"]);
         body
     };

@@ -104,9 +104,8 @@ impl<'a> World<'a> {
     /// The labels that a namespace has, or will have.
     pub fn namespace_labels(&self, name: &str) -> Labels {
         let id = ResourceId::new(kinds::NAMESPACE, None, name);
-        let mut labels = self.live.get(&id).map(|live| live.shape.labels.clone()).unwrap_or_default();
-        labels.extend(self.manifest(&id).into_iter().flat_map(|desired| desired.object.shape.labels.clone()));
-        labels.insert("kubernetes.io/metadata.name".to_owned(), name.to_owned());
-        labels
+        let shapes = [self.live.get(&id).map(|live| &live.shape), self.manifest(&id).map(|it| &it.object.shape)];
+        let labels = shapes.into_iter().flatten().flat_map(|shape| shape.labels.iter());
+        labels.chain([("kubernetes.io/metadata.name", name)]).collect()
     }
 }

@@ -8,7 +8,7 @@ use super::{
     problem::Problem,
     strings,
 };
-use crate::model::{Diagnostic, Digest, FieldPath, Object, Severity, shape::Shape};
+use crate::model::{Diagnostic, Digest, FieldPath, Json, Object, Packed, Severity, shape::Shape};
 
 pub fn read_all(root: Field, problems: &mut Vec<Problem>) -> Vec<Object> {
     if let Some(sops) = root.get("sops").filter(|_| foreign::is_encrypted(root)) {
@@ -61,13 +61,16 @@ fn read_one(field: Field, item: FieldPath, of_type: Type, problems: &mut Vec<Pro
     body["apiVersion"] = of_type.api_version.into();
     body["kind"] = of_type.kind.into();
     clean::clean(&kind, &mut body);
+    let (metadata, packed) = (&body["metadata"], Packed::new(&body));
     Object {
         version: of_type.version().to_owned(),
-        digest: Digest::of(&body),
+        name: metadata["name"].text().into(),
+        namespace: metadata["namespace"].filled().map(Into::into),
+        digest: Digest::of(&packed),
         shape: Shape::read(&kind, &body),
         declared: annotations::read(field, problems),
         origin: field.document.origin(item, field.node.line),
         kind,
-        body,
+        body: packed,
     }
 }

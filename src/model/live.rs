@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Digest, GroupKind, Json, ResourceId, asks_to_be_kept, keys, kinds, shape::Shape};
+use super::{Digest, GroupKind, Json, Packed, ResourceId, asks_to_be_kept, keys, kinds, shape::Shape};
 
 #[derive(Debug)]
 pub struct Live {
@@ -21,7 +21,7 @@ pub struct Live {
     /// A Secret's values, hashed. The values themselves are never stored.
     pub secret: BTreeMap<String, Digest>,
     /// The object without its bulk: schemas, pod templates, rules.
-    pub body: Value,
+    pub body: Packed,
 }
 
 /// The marks that devapply, or another ApplySet tool, left on an object.
@@ -43,7 +43,7 @@ pub struct Stamp {
 pub struct Manager {
     pub name: String,
     pub applied: bool,
-    /// `fieldsV1` as JSON text, which is a tenth of the size of its tree.
+    /// `fieldsV1` as JSON text.
     fields: Box<str>,
 }
 
@@ -77,7 +77,7 @@ impl Live {
             stamp,
             shape,
             secret,
-            body: if metadata_only { Value::Null } else { without_bulk(kind, body) },
+            body: Packed::new(&if metadata_only { Value::Null } else { without_bulk(kind, body) }),
         }
     }
 

@@ -12,8 +12,10 @@ mod json;
 mod keep;
 pub mod keys;
 pub mod kinds;
+mod labels;
 mod live;
 mod object;
+mod packed;
 mod selector;
 pub mod shape;
 mod status;
@@ -30,9 +32,11 @@ pub use id::{GroupKind, ResourceId};
 pub use input::{Batch, Rules, SourceRule, Update};
 pub use json::Json;
 pub use keep::asks_to_be_kept;
+pub use labels::Labels;
 pub use live::{Live, LiveStore, Manager};
 pub use object::{Object, Origin, SourceText};
-pub use selector::{LabelSelector, Labels, ResourceName, Selector};
+pub use packed::Packed;
+pub use selector::{LabelSelector, ResourceName, Selector};
 pub use status::{
     Change, Dependency, Overview, PodFault, Reason, Remedy, Resource, RootCause, Rule, Snapshot, SourceLine, State,
     Verdict,

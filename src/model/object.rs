@@ -2,9 +2,7 @@
 
 use std::{fmt, ops::Range, sync::Arc};
 
-use serde_json::Value;
-
-use super::{Declared, Digest, FieldPath, GroupKind, Json, Place, shape::Shape};
+use super::{Declared, Digest, FieldPath, GroupKind, Packed, Place, shape::Shape};
 
 /// A file's text, or a renderer's output, under the name that messages use for it.
 pub struct SourceText {
@@ -36,8 +34,10 @@ impl Origin {
 pub struct Object {
     pub kind: GroupKind,
     pub version: String,
+    pub name: Box<str>,
+    pub namespace: Option<Box<str>>,
     /// What is sent to the server, before devapply's own label and annotations are added.
-    pub body: Value,
+    pub body: Packed,
     /// Covers a Secret's values, so it must never leave the process.
     pub digest: Digest,
     pub shape: Shape,
@@ -47,11 +47,20 @@ pub struct Object {
 
 impl Object {
     pub fn name(&self) -> &str {
-        self.body["metadata"]["name"].text()
+        &self.name
     }
 
     pub fn namespace(&self) -> Option<&str> {
-        self.body["metadata"]["namespace"].filled()
+        self.namespace.as_deref()
+    }
+
+    pub fn move_to(&mut self, namespace: &str) {
+        let mut body = self.body.unpack();
+        if let Some(metadata) = body["metadata"].as_object_mut() {
+            metadata.insert("namespace".to_owned(), namespace.into());
+            (self.namespace, self.body) = (Some(namespace.into()), Packed::new(&body));
+            self.digest = Digest::of(&self.body);
+        }
     }
 
     /// Whether swapping one for the other leaves the graph as it is.

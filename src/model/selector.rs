@@ -1,12 +1,10 @@
 //! Ways to pick objects: by labels, by kind, and by name as kubectl spells it.
 
-use std::{collections::BTreeMap, str::FromStr};
+use std::str::FromStr;
 
 use serde_json::Value;
 
-use super::{Catalog, GroupKind, Json, ResourceId};
-
-pub type Labels = BTreeMap<String, String>;
+use super::{Catalog, GroupKind, Json, Labels, ResourceId};
 
 /// A Kubernetes label selector. The empty one matches everything.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -51,7 +49,8 @@ impl LabelSelector {
 
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|Requirement { key, values, negated }| {
-            let found = labels.get(key).is_some_and(|value| values.as_ref().is_none_or(|any| any.contains(value)));
+            let found =
+                labels.get(key).is_some_and(|value| values.as_ref().is_none_or(|any| any.iter().any(|it| it == value)));
             found != *negated
         })
     }
@@ -178,7 +177,7 @@ mod tests {
     #[test]
     fn selectors_pick_by_resource_kind_or_labels() {
         let id: ResourceId = "Deployment.apps/shop/web".parse().unwrap();
-        let labels = Labels::from([("app".into(), "web".into()), ("x.io/tier".into(), "front".into())]);
+        let labels = Labels::from_iter([("app", "web"), ("x.io/tier", "front")]);
         let picks = |text: &str| text.parse::<Selector>().unwrap().matches(&id, &labels, &Catalog::built_in());
         for text in ["deploy/web", "deployments.v1.apps", "Deployment.apps/shop/web", "x.io/tier in (a, front),!db"] {
             assert!(picks(text), "{text}");

@@ -24,7 +24,7 @@ impl Intent {
     pub fn hash(&self) -> Digest {
         let mut manifest = self.object.digest;
         if self.id.is(&kinds::SECRET) {
-            let mut body = self.object.body.clone();
+            let mut body = self.object.body.unpack();
             body.get_mut("data")
                 .and_then(Value::as_object_mut)
                 .into_iter()
@@ -43,7 +43,8 @@ impl Intent {
 
     /// The object to send, given what the cluster holds.
     pub fn body(&self, set: &Set, live: Option<&Live>) -> Value {
-        let mut body = self.object.body.clone();
+        let mut body = self.object.body.unpack();
+        let revision = self.revision(&body, set, live);
         let metadata = &mut body["metadata"];
         match self.id.namespace() {
             Some(namespace) => metadata["namespace"] = namespace.into(),
@@ -68,7 +69,7 @@ impl Intent {
         {
             annotate(keys::ADOPTED, json!("true"));
         }
-        if let Some(revision) = self.revision(set, live) {
+        if let Some(revision) = revision {
             annotate(keys::REVISION, json!(revision));
         }
         put(metadata, &["labels", keys::PART_OF], json!(set.id));
@@ -79,8 +80,7 @@ impl Intent {
     }
 
     /// A ConfigMap's is a hash of its data. A Secret's only counts its changes, which gives nothing away.
-    fn revision(&self, set: &Set, live: Option<&Live>) -> Option<String> {
-        let manifest = &self.object.body;
+    fn revision(&self, manifest: &Value, set: &Set, live: Option<&Live>) -> Option<String> {
         if self.id.is(&kinds::CONFIG_MAP) {
             return Some(Digest::of(&(&manifest["data"], &manifest["binaryData"])).abbreviated(16));
         }

@@ -8,8 +8,8 @@ use super::{Declined, Scheduler, entry::Entry};
 use crate::{
     manifest::to_yaml,
     model::{
-        ClusterEvent, Condition, Dependent, Detail, Json, LastChange, Live, Moment, Object, Resource, ResourceId,
-        Transition, kinds,
+        ClusterEvent, Condition, Dependent, Detail, Json, LastChange, Live, Moment, Object, Packed, Resource,
+        ResourceId, Transition, kinds,
     },
     reconcile::{self, Redactor},
 };
@@ -21,7 +21,7 @@ const EVENTS_SHOWN: usize = 50;
 pub struct Edit {
     at: Moment,
     /// Not the `Object`, which would keep its whole file's old text alive.
-    before: Option<Arc<Value>>,
+    before: Option<Arc<Packed>>,
 }
 
 /// It holds Secrets as they are, so only [`Dossier::into_detail`] may look inside.
@@ -40,7 +40,7 @@ impl Entry {
     pub fn note_edit(&mut self, written: &Object, at: Moment) {
         let before = self.synced.as_ref().map(|synced| &synced.object);
         if before.is_none_or(|before| before.digest != written.digest) {
-            self.edit = Some(Edit { at, before: before.map(|object| Arc::new(object.body.clone())) });
+            self.edit = Some(Edit { at, before: before.map(|object| Arc::new(object.body.repack())) });
         }
     }
 }
@@ -96,10 +96,10 @@ impl Dossier {
             dependents: self.dependents,
             conditions: conditions.map(|condition| Condition::read(condition, clean)).collect(),
             events,
-            manifest: self.manifest.map(|object| to_yaml(&reconcile::masked(&object.body))),
+            manifest: self.manifest.map(|object| to_yaml(&reconcile::masked(&object.body.unpack()))),
             last_change: self.edit.map(|(Edit { at, before }, after)| LastChange {
                 at,
-                diff: reconcile::difference(before.as_deref(), Some(&after.body)),
+                diff: reconcile::difference(before.map(|it| it.unpack()).as_ref(), Some(&after.body.unpack())),
             }),
             history,
         }

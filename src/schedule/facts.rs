@@ -167,7 +167,7 @@ impl Scheduler {
 }
 
 fn is_established(crd: &Live) -> bool {
-    crd.body.condition("Established")["status"] == "True"
+    crd.body.unpack().condition("Established")["status"] == "True"
 }
 
 fn serve(catalog: &mut Catalog, live: &Live) {

@@ -71,7 +71,7 @@ impl<'a> Schema<'a> {
     }
 
     fn defaulted(&self, object: &Object) -> Value {
-        let mut body = object.body.clone();
+        let mut body = object.body.unpack();
         defaults::fill(self.root, &mut body);
         body
     }

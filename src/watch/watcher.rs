@@ -18,7 +18,7 @@ use super::{
 use crate::model::Diagnostic;
 
 /// The safety scan waits about a thousand times as long as it takes.
-const AUDIT_PAUSE_PER_CALL: Duration = Duration::from_millis(10);
+const AUDIT_PAUSE_PER_CALL: Duration = Duration::from_millis(20);
 const MIN_AUDIT_PAUSE: Duration = Duration::from_secs(3);
 
 /// How late an event may be for a change that the safety scan found first.

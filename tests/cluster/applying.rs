@@ -356,3 +356,16 @@ fn a_clash_with_what_a_person_left_is_undone_and_never_taken_for_an_immutable_fi
     assert_eq!((ports.as_array().unwrap().len(), &ports[0]["port"]), (1, &json!(443)));
     assert!(project.deletions().is_empty());
 }
+
+#[test]
+fn an_object_as_deep_as_manifests_may_be_is_applied_once() {
+    let project = Project::new();
+    let open = crd("Widget").with("size: {type: integer}", "size: {x-kubernetes-preserve-unknown-fields: true}");
+    let deep = "{a: ".repeat(190) + "1" + &"}".repeat(190);
+    project.write("k8s/a.yaml", open + &custom("Widget", "one", 1).with("size: 1", &format!("size: {deep}")));
+
+    project.apply("--timeout 30s");
+    project.apply("--timeout 30s");
+
+    project.only_write_to("widgets/one");
+}

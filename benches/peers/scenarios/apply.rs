@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::REPEATS;
 use crate::{
     client::Client,
     lab::{Lab, Project, time},
     latency,
-    manifests::config_map,
+    manifests::{config_map, marked},
     report::{Times, at_least, at_most, row},
 };
 
@@ -23,16 +23,13 @@ type Tool = fn(&Project<'_>) -> Duration;
 const DEVAPPLY: Tool = |project| time(&mut project.devapply("apply"));
 const KUBECTL: Tool = |project| time(&mut project.kubectl());
 const TILT: Tool = |project| time(&mut project.tilt("ci"));
-const BARE: Tool = |project| {
-    let objects: Vec<_> = (0..project.config_maps).map(|number| config_map(number, "first")).collect();
-    let started = Instant::now();
-    Client::new(project.lab.sandbox.kubeconfig()).apply(&project.namespace, objects);
-    started.elapsed()
-};
+const BARE: Tool = |project| bare(project, "", |object| object);
+/// What the server charges for devapply's requests, whoever sends them.
+const BARE_WITH_MARKS: Tool = |project| bare(project, "&fieldValidation=Strict", marked);
 
 pub fn local() {
-    let tools = [DEVAPPLY, KUBECTL, BARE, TILT];
-    let (mut first, mut again, mut writes): ([Times; 4], [Times; 2], _) = (Default::default(), Default::default(), 0);
+    let tools = [DEVAPPLY, KUBECTL, BARE, BARE_WITH_MARKS, TILT];
+    let (mut first, mut again, mut writes): ([Times; 5], [Times; 2], _) = (Default::default(), Default::default(), 0);
     for round in 0..REPEATS {
         let lab = warm_lab();
         // Each tool gets a turn at going first, with the server at its emptiest.
@@ -49,13 +46,15 @@ pub fn local() {
         }
     }
 
-    let [ours, kubectl, bare, tilt] = first;
+    let [ours, kubectl, bare, marked, tilt] = first;
     let verdicts =
         [at_most(ours.over(&kubectl), 0.5, "of kubectl"), at_most(ours.over(&bare), 1.3, "times the bare client")];
     row(
         "First apply of 1,000 ConfigMaps",
         ours,
-        format!("kubectl {kubectl}; Tilt {tilt}; bare client {bare}"),
+        format!(
+            "kubectl {kubectl}; Tilt {tilt}; bare client {bare}, or {marked} with devapply's marks and strict validation"
+        ),
         &verdicts,
     );
     let [ours, kubectl] = again;
@@ -92,4 +91,11 @@ fn assert_drift_is_undone(project: &Project<'_>) {
     project.lab.sandbox.delete(&project.url_of(2));
     DEVAPPLY(project);
     assert_eq!([1, 2].map(|number| project.value_of(number)), [(); 2].map(|()| Some("first".to_owned())));
+}
+
+fn bare(project: &Project<'_>, query: &str, prepare: fn(Value) -> Value) -> Duration {
+    let objects: Vec<_> = (0..project.config_maps).map(|number| prepare(config_map(number, "first"))).collect();
+    let started = Instant::now();
+    Client::new(project.lab.sandbox.kubeconfig()).apply_with(query, &project.namespace, objects);
+    started.elapsed()
 }

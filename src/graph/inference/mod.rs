@@ -132,7 +132,7 @@ fn by_access(world: &World<'_>, servers: &[Server<'_>], crd_labels: &Labels, crd
 /// Labels that an installer puts on everything say nothing about what belongs together.
 fn shared_labels(workload: &Labels, crd: &Labels) -> usize {
     let telling = |key: &str| !["managed-by", "version", "chart", "heritage"].iter().any(|word| key.ends_with(word));
-    crd.iter().filter(|(key, value)| telling(key) && workload.get(*key) == Some(value)).count()
+    crd.iter().filter(|(key, value)| telling(key) && workload.get(key) == Some(*value)).count()
 }
 
 fn has_plausible_name(name: &str) -> bool {

@@ -101,7 +101,7 @@ impl Detail {
 /// All labels but the one for membership, which says nothing about the object itself.
 fn labels(metadata: &Value) -> Labels {
     let own = metadata["labels"].entries().filter(|(key, _)| *key != keys::PART_OF);
-    own.map(|(key, value)| (key.clone(), value.text().to_owned())).collect()
+    own.map(|(key, value)| (key.as_str(), value.text())).collect()
 }
 
 /// The Service that a `{namespace, name}` reference names.

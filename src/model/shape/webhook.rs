@@ -101,8 +101,8 @@ mod tests {
 
     #[test]
     fn matching_follows_the_api_server() {
-        let labels = Labels::from([("app".into(), "web".into())]);
-        let namespace_labels = Labels::from([("team".into(), "shop".into())]);
+        let labels = Labels::from_iter([("app", "web")]);
+        let namespace_labels = Labels::from_iter([("team", "shop")]);
         let request = Request {
             operation: "CREATE",
             group: "example.com",

@@ -5,7 +5,7 @@ use std::{ffi::OsString, fs, path::Path, sync::Arc};
 use super::{inputs::Inputs, process::CommandLine};
 use crate::{
     config::{Chart, layout},
-    model::{Digest, Object},
+    model::Object,
 };
 
 pub fn command_line(chart: &Chart, default_namespace: &str) -> CommandLine {
@@ -36,9 +36,6 @@ pub fn gather(chart: &Chart, inputs: &mut Inputs) {
 pub fn place_in_namespace(chart: &Chart, objects: &mut [Arc<Object>]) {
     let Some(namespace) = &chart.namespace else { return };
     for object in objects.iter_mut().filter_map(Arc::get_mut).filter(|object| object.namespace().is_none()) {
-        if let Some(metadata) = object.body["metadata"].as_object_mut() {
-            metadata.insert("namespace".to_owned(), namespace.as_str().into());
-        }
-        object.digest = Digest::of(&object.body);
+        object.move_to(namespace);
     }
 }

@@ -1,7 +1,10 @@
 //! The certificate authority behind the API server, the kubelet and every Service.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rcgen::{BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, DnType, Error, IsCa, KeyPair};
+use rcgen::{
+    BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, DnType, Error, IsCa, KeyPair,
+    PKCS_ECDSA_P256_SHA256,
+};
 
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
@@ -10,12 +13,12 @@ impl Authority {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, "devapply sandbox");
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        CertifiedIssuer::self_signed(params, KeyPair::generate()?).map(Self)
+        CertifiedIssuer::self_signed(params, new_key()?).map(Self)
     }
 
     /// A serving certificate for a DNS name or an IP address.
     pub fn issue(&self, host: &str) -> Result<(Certificate, KeyPair), Error> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let certificate = CertificateParams::new([host.to_owned()])?.signed_by(&key, &self.0)?;
         Ok((certificate, key))
     }
@@ -32,4 +35,9 @@ impl Authority {
     pub fn bundle(&self) -> String {
         BASE64_STANDARD.encode(self.pem())
     }
+}
+
+/// rcgen's default is P-384, which clusters do not use, and whose handshakes would show in the benchmark.
+fn new_key() -> Result<KeyPair, Error> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
 }

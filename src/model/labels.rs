@@ -1,0 +1,24 @@
+//! An object's labels.
+
+use std::collections::BTreeMap;
+
+/// Sorted by key. Every object in sight has some, and a `BTreeMap` takes half a kilobyte for the first.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Labels(Box<[(Box<str>, Box<str>)]>);
+
+impl Labels {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.binary_search_by_key(&key, |(key, _)| key).ok().map(|index| &*self.0[index].1)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (&**key, &**value))
+    }
+}
+
+/// Of two values for one key, the later stays.
+impl<'a> FromIterator<(&'a str, &'a str)> for Labels {
+    fn from_iter<I: IntoIterator<Item = (&'a str, &'a str)>>(pairs: I) -> Self {
+        Self(BTreeMap::from_iter(pairs).into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+    }
+}
