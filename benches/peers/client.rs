@@ -12,6 +12,8 @@ use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
+use crate::transport;
+
 const IN_FLIGHT: usize = 32;
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -30,7 +32,7 @@ impl Client {
             let file = Kubeconfig::read_from(kubeconfig).unwrap();
             let mut config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.unwrap();
             (config.default_retry, config.proxy_url) = (false, None);
-            kube::Client::try_from(config).unwrap()
+            transport::client(config).unwrap()
         });
         Self { runtime, client }
     }

@@ -9,7 +9,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use super::{Context, wire};
+use super::{Context, transport, wire};
 use crate::{
     model::{Endpoint, Json, ResourceId},
     reconcile::{Cause, ServerError},
@@ -96,9 +96,7 @@ impl Api {
             .headers
             .push((header::USER_AGENT, HeaderValue::from_static(concat!("devapply/", env!("CARGO_PKG_VERSION")))));
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        // This may run a credential plugin.
-        let client =
-            tokio::task::spawn_blocking(|| kube::Client::try_from(config).map_err(|error| explain(&error))).await;
+        let client = tokio::task::spawn_blocking(|| transport::client(config).map_err(|error| explain(&error))).await;
         let client = client.unwrap_or_else(|error| Err(error.to_string()));
         Ok(Self { client: client.map_err(|why| format!("cannot use the context {}: {why}", context.name))?, server })
     }

@@ -13,6 +13,7 @@ mod proxy;
 mod read_back;
 mod remove;
 mod session;
+mod transport;
 mod watch;
 mod wire;
 mod write;
