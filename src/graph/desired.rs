@@ -53,6 +53,8 @@ struct File {
 #[derive(Default)]
 pub struct Manifests {
     files: BTreeMap<(usize, Arc<str>), File>,
+    /// How many of them have an error.
+    broken: usize,
 }
 
 impl Manifests {
@@ -61,6 +63,8 @@ impl Manifests {
     pub fn update(&mut self, update: Update, set: &mut DesiredSet) -> Option<Vec<ResourceId>> {
         let key = (update.source, Arc::from(update.path));
         let file = self.files.entry(key.clone()).or_default();
+        let broken = |diagnostics: &[Diagnostic]| usize::from(diagnostics.iter().any(Diagnostic::is_error));
+        self.broken = self.broken + broken(&update.diagnostics) - broken(&file.diagnostics);
         file.diagnostics = update.diagnostics;
         file.stale = update.objects.is_none();
         let Some(objects) = update.objects else { return Some(Vec::new()) };
@@ -76,6 +80,10 @@ impl Manifests {
 
     pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
         self.files.values().flat_map(|file| &file.diagnostics)
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.broken > 0
     }
 
     /// Whether every file's objects are the ones that it holds now.

@@ -33,6 +33,7 @@ impl Scheduler {
     /// Requests that are already under way still finish.
     pub fn set_paused(&mut self, paused: bool) {
         self.paused = paused;
+        self.departures.backlog.clear();
         self.touch_all();
     }
 
@@ -89,6 +90,7 @@ impl Scheduler {
     /// Confirms the deletion of these orphans, or of all, and returns those that it did confirm.
     pub fn prune(&mut self, ids: Option<Vec<ResourceId>>) -> Result<Vec<ResourceId>, Declined> {
         let confirmed = self.offering(Remedy::Prune, ids)?;
+        self.departures.backlog.clear();
         for id in &confirmed {
             if let Some(departure) = self.departures.all.get_mut(id) {
                 (departure.confirmed, departure.answer) = (true, None);

@@ -1,11 +1,11 @@
 //! The members that the manifests no longer apply.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashSet, VecDeque},
     sync::Arc,
 };
 
-use super::{Goal, Removed, Scheduler, backoff};
+use super::{Event, Goal, Removed, Scheduler, Sighting, backoff, window::Window};
 use crate::{
     graph::Role,
     model::{Moment, Resource, ResourceId, Verdict},
@@ -17,6 +17,10 @@ pub struct Departures {
     pub all: BTreeMap<ResourceId, Departure>,
     /// The removals that have been sent and not answered.
     pub in_flight: HashSet<ResourceId>,
+    window: Window,
+    /// Those whose turn has come, and that lack only room. While nothing happens but removals, they go without a
+    /// review of all the rest, which would make a large removal quadratic.
+    pub backlog: VecDeque<ResourceId>,
     /// The names of objects whose kind nothing serves. One of them may be a member under a misspelt kind.
     pub unserved_names: HashSet<String>,
 }
@@ -43,6 +47,24 @@ pub enum Answer {
 }
 
 impl Departures {
+    pub fn has_room(&self) -> bool {
+        self.window.has_room_beside(self.in_flight.len())
+    }
+
+    /// Any event but the progress of a removal may change whose turn it is.
+    pub fn hear(&mut self, event: &Event) {
+        let is_sent = |id| {
+            self.in_flight.contains(id) || self.all.get(id).is_some_and(|it| matches!(it.answer, Some(Answer::Done)))
+        };
+        match event {
+            _ if self.backlog.is_empty() => {}
+            Event::Removed(_, Removed::Done) => {}
+            Event::Watch(_, Sighting::Gone(id, _)) if is_sent(id) => {}
+            Event::Watch(_, Sighting::Seen(id, live)) if live.terminating && is_sent(id) => {}
+            _ => self.backlog.clear(),
+        }
+    }
+
     pub fn resource(&self, id: &ResourceId) -> Option<&Arc<Resource>> {
         self.all.get(id)?.resource.as_ref()
     }
@@ -115,6 +137,11 @@ impl Scheduler {
 
     pub(super) fn on_removed(&mut self, id: &ResourceId, removed: Removed) {
         self.departures.in_flight.remove(id);
+        match &removed {
+            Removed::Done => self.departures.window.widen(),
+            Removed::Refused(refusal) if refusal.throttled => self.departures.window.narrow(),
+            _ => {}
+        }
         if *id == self.settings.set.parent {
             return self.on_parent_removed(removed);
         }

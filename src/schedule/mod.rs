@@ -30,6 +30,7 @@ mod retry;
 mod tests;
 mod trial;
 mod watches;
+mod window;
 mod writes;
 
 use std::{
@@ -178,6 +179,7 @@ impl Scheduler {
     /// Records an event. Nothing follows from it before [`Self::settle`], so a burst of events costs one pass.
     pub fn handle(&mut self, event: Event, now: Moment) {
         self.now = now;
+        self.departures.hear(&event);
         match event {
             Event::Sources(batch) => self.on_sources(batch),
             Event::Connected(catalog) => self.on_connected(catalog),
@@ -197,6 +199,7 @@ impl Scheduler {
             self.timers.first().is_some_and(|(at, _)| *at <= now).then(|| self.timers.pop_first()).flatten()
         {
             id.inspect(|id| self.touch(id));
+            self.departures.backlog.clear();
         }
         self.spend_patience();
         self.catch_up();
@@ -319,10 +322,9 @@ impl Scheduler {
 
     /// Only `watch` and `check` carry on around a broken source.
     fn has_invalid_input(&self) -> bool {
-        let mut diagnostics = self.manifests.diagnostics().chain(&self.desired.diagnostics);
         self.settings.goal != Goal::Watch
             && !self.settings.rules.despite_errors
-            && diagnostics.any(|diagnostic| diagnostic.is_error())
+            && (self.manifests.has_errors() || self.desired.has_errors())
     }
 
     fn next_to_evaluate(&mut self) -> Option<Index> {

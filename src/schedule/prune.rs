@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Action, Goal, Link, Means, Removal, Scheduler, departures::Answer, fate::Fate, writes::MAX_IN_FLIGHT};
+use super::{Action, Goal, Link, Means, Removal, Scheduler, departures::Answer, fate::Fate};
 use crate::{
     model::{Live, Reason, ResourceId, State, Verdict},
     reconcile::{Guard, Tier},
@@ -14,6 +14,17 @@ impl Scheduler {
             return;
         }
         let pause = self.reason_to_pause_pruning();
+        while self.departures.has_room()
+            && let Some(id) = self.departures.backlog.pop_front()
+        {
+            self.review(&id, pause, None);
+        }
+        if self.departures.backlog.is_empty() {
+            self.review_all(pause);
+        }
+    }
+
+    fn review_all(&mut self, pause: Option<&str>) {
         self.spare_what_others_need();
         let mut order: Vec<(Tier, ResourceId)> =
             self.departures.all.iter().map(|(id, it)| (it.tier, id.clone())).collect();
@@ -22,29 +33,32 @@ impl Scheduler {
 
         // One member of each tier that is still to go.
         let mut going: BTreeMap<Tier, ResourceId> = BTreeMap::new();
+        let strict = self.settings.goal == Goal::Down;
         for (tier, id) in order {
-            let Some(live) = self.live.get(&id).cloned() else { continue };
-            let mut blocker = None;
-            let verdict = match self.fate(&id, &live, pause) {
-                Fate::Stay(verdict) => verdict,
-                Fate::Release => self.send_removal(&id, &live, Means::Release),
-                Fate::Delete => {
-                    let strict = self.settings.goal == Goal::Down;
-                    let mut earlier = going
-                        .iter()
-                        .filter(|(other, _)| if strict { **other < tier } else { tier.follows(**other, &id) });
-                    blocker = earlier.next().map(|(_, blocker)| blocker.clone());
-                    match &blocker {
-                        Some(blocker) => deleting(Reason::DependentsRemain, format!("{} goes first", blocker.prose())),
-                        None => self.send_removal(&id, &live, self.means_of_deletion(&id)),
-                    }
-                }
-            };
-            if !verdict.state.is_settled() {
-                going.entry(tier).or_insert_with(|| id.clone());
+            let earlier =
+                going.iter().find(|(other, _)| if strict { **other < tier } else { tier.follows(**other, &id) });
+            if self.review(&id, pause, earlier.map(|(_, blocker)| blocker)) {
+                going.entry(tier).or_insert(id);
             }
-            self.publish_departure(&id, &live, verdict, blocker);
         }
+    }
+
+    /// Acts on one member's fate, unless `earlier` must be deleted first. Returns whether it is still to go.
+    fn review(&mut self, id: &ResourceId, pause: Option<&str>, earlier: Option<&ResourceId>) -> bool {
+        let Some(live) = self.live.get(id).cloned().filter(|_| self.departures.all.contains_key(id)) else {
+            return false;
+        };
+        let (verdict, blocker) = match (self.fate(id, &live, pause), earlier) {
+            (Fate::Stay(verdict), _) => (verdict, None),
+            (Fate::Release, _) => (self.send_removal(id, &live, Means::Release), None),
+            (Fate::Delete, None) => (self.send_removal(id, &live, self.means_of_deletion(id)), None),
+            (Fate::Delete, Some(blocker)) => {
+                (deleting(Reason::DependentsRemain, format!("{} goes first", blocker.prose())), Some(blocker.clone()))
+            }
+        };
+        let to_go = !verdict.state.is_settled();
+        self.publish_departure(id, &live, verdict, blocker);
+        to_go
     }
 
     fn means_of_deletion(&self, id: &ResourceId) -> Means {
@@ -68,14 +82,15 @@ impl Scheduler {
         if let Some(paused) = self.held_by_pause().filter(|_| due) {
             return paused;
         }
-        let in_flight = &mut self.departures.in_flight;
-        let free = in_flight.len() < MAX_IN_FLIGHT && !self.writes.is_in_flight(id) && self.link == Link::Up;
-        if let Some(endpoint) =
-            self.served.endpoint(id.kind(), None).filter(|_| due && free && self.settings.goal != Goal::Plan)
-            && in_flight.insert(id.clone())
-        {
-            let removal = Removal { id: id.clone(), endpoint, uid: live.uid.clone(), version: live.version, means };
-            self.actions.push(Action::Remove(Box::new(removal)));
+        let free = !self.departures.in_flight.contains(id) && !self.writes.is_in_flight(id) && self.link == Link::Up;
+        match self.served.endpoint(id.kind(), None).filter(|_| due && free && self.settings.goal != Goal::Plan) {
+            Some(endpoint) if self.departures.has_room() => {
+                self.departures.in_flight.insert(id.clone());
+                let removal = Removal { id: id.clone(), endpoint, uid: live.uid.clone(), version: live.version, means };
+                self.actions.push(Action::Remove(Box::new(removal)));
+            }
+            Some(_) => self.departures.backlog.push_back(id.clone()),
+            None => {}
         }
         verdict
     }

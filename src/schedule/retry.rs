@@ -19,6 +19,7 @@ impl Scheduler {
     /// Retries these resources, or all, and returns those for which there was something to try.
     pub fn retry(&mut self, ids: Option<Vec<ResourceId>>) -> Result<Vec<ResourceId>, Declined> {
         let retried = self.offering(Remedy::Retry, ids)?;
+        self.departures.backlog.clear();
         if self.paused {
             return Err(Declined::Paused);
         }

@@ -11,6 +11,7 @@ use super::{
     entry::{Retry, Setback, Synced},
     fight::Fight,
     watches::Scope,
+    window::Window,
 };
 use crate::{
     graph::Index,
@@ -18,17 +19,15 @@ use crate::{
     reconcile::{self, Intent, Refusal},
 };
 
-/// More than this only queues inside the API server.
-pub const MAX_IN_FLIGHT: usize = 32;
 /// How long the server may go on using a CRD's old schema. Nothing signals the switch.
 const SCHEMA_LAG: Duration = Duration::from_secs(5);
 
 /// Writes queue here and not in the client, so that each is checked against its gates and its file as it leaves.
+#[derive(Default)]
 pub struct Writes {
     flights: HashMap<ResourceId, Flight>,
     queue: BTreeSet<Index>,
-    /// Halved by a 429, and widened by one with each success.
-    window: usize,
+    window: Window,
     /// How many writes have landed.
     landed: u64,
     /// Objects that admission refused. What it missed may be among the writes that land after.
@@ -40,18 +39,6 @@ struct Flight {
     object: Arc<Object>,
     /// The version at which a watch reported it deleted meanwhile.
     deleted_at: u64,
-}
-
-impl Default for Writes {
-    fn default() -> Self {
-        Self {
-            flights: HashMap::new(),
-            queue: BTreeSet::new(),
-            window: MAX_IN_FLIGHT,
-            landed: 0,
-            denied: BTreeSet::new(),
-        }
-    }
 }
 
 impl Writes {
@@ -72,7 +59,7 @@ impl Writes {
     }
 
     fn has_room(&self) -> bool {
-        self.flights.len() < self.window
+        self.window.has_room_beside(self.flights.len())
     }
 
     pub fn next_queued(&mut self) -> Option<Index> {
@@ -142,7 +129,7 @@ impl Scheduler {
     }
 
     fn on_applied(&mut self, id: &ResourceId, flight: Flight, live: Arc<Live>, warnings: Vec<String>) {
-        self.writes.window = (self.writes.window + 1).min(MAX_IN_FLIGHT);
+        self.writes.window.widen();
         self.writes.landed += 1;
         if let Some(index) = self.graph.index(id) {
             let footprint = reconcile::footprint(&live, &self.settings.set);
@@ -161,7 +148,7 @@ impl Scheduler {
 
     fn on_refused(&mut self, id: &ResourceId, key: Digest, refusal: Refusal) {
         if refusal.throttled {
-            self.writes.window = (self.writes.window / 2).max(1);
+            self.writes.window.narrow();
         }
         let Some(index) = self.graph.index(id) else { return };
         let entry = &mut self.entries[index];

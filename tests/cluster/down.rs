@@ -38,6 +38,21 @@ fn controllers_and_webhooks_stay_until_their_resources_are_gone() {
 }
 
 #[test]
+fn more_members_than_can_be_deleted_at_once_go_once_each_and_in_order() {
+    let project = Project::new();
+    let many = |object: fn(&str) -> String| (0..100).map(|number| object(&format!("n{number}"))).collect::<String>();
+    let members = many(|name| custom("Widget", name, 1)) + &many(|name| config_map(name, "a"));
+    project.write("k8s/a.yaml", crd("Widget") + &deployment("manager", 0) + &members);
+    project.apply("");
+
+    project.run("down").exits(0).says("kept 1 guarded resource");
+
+    let deletions = project.deletions();
+    let kinds: Vec<&str> = deletions.iter().map(|name| name.split('/').next().unwrap()).collect();
+    assert_eq!(kinds, [vec!["widgets"; 100], vec!["deployments"], vec!["configmaps"; 100]].concat());
+}
+
+#[test]
 fn a_stuck_finalizer_is_named() {
     let project = Project::new();
     project.write(

@@ -14,6 +14,7 @@ mod declared;
 mod diagnostics;
 mod diff;
 mod down;
+mod economy;
 mod examples;
 mod health;
 mod install;

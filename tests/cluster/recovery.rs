@@ -146,6 +146,25 @@ fn throttled_writes_wait_as_told_and_then_go_one_at_a_time() {
 }
 
 #[test]
+fn throttled_deletions_slow_down_too() {
+    const WINDOW: usize = 32;
+    let (project, proxy) = Project::behind_proxy();
+    project.write("k8s/many.yaml", (0..50).map(|n| config_map(&format!("many-{n}"), "first")).collect::<String>());
+    project.apply("");
+
+    proxy.inject(|call| (call.verb == "write").then_some(Fault::Throttled));
+    let deletions = std::thread::scope(|scope| {
+        scope.spawn(|| project.run("down").exits(0));
+        let deletions = throttled(&proxy, WINDOW + 2, |_| true);
+        proxy.heal();
+        deletions
+    });
+
+    assert!(deletions[WINDOW + 1].received - deletions[WINDOW].received >= RETRY_AFTER, "{deletions:#?}");
+    assert_eq!(project.get("configmaps/many-49"), None);
+}
+
+#[test]
 fn throttled_lists_and_watches_wait_as_told() {
     let (project, proxy) = Project::behind_proxy();
     project.write("k8s/one.yaml", config_map("one", "first"));

@@ -77,6 +77,16 @@ pub fn remote() {
     row("First apply of 1,000 with 50 ms round trips", ours, format!("kubectl {kubectl}"), &[verdict]);
 }
 
+/// Once, and large, to show work that grows faster than the set.
+pub fn down() {
+    let lab = warm_lab();
+    let project = lab.project(10_000);
+    let [up, down] = ["apply", "down"].map(|subcommand| time(&mut project.devapply(subcommand)).as_secs_f64());
+    assert_eq!(project.value_of(project.config_maps - 1), None);
+    let verdict = at_most(down / up, 2.0, "times its first apply");
+    row("`down` of 10,000, once", format!("{down:.1} s"), format!("its first apply: {up:.1} s"), &[verdict]);
+}
+
 /// A new server builds its schemas on first use, and kubectl has yet to cache them.
 fn warm_lab() -> Lab {
     let lab = Lab::start();

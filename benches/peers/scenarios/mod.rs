@@ -7,10 +7,11 @@ mod edit;
 mod plan;
 mod soak;
 
-pub const ALL: [(&str, fn()); 7] = [
+pub const ALL: [(&str, fn()); 8] = [
     ("edit", edit::run),
     ("apply", apply::local),
     ("remote", apply::remote),
+    ("down", apply::down),
     ("chain", chain::run),
     ("plan", plan::run),
     ("crowd", crowd::run),
