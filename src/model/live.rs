@@ -43,13 +43,13 @@ pub struct Stamp {
 pub struct Manager {
     pub name: String,
     pub applied: bool,
-    /// `fieldsV1` as JSON text.
-    fields: Box<str>,
+    /// `fieldsV1`.
+    fields: Packed,
 }
 
 impl Manager {
     pub fn fields(&self) -> Value {
-        serde_json::from_str(&self.fields).unwrap_or_default()
+        self.fields.unpack()
     }
 }
 
@@ -112,7 +112,7 @@ fn managers(managed: &Value) -> Vec<Manager> {
         .map(|entry| Manager {
             name: entry["manager"].text().to_owned(),
             applied: entry["operation"] == "Apply",
-            fields: entry["fieldsV1"].to_string().into(),
+            fields: Packed::new(&entry["fieldsV1"]),
         })
         .collect()
 }

@@ -1,6 +1,11 @@
 //! JSON that is kept as text, which takes about a tenth of the memory of its tree.
 
-use std::{fmt, ops::Deref, sync::OnceLock};
+use std::{
+    fmt,
+    hash::{Hash, Hasher},
+    ops::Deref,
+    sync::OnceLock,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Deserializer, Value, value::RawValue};
@@ -37,6 +42,12 @@ impl Deref for Packed {
 
     fn deref(&self) -> &Value {
         self.tree.get_or_init(|| self.unpack())
+    }
+}
+
+impl Hash for Packed {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.text.get().hash(state);
     }
 }
 

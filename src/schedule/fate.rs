@@ -51,7 +51,11 @@ impl Scheduler {
         self.timers.extend(in_grace.then_some((due, None)));
         // The size of the removal is not known before every list has ended.
         if in_grace || self.watches.is_listing() {
-            return Fate::Stay(Verdict::new(State::Deleting, Reason::Leaving, "it has left the files"));
+            let (reason, message) = match self.settings.goal {
+                Goal::Down => (Reason::Starting, "reading the cluster"),
+                _ => (Reason::Leaving, "it has left the files"),
+            };
+            return Fate::Stay(Verdict::new(State::Deleting, reason, message));
         }
         if self.departures.all[id].among.is_none() {
             self.weigh_removal(id);

@@ -45,8 +45,9 @@ fn more_members_than_can_be_deleted_at_once_go_once_each_and_in_order() {
     project.write("k8s/a.yaml", crd("Widget") + &deployment("manager", 0) + &members);
     project.apply("");
 
-    project.run("down").exits(0).says("kept 1 guarded resource");
+    let output = project.run("down").exits(0).says("kept 1 guarded resource");
 
+    assert!(!output.stderr.contains("left the files"), "{}", output.stderr);
     let deletions = project.deletions();
     let kinds: Vec<&str> = deletions.iter().map(|name| name.split('/').next().unwrap()).collect();
     assert_eq!(kinds, [vec!["widgets"; 100], vec!["deployments"], vec!["configmaps"; 100]].concat());

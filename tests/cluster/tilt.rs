@@ -168,6 +168,23 @@ fn inside_tilt_the_refresh_button_deletes_first_but_not_what_is_guarded() {
 }
 
 #[test]
+fn inside_tilt_a_new_name_deletes_nothing_and_removing_the_call_does() {
+    let (project, _port) = with_tiltfile("local_resource('other', 'true')\ndevapply_deploy('k8s', tilt_yaml=None)");
+    project.write("k8s/a.yaml", config_map("one", "a"));
+    let up = Process::start(tilt(&project, "up"), "TERM");
+    up.until_log("DONE IN");
+    let tiltfile = std::fs::read_to_string(project.path("Tiltfile")).unwrap();
+
+    project.write("Tiltfile", tiltfile.with("tilt_yaml=None", "name='renamed'"));
+    until("the second deploy", || (up.log().matches("DONE IN").count() == 2).then_some(()));
+    assert!(project.get("configmaps/one").is_some());
+    assert_eq!(project.deletions(), [""; 0]);
+
+    project.write("Tiltfile", tiltfile.with("devapply_deploy('k8s', tilt_yaml=None)", ""));
+    project.until_gone("configmaps/one");
+}
+
+#[test]
 fn inside_tilt_devapply_gives_up_before_tilt_does_and_says_why() {
     let (project, _port) = with_tiltfile(
         "update_settings(k8s_upsert_timeout_secs=1)
@@ -192,6 +209,8 @@ fn rendered_yaml_is_observed_and_follows_a_reload() {
     project.write("theirs.yaml", secret("second", "a"));
 
     up.until("Secret/second", "NotDeployed");
+    project.write("theirs.yaml", "");
+    up.until_state(|state| state["ready"] == true && state["diagnostics"] == json!([]));
     assert_eq!(up.log().matches("dashboard at").count(), 1, "the watch was restarted");
 }
 
@@ -205,7 +224,8 @@ fn taking_another_resource_down_leaves_the_set() {
     Project::finish(tilt(&project, "down").args(["--", "other"]), "").exits(0).says("leaving the set");
     assert_eq!(project.deletions(), [""; 0]);
 
-    Project::finish(tilt(&project, "down").args(["-f", "Tiltfile", "--delete-namespaces", "devapply"]), "").exits(0);
+    Project::finish(tilt(&project, "down").args(["-f", "Tiltfile", "--delete-namespaces=true", "devapply"]), "")
+        .exits(0);
     assert_eq!(project.deletions()[..2], ["configmaps/one".to_owned(), project.fill("namespaces/$NS-extra")]);
 }
 

@@ -29,10 +29,10 @@ pub fn run() {
             // CRDs belong to the whole cluster, and their age matters, so each run has a cluster of its own.
             let lab = Lab::start();
             time(&mut lab.project(10).kubectl());
-            times[at].push(until_the_last_resource(&chained(&lab), tool));
+            let project = chained(&lab);
+            times[at].push(until_the_last_resource(&project, tool));
             if at == 0 {
-                let audit = lab.sandbox.audit();
-                OPERATORS.iter().for_each(|operator| reactions.push(reaction(&audit, operator)));
+                OPERATORS.iter().for_each(|operator| reactions.push(reaction(&project, operator)));
             }
         }
     }
@@ -86,12 +86,14 @@ fn kubectl_until_it_works(project: &Project<'_>) {
     panic!("kubectl never succeeded");
 }
 
-/// From when the server received the Deployment's Ready status until it received the resource.
-fn reaction(audit: &[AuditEvent], operator: &str) -> Duration {
-    let name = format!("{operator}-thing");
-    let write = audit.iter().find(|it| it.verb == "patch" && it.name == name).unwrap().received;
-    let is_status =
-        |it: &&AuditEvent| (&*it.resource, &*it.subresource, &*it.name) == ("deployments", "status", operator);
-    let ready = audit.iter().filter(is_status).rfind(|it| it.code == 200 && it.received < write).unwrap();
-    write.duration_since(ready.received).unwrap()
+/// From the Deployment's first status after its pod became Ready, to the resource's write, as the server received them.
+fn reaction(project: &Project<'_>, operator: &str) -> Duration {
+    let sandbox = &project.lab.sandbox;
+    let (audit, pod_ready) = (sandbox.audit(), sandbox.ready_at("Deployment", &project.namespace, operator).unwrap());
+    let first = |resource: &str, name: &str| {
+        let is_it =
+            |it: &&AuditEvent| it.resource == resource && it.name == name && ["patch", "update"].contains(&&*it.verb);
+        audit.iter().filter(is_it).find(|it| it.code < 300 && it.received > pod_ready).unwrap().received
+    };
+    first("things", &format!("{operator}-thing")).duration_since(first("deployments", operator)).unwrap()
 }

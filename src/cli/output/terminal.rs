@@ -8,7 +8,8 @@ use std::{
 use anstream::AutoStream;
 
 /// The cursor rests on the footer's first line, so this removes it however the window has been resized since.
-const ERASE_BELOW: &str = "\r\x1b[J";
+/// It erases downwards from the second column: from the window's corner, tmux would save the screen to its history.
+const ERASE_BELOW: &str = "\r\x1b[C\x1b[J\r\x1b[K";
 
 /// What draws the present footer. Empty while there is none.
 static FOOTER: Mutex<Vec<u8>> = Mutex::new(Vec::new());
