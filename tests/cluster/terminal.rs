@@ -119,6 +119,24 @@ fn a_pipe_gets_one_plain_line_for_each_change() {
     assert!(!watch.log().contains(['\x1b', '\r']));
 }
 
+/// On Linux, a new session's leader takes the first terminal that it opens, and can then have jobs.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_background_job_prints_plain_lines() {
+    let project = Project::new();
+    project.write("k8s/a.yaml", config_map("one", "a"));
+    let apply = project.command("apply");
+    let mut shell = Command::new("setsid");
+    shell
+        .args(["--wait", "bash", "-c", r#"exec 2<>/dev/stderr; set -m; "$0" apply & wait $!"#])
+        .arg(apply.get_program());
+    shell.current_dir(project.path("")).envs(apply.get_envs().filter_map(|(key, value)| Some((key, value?))));
+
+    let (code, screen) = Terminal::run(shell).end();
+
+    assert!(code == 0 && screen.contains("ready       ConfigMap"), "{screen}");
+}
+
 #[test]
 fn json_logs_are_json_even_on_a_terminal() {
     let project = Project::new();

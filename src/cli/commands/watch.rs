@@ -52,10 +52,7 @@ pub struct Args {
     dashboard: dashboard::Options,
 
     /// Open the dashboard in a browser
-    #[arg(
-        long, env = "DEVAPPLY_OPEN", value_parser = clap::builder::BoolishValueParser::new(),
-        conflicts_with = "no_dashboard", help_heading = "Dashboard",
-    )]
+    #[arg(long, env = "DEVAPPLY_OPEN", value_parser = clap::builder::BoolishValueParser::new(), help_heading = "Dashboard")]
     open: bool,
 }
 

@@ -15,7 +15,15 @@ const ERASE_BELOW: &str = "\r\x1b[C\x1b[J\r\x1b[K";
 static FOOTER: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 
 pub fn can_redraw() -> bool {
-    io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+    io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb") && !is_background_job()
+}
+
+/// One shares the terminal with a prompt, which a footer would draw over.
+fn is_background_job() -> bool {
+    #[cfg(unix)]
+    return rustix::termios::tcgetpgrp(io::stderr()).is_ok_and(|foreground| foreground != rustix::process::getpgrp());
+    #[cfg(not(unix))]
+    false
 }
 
 /// Columns and rows.
