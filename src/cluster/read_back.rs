@@ -10,7 +10,7 @@ use super::{
     api::{Api, Call, collection_path, object_path},
 };
 use crate::{
-    model::{Endpoint, Json, ResourceId, keys},
+    model::{Endpoint, Json, ResourceId},
     reconcile::{ServerError, Set},
 };
 
@@ -39,7 +39,7 @@ async fn read_collection<'a>(
     path: &str,
     wanted: &[&'a Wanted],
 ) -> Result<Vec<(&'a ResourceId, Value)>, ServerError> {
-    let list = api.json(Call::get(path).query("labelSelector", format!("{}={}", keys::PART_OF, set.id))).await;
+    let list = api.json(Call::get(path).query("labelSelector", set.selector())).await;
     let list = list.map(|answer| answer.body).unwrap_or_default();
     let members: HashMap<&str, &Value> =
         list["items"].items().iter().map(|item| (item["metadata"]["name"].text(), item)).collect();

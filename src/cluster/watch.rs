@@ -12,7 +12,7 @@ use super::{
     wire::{self, Page, WatchEvent},
 };
 use crate::{
-    model::{Json, Live, ResourceId, keys, kinds},
+    model::{Json, Live, ResourceId, kinds},
     reconcile::ServerError,
     schedule::{Event, Filter, Sighting, WatchId, WatchSpec, backoff},
 };
@@ -132,7 +132,7 @@ impl Watch {
         let call = if self.spec.metadata_only { call.accept(metadata) } else { call };
         match self.spec.filter {
             Filter::All => call,
-            Filter::Members => call.query("labelSelector", format!("{}={}", keys::PART_OF, self.link.set.id)),
+            Filter::Members => call.query("labelSelector", self.link.set.selector()),
             Filter::Parent => call.query("fieldSelector", format!("metadata.name={}", self.link.set.parent.name())),
             Filter::Warnings => call.query("fieldSelector", "type=Warning"),
         }

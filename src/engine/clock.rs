@@ -6,6 +6,10 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::model::Moment;
 
+pub fn time_of_day() -> Moment {
+    Moment::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
 pub struct Clock {
     origin: Instant,
     at_origin: Moment,
@@ -13,10 +17,7 @@ pub struct Clock {
 
 impl Clock {
     pub fn start() -> Self {
-        Self {
-            origin: Instant::now(),
-            at_origin: Moment::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
-        }
+        Self { origin: Instant::now(), at_origin: time_of_day() }
     }
 
     pub fn now(&self) -> Moment {

@@ -9,8 +9,11 @@ use std::sync::Arc;
 
 use tokio::sync::{broadcast, mpsc};
 
-pub use self::handle::{Handle, Request};
 use self::{clock::Clock, connection::Connection, inquiry::Inquiry};
+pub use self::{
+    clock::time_of_day,
+    handle::{Handle, Request},
+};
 use crate::{
     cluster::Context,
     journal::Journal,

@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use sha2::{Digest, Sha256};
 
-use crate::model::{Live, ResourceId, kinds};
+use crate::model::{Live, ResourceId, keys, kinds};
 
 pub const MANAGER_PREFIX: &str = "devapply/";
 
@@ -31,5 +31,10 @@ impl Set {
 
     pub fn labels(&self, live: &Live) -> bool {
         live.stamp.set.as_deref() == Some(&self.id)
+    }
+
+    /// The label selector that finds its members.
+    pub fn selector(&self) -> String {
+        format!("{}={}", keys::PART_OF, self.id)
     }
 }

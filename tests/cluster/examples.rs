@@ -1,10 +1,10 @@
 //! The examples run as they are, and in the order that their comments promise.
 
-use std::{env, fs, path::Path, process::Command, time::SystemTime};
+use std::{fs, path::Path, process::Command, time::SystemTime};
 
 use devapply_sandbox::program;
 
-use crate::support::{Project, Watch};
+use crate::support::{Project, Watch, path_with};
 
 /// Applies an example to a sandbox that is set up as `cargo demo` sets it up.
 fn apply(example: &str) -> Project {
@@ -54,8 +54,7 @@ fn operator_chain_comes_up_link_by_link() {
 fn in_example(project: &Project, example: &str, arguments: &str) -> Command {
     let mut command = project.command(arguments);
     let renderers = ["kustomize", "helm"].map(|name| program(name).unwrap().parent().unwrap().to_owned());
-    let path = env::join_paths(renderers.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap())));
-    command.env("PATH", path.unwrap());
+    command.env("PATH", path_with(renderers));
     command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(example));
     command
 }

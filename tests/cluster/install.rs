@@ -4,7 +4,6 @@ use std::{
     collections::BTreeSet,
     env,
     fs::{self, File},
-    iter,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
@@ -13,7 +12,7 @@ use std::{
 use regex::Regex;
 use tempfile::TempDir;
 
-use crate::support::{Project, Watch, manifests::config_map};
+use crate::support::{Project, Watch, manifests::config_map, path_with};
 
 const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
 const CRATE: &str = concat!("devapply-", env!("CARGO_PKG_VERSION"));
@@ -59,8 +58,7 @@ impl Installation {
 
     /// `cargo`, with the words of `arguments`.
     fn cargo(&self, arguments: &str) -> Command {
-        let path = env::var_os("PATH").unwrap();
-        let path = env::join_paths(iter::once(self.path("no-node")).chain(env::split_paths(&path))).unwrap();
+        let path = path_with([self.path("no-node")]);
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args(arguments.split_whitespace()).current_dir(self.folder.path()).env("PATH", path);
         cargo.env("CARGO_TARGET_DIR", &self.target).env("CARGO_BUILD_BUILD_DIR", &self.target);

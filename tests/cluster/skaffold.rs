@@ -5,7 +5,6 @@ use std::{
     env,
     fs::{self, File},
     io::Write,
-    iter,
     path::Path,
     process::{Command, Stdio},
     thread,
@@ -14,7 +13,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, Watch, until};
+use crate::support::{Project, Watch, path_with_devapply, until};
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/skaffold");
 const MANUAL: &str = include_str!("../../docs/skaffold.md");
@@ -50,10 +49,12 @@ fn example() -> Project {
 
 /// A program in the example's folder, with devapply on its PATH.
 fn command(project: &Project, words: &[&str]) -> Command {
-    let built = Path::new(env!("CARGO_BIN_EXE_devapply")).parent().unwrap().to_owned();
-    let path = env::join_paths(iter::once(built).chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
     let mut command = Command::new(words[0]);
-    command.args(&words[1..]).current_dir(project.path("")).env("PATH", path).env("KUBECONFIG", &project.kubeconfig);
+    command
+        .args(&words[1..])
+        .current_dir(project.path(""))
+        .env("PATH", path_with_devapply())
+        .env("KUBECONFIG", &project.kubeconfig);
     command.env("DEVAPPLY_TIMEOUT", "60s").env("XDG_STATE_HOME", project.path(".git/state"));
     command
 }

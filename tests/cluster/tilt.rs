@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    env,
     path::Path,
     process::Command,
     thread,
@@ -11,14 +10,12 @@ use std::{
 use devapply_sandbox::{AuditEvent, Port};
 use serde_json::json;
 
-use crate::support::{Process, Project, Watch, manifests::*, until};
+use crate::support::{Process, Project, Watch, manifests::*, path_with_devapply, until};
 
 const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Tilt in the project's folder. Only its flags name the context and the namespace, so devapply must get them from it.
 fn tilt(project: &Project, subcommand: &str) -> Command {
-    let ours = Path::new(env!("CARGO_BIN_EXE_devapply")).parent().unwrap().to_owned();
-    let path = env::join_paths([ours].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
     let mut command = project.sandbox.tilt_command();
     command.args([subcommand, "--context", "devapply-sandbox", "--namespace", &project.namespace]);
     command.args(match subcommand {
@@ -26,7 +23,7 @@ fn tilt(project: &Project, subcommand: &str) -> Command {
         "ci" => &["--port=0", "--timeout=2m"],
         _ => &[],
     });
-    command.current_dir(project.path("")).env("PATH", path).env("KUBECONFIG", &project.kubeconfig);
+    command.current_dir(project.path("")).env("PATH", path_with_devapply()).env("KUBECONFIG", &project.kubeconfig);
     command.env("XDG_STATE_HOME", project.path(".git/state"));
     command
 }

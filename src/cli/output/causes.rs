@@ -3,16 +3,19 @@
 use std::{collections::BTreeMap, fmt::Write, time::Duration};
 
 use super::{
-    logs_json, now,
+    logs_json,
     style::{self, BOLD, DIM, PLAIN, WARNING, paint},
     tell,
 };
-use crate::model::{Resource, ResourceId, RootCause, Rule, Snapshot, State, count, kinds};
+use crate::{
+    engine::time_of_day,
+    model::{Resource, ResourceId, RootCause, Rule, Snapshot, State, count, kinds},
+};
 
 /// `chain` leads from a resource to its root cause.
 pub fn why(chain: &[&Resource]) -> String {
     let Some((first, last)) = chain.first().zip(chain.last()) else { return String::new() };
-    let age = humantime::format_duration(Duration::from_secs(now().since(first.since).as_secs()));
+    let age = humantime::format_duration(Duration::from_secs(time_of_day().since(first.since).as_secs()));
     let mut text = format!("{} {} ({age})\n", paint(BOLD, first.id.prose()), predicate(first));
     let mut indent = String::new();
     for (waiter, blocker) in chain.iter().zip(&chain[1..]) {

@@ -6,8 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{now, summary::Summary, terminal};
-use crate::model::Change;
+use super::{summary::Summary, terminal};
+use crate::{engine::time_of_day, model::Change};
 
 const FRAME: Duration = Duration::from_millis(100);
 
@@ -47,7 +47,7 @@ impl Drop for LiveView {
 }
 
 fn paint(summary: &Mutex<Option<Summary>>) {
-    let frame = || lock(summary).as_ref().map(|it| (it.lines(now(), terminal::size()), it.is_moving()));
+    let frame = || lock(summary).as_ref().map(|it| (it.lines(time_of_day(), terminal::size()), it.is_moving()));
     while let Some((lines, moving)) = frame() {
         terminal::set_footer(&lines);
         if !moving {

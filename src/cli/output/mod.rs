@@ -16,7 +16,6 @@ mod terminal;
 use std::{
     io::Write,
     sync::atomic::{AtomicBool, Ordering},
-    time::SystemTime,
 };
 
 use serde::Serialize;
@@ -29,7 +28,7 @@ pub use self::{
     progress::Progress,
     status::status,
 };
-use crate::model::{Moment, printable};
+use crate::model::printable;
 
 static JSON_LOG: AtomicBool = AtomicBool::new(false);
 
@@ -62,8 +61,4 @@ pub fn json(value: &impl Serialize) {
 /// One line of progress.
 pub fn say(line: &str) {
     if logs_json() { tracing::info!("{line}") } else { tell(&format!("{}\n", printable(line))) }
-}
-
-fn now() -> Moment {
-    Moment::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
