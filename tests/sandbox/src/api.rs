@@ -24,6 +24,10 @@ impl Api {
         Client::try_from(config).map(Self)
     }
 
+    pub fn into_client(self) -> Client {
+        self.0
+    }
+
     /// Whether a GET succeeds, whatever it returns.
     pub async fn answers(&self, path: &str) -> bool {
         let Ok(request) = bare(path) else { return false };
@@ -41,14 +45,19 @@ impl Api {
 
     /// Succeeds also if the object is there already.
     pub async fn create(&self, path: &str, object: &Value) -> Result<()> {
-        tolerate(409, self.send(Method::POST, path, "application/json", object).await).map(drop)
+        tolerate(409, self.post(path, object).await).map(drop)
+    }
+
+    pub async fn post(&self, path: &str, object: &Value) -> Result<Value> {
+        let answer = self.send(Method::POST, path, "application/json", object).await?;
+        serde_json::from_str(&answer).map_err(Error::SerdeError)
     }
 
     /// An array is sent as a JSON patch, and an object as a merge patch.
     pub async fn patch(&self, path: &str, manager: &str, patch: &Value) -> Result<()> {
         let path = format!("{path}?fieldManager={manager}");
         let format = if patch.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };
-        self.send(Method::PATCH, &path, format, patch).await
+        self.send(Method::PATCH, &path, format, patch).await.map(drop)
     }
 
     /// Succeeds also if the object is gone already.
@@ -67,10 +76,10 @@ impl Api {
         self.0.send(request).await
     }
 
-    async fn send(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<()> {
+    async fn send(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<String> {
         let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, content_type);
         let request = request.body(body.to_string().into_bytes()).map_err(Error::HttpError)?;
-        self.0.request_text(request).await.map(drop)
+        self.0.request_text(request).await
     }
 }
 

@@ -18,8 +18,12 @@ impl Authority {
 
     /// A serving certificate for a DNS name or an IP address.
     pub fn issue(&self, host: &str) -> Result<(Certificate, KeyPair), Error> {
+        self.issue_for_all(vec![host.to_owned()])
+    }
+
+    pub fn issue_for_all(&self, hosts: Vec<String>) -> Result<(Certificate, KeyPair), Error> {
         let key = new_key()?;
-        let certificate = CertificateParams::new([host.to_owned()])?.signed_by(&key, &self.0)?;
+        let certificate = CertificateParams::new(hosts)?.signed_by(&key, &self.0)?;
         Ok((certificate, key))
     }
 

@@ -17,6 +17,9 @@ pub enum Error {
         /// What went wrong.
         reason: io::Error,
     },
+    /// The machine lacks something that the real node needs.
+    #[error("the real node needs {0}")]
+    NoRealNode(String),
     /// Part of the control plane exited or never answered.
     #[error("{program} {problem}; its log ends:\n{log}")]
     Start {

@@ -1,10 +1,12 @@
-//! A real Kubernetes control plane on loopback, with a simulated node. `docs/sandbox.md` is the manual.
+//! A real Kubernetes control plane on loopback, with a simulated or a real node. `docs/sandbox.md` is the manual.
 //!
-//! The API blocks, and is made for tests: apart from [`Sandbox::start`] and [`program`], a call that fails panics.
+//! The API blocks, and is made for tests: apart from those that start a sandbox and [`program`], a call that fails
+//! panics.
 
 mod api;
 mod audit;
 mod authority;
+mod cargo;
 mod control_plane;
 mod error;
 mod json;
@@ -13,18 +15,22 @@ mod network;
 mod node;
 mod programs;
 mod proxy;
+mod real_node;
 mod sandbox;
 mod stand_ins;
 #[cfg(test)]
 mod tests;
+mod tunnel;
 mod until;
 mod workers;
 
 pub use audit::AuditEvent;
+pub use cargo::cargo_in;
 pub use control_plane::Port;
 pub use error::Error;
 pub use network::Admission;
 pub use programs::program;
 pub use proxy::{Call, Fault, Proxy};
+pub use real_node::BUSYBOX;
 pub use sandbox::Sandbox;
 pub use until::until;

@@ -8,10 +8,20 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 /// `read` returns when our end of the pipe closes, which the kernel sees to however we end.
-/// A dying process can still create a file, hence the second `rm`.
-const SCRIPT: &str = r#"read -r _; kill -s KILL -- "-$1"; rm -rf "$2" || { sleep 1; rm -rf "$2"; }"#;
+/// A dying process can still hold a cgroup or create a file, so the removals are tried more than once.
+const SCRIPT: &str = r#"
+read -r _
+kill -s KILL -- "-$1"
+for cgroup in /sys/fs/cgroup/"${2##*/}" /sys/fs/cgroup/*/"${2##*/}"; do
+  tries=100
+  while [ -d "$cgroup" ] && [ $((tries -= 1)) -gt 0 ]; do
+    find "$cgroup" -depth -type d -delete || sleep 0.1
+  done
+done
+rm -rf "$2" || { sleep 1; rm -rf "$2"; }
+"#;
 
-/// A private folder and a process group that both end when this value, or this process, does.
+/// A private folder, the cgroups that are named after it and a process group, which all end when this value, or this process, does.
 pub struct Guardian {
     folder: PathBuf,
     /// Leads the group. It does nothing, but lets the group exist, and be guarded, before any real member does.

@@ -17,13 +17,19 @@ use tokio::runtime::Handle;
 
 use self::guardian::Guardian;
 pub use self::port::Port;
-use self::process::Process;
+pub use self::process::Process;
 use self::users::Tokens;
 pub use self::users::User;
 use crate::Error;
 use crate::api::Api;
 use crate::authority::Authority;
 use crate::lock::Lock;
+
+#[derive(Clone, Copy)]
+pub enum NodeKind {
+    Simulated,
+    Real,
+}
 
 /// Fields drop in order: the processes are gone before their port is freed and their folder removed.
 pub struct ControlPlane {
@@ -33,6 +39,7 @@ pub struct ControlPlane {
     port: Port,
     guardian: Guardian,
     tokens: Tokens,
+    node: NodeKind,
     /// For health checks, as a user whose reads are not audited.
     api: Api,
     runtime: Handle,
@@ -40,7 +47,7 @@ pub struct ControlPlane {
 
 impl ControlPlane {
     /// Returns once a pod could be created in the default namespace.
-    pub fn start(authority: &Authority, runtime: &Handle) -> Result<Self, Error> {
+    pub fn start(node: NodeKind, authority: &Authority, runtime: &Handle) -> Result<Self, Error> {
         let (guardian, port, tokens) = (Guardian::new()?, Port::reserve()?, Tokens::new()?);
         settings::write(guardian.folder(), port.address, authority, &tokens)?;
 
@@ -50,18 +57,19 @@ impl ControlPlane {
 
         let api = runtime.block_on(async { Api::new(port.address, authority, Some(&tokens.of(User::Node))) })?;
         let (api_server, runtime) = (Mutex::default(), runtime.clone());
-        let mut this = Self { controller_manager: None, api_server, _etcd: etcd, port, guardian, tokens, api, runtime };
-        this.start_api_server()?;
+        let mut this =
+            Self { controller_manager: None, api_server, _etcd: etcd, port, guardian, tokens, node, api, runtime };
+        this.start_api_server(&[])?;
         this.start_controller_manager()?;
         Ok(this)
     }
 
     /// Does nothing if it is running.
-    pub fn start_api_server(&self) -> Result<(), Error> {
+    pub fn start_api_server(&self, further_flags: &[String]) -> Result<(), Error> {
         let mut slot = self.api_server.locked();
         if slot.is_none() {
             let audit_log = File::options().create(true).append(true).open(self.audit_log())?;
-            let flags = settings::api_server(self.server());
+            let flags = [&settings::api_server(self.server(), self.node), further_flags].concat();
             let mut process = Process::spawn(&self.guardian, "kube-apiserver", &flags, audit_log.into())?;
             process.wait_until(|| self.answers("/readyz"))?;
             *slot = Some(process);
@@ -74,11 +82,14 @@ impl ControlPlane {
     }
 
     fn start_controller_manager(&mut self) -> Result<(), Error> {
-        let flags = settings::controller_manager();
-        let mut process = Process::spawn(&self.guardian, "kube-controller-manager", &flags, Stdio::null())?;
+        let mut process = self.spawn("kube-controller-manager", &settings::controller_manager())?;
         process.wait_until(|| self.answers("/api/v1/namespaces/default/serviceaccounts/default"))?;
         self.controller_manager = Some(process);
         Ok(())
+    }
+
+    pub fn spawn(&self, name: &'static str, flags: &[String]) -> Result<Process, Error> {
+        Process::spawn(&self.guardian, name, flags, Stdio::null())
     }
 
     fn answers(&self, path: &str) -> bool {

@@ -1,8 +1,8 @@
 //! One running program of the control plane.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
-use std::process::{Child, Stdio};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use super::guardian::Guardian;
@@ -22,14 +22,23 @@ pub struct Process {
 
 impl Process {
     pub fn spawn(guardian: &Guardian, name: &'static str, flags: &[String], stdout: Stdio) -> Result<Self, Error> {
-        let log = guardian.folder().join(format!("{name}.log"));
         let mut command = guardian.command(&program(name)?);
         // A proxy or an `ETCD_*` variable of the caller's must not reach these programs.
-        command.args(flags).current_dir(guardian.folder()).env_clear();
+        command.args(flags).env_clear().stdout(stdout);
         // Trades memory for start-up time, much of which is otherwise spent collecting garbage.
         command.env("GOGC", "400");
-        let child = command.stdin(Stdio::null()).stdout(stdout).stderr(File::create(&log)?).spawn()?;
+        Self::start(name, command, guardian.folder())
+    }
+
+    /// Runs a command in the sandbox's folder, with its log there.
+    pub fn start(name: &'static str, mut command: Command, folder: &Path) -> Result<Self, Error> {
+        let log = folder.join(format!("{name}.log"));
+        let child = command.current_dir(folder).stdin(Stdio::null()).stderr(File::create(&log)?).spawn()?;
         Ok(Self { name, child, log })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
 
     /// Waits until `is_up` holds. Fails at once if the process exits.

@@ -7,9 +7,10 @@ use std::path::Path;
 use rcgen::KeyPair;
 use serde_json::json;
 
+use super::NodeKind;
 use super::users::{Tokens, User};
 use crate::authority::Authority;
-use crate::{Error, audit};
+use crate::{Error, audit, real_node};
 
 /// etcd wants a Unix socket named like a host and a port. No port is opened.
 pub const ETCD_SOCKET: &str = "localhost:2379";
@@ -33,16 +34,26 @@ pub fn etcd() -> Vec<String> {
 }
 
 /// The audit log goes to standard output, where it is never rotated.
-pub fn api_server(address: SocketAddr) -> Vec<String> {
+pub fn api_server(address: SocketAddr, node: NodeKind) -> Vec<String> {
     let (ip, port) = (address.ip(), address.port());
+    let network = match node {
+        NodeKind::Simulated => {
+            format!("--advertise-address={ip} --endpoint-reconciler-type=none --service-cluster-ip-range=127.77.0.0/16")
+        }
+        NodeKind::Real => format!(
+            "--advertise-address={} --service-cluster-ip-range={} --kubelet-preferred-address-types=InternalIP",
+            real_node::ADDRESS,
+            real_node::SERVICES
+        ),
+    };
     split(&format!(
         "--etcd-servers=unix://{ETCD_SOCKET}
-         --bind-address={ip} --advertise-address={ip} --secure-port={port} --endpoint-reconciler-type=none
+         --bind-address={ip} --secure-port={port} {network}
          --tls-cert-file=server.crt --tls-private-key-file=server.key
          --token-auth-file=tokens.csv --authorization-mode=RBAC
          --service-account-key-file=accounts.pub --service-account-signing-key-file=accounts.key
          --service-account-issuer=https://kubernetes.default.svc
-         --service-cluster-ip-range=127.77.0.0/16 --egress-selector-config-file=egress.json
+         --egress-selector-config-file=egress.json
          --allow-privileged --disable-admission-plugins=TaintNodesByCondition
          --enable-priority-and-fairness=false --profiling=false
          --audit-policy-file=audit-policy.json --audit-log-path=-"
@@ -60,7 +71,11 @@ pub fn controller_manager() -> Vec<String> {
 
 /// Writes the files that the flags name.
 pub fn write(folder: &Path, server: SocketAddr, authority: &Authority, tokens: &Tokens) -> Result<(), Error> {
-    let (certificate, key) = authority.issue(&server.ip().to_string())?;
+    let (certificate, key) = authority.issue_for_all(vec![
+        server.ip().to_string(),
+        real_node::API_SERVICE.to_string(),
+        "kubernetes.default.svc".to_owned(),
+    ])?;
     let accounts = KeyPair::generate()?;
     let tunnel = json!({ "proxyProtocol": "HTTPConnect", "transport": { "uds": { "udsName": TUNNEL_SOCKET } } });
     let egress = json!({

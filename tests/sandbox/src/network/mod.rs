@@ -22,7 +22,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
 use self::gadgets::Gadgets;
@@ -33,6 +33,7 @@ use crate::authority::Authority;
 use crate::json::Object;
 use crate::lock::Lock;
 use crate::node::{KUBELET, Node};
+use crate::tunnel;
 
 pub struct Network {
     api: Api,
@@ -61,11 +62,11 @@ impl Network {
 
     async fn connect(self: Arc<Self>, stream: UnixStream) -> io::Result<()> {
         let mut stream = BufReader::new(stream);
-        let target = read_target(&mut stream).await?;
+        let target = tunnel::read_target(&mut stream).await?;
         let Some(peer) = self.peer_at(target).await else {
-            return stream.write_all(b"HTTP/1.1 503 connection refused\r\n\r\n").await;
+            return stream.write_all(tunnel::REFUSED).await;
         };
-        stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
+        stream.write_all(tunnel::OPENED).await?;
         let host = match &peer {
             Peer::Kubelet => target.ip().to_string(),
             Peer::Service(service) => service.host(),
@@ -105,11 +106,4 @@ impl Network {
             _ => self.gadgets.answer(&head, body),
         })
     }
-}
-
-/// Reads `CONNECT address:port HTTP/1.1` and the headers after it.
-async fn read_target(stream: &mut BufReader<UnixStream>) -> io::Result<SocketAddr> {
-    let mut head = String::new();
-    while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head).await? > 0 {}
-    head.split(' ').nth(1).unwrap_or_default().parse().map_err(io::Error::other)
 }

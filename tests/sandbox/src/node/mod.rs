@@ -20,7 +20,7 @@ use crate::api::Api;
 use crate::json::now;
 use crate::workers;
 
-const NAME: &str = "sandbox";
+pub const NAME: &str = "sandbox";
 /// Where the API server looks for the kubelet. The tunnel answers for it; nothing listens there.
 pub const KUBELET: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 10250);
 /// Endpoints may not be loopback addresses, so pods get theirs from a range that is never routed. None is dialled.

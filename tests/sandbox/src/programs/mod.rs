@@ -16,7 +16,7 @@ use std::process::{Command, Stdio};
 use self::package::Package;
 use crate::Error;
 
-/// The path of `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl`, `kustomize`, `helm` or `tilt`.
+/// The path of `etcd`, `kubectl`, `kustomize`, `helm`, `tilt`, or one of Kubernetes' server programs.
 ///
 /// It is taken from the folder that `KUBEBUILDER_ASSETS` names, else from `PATH`, else installed into the user's
 /// cache. `kubectl` must match the API server, so it is only ever taken from beside it, or from the cache.
@@ -43,7 +43,7 @@ fn install(package: Package) -> io::Result<PathBuf> {
     })
 }
 
-fn find(name: &str) -> Option<PathBuf> {
+pub fn find(name: &str) -> Option<PathBuf> {
     let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
     let search_path = env::var_os("PATH").unwrap_or_default();
     let mut candidates = assets.into_iter().chain(env::split_paths(&search_path)).map(|folder| folder.join(name));

@@ -1,8 +1,16 @@
 //! The packages that hold the programs: their versions, and where their makers publish them.
 
-use std::env::consts;
+use std::env::{self, consts};
+use std::sync::LazyLock;
 
 use super::release::Download;
+
+const SERVER_PROGRAMS: [&str; 5] =
+    ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy"];
+
+/// A minor version, such as 1.29.
+static KUBERNETES: LazyLock<String> =
+    LazyLock::new(|| env::var("DEVAPPLY_KUBERNETES").unwrap_or_else(|_| "1.34".to_owned()));
 
 #[derive(Clone, Copy)]
 pub enum Package {
@@ -18,7 +26,7 @@ impl Package {
     pub fn providing(program: &str) -> Option<Self> {
         match program {
             "etcd" => Some(Self::Etcd),
-            "kube-apiserver" | "kube-controller-manager" => Some(Self::KubernetesServer),
+            server if SERVER_PROGRAMS.contains(&server) => Some(Self::KubernetesServer),
             "kubectl" => Some(Self::KubernetesClient),
             "kustomize" => Some(Self::Kustomize),
             "helm" => Some(Self::Helm),
@@ -43,7 +51,7 @@ impl Package {
     pub fn version(self) -> &'static str {
         match self {
             Self::Etcd => "3",
-            Self::KubernetesServer | Self::KubernetesClient => "1.34",
+            Self::KubernetesServer | Self::KubernetesClient => &KUBERNETES,
             Self::Kustomize => "5",
             Self::Helm => "4",
             Self::Tilt => "0.36",
@@ -62,11 +70,11 @@ impl Package {
             other => other,
         };
         let kubernetes = |program| {
-            let url = format!("https://dl.k8s.io/release/v1.34.3/bin/{os}/{arch}/{program}");
+            let url = format!("https://dl.k8s.io/release/v{}.3/bin/{os}/{arch}/{program}", self.version());
             Download { program, checksums: format!("{url}.sha256"), url, member: None }
         };
         match self {
-            Self::KubernetesServer => vec![kubernetes("kube-apiserver"), kubernetes("kube-controller-manager")],
+            Self::KubernetesServer => SERVER_PROGRAMS.map(kubernetes).into(),
             Self::KubernetesClient => vec![kubernetes("kubectl")],
             Self::Etcd => {
                 let release = "https://github.com/etcd-io/etcd/releases/download/v3.6.5";

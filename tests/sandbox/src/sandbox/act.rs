@@ -1,6 +1,7 @@
 //! A test's own requests, all made as `tester`.
 
 use std::io::{self, Seek, Write};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
@@ -33,6 +34,13 @@ impl Sandbox {
         command.env("TILT_DISABLE_ANALYTICS", "1").env("TILT_CLOUD_ADDRESS", self.server().to_string());
         command.env("DOCKER_HOST", format!("unix://{}", home.join("no-docker").display()));
         command
+    }
+
+    /// Gives the real node an image: busybox with the files of a folder, or with a program as its entrypoint.
+    #[track_caller]
+    pub fn load_image(&self, name: &str, content: &Path) {
+        let mut loader = self.control_plane.command(Path::new("bash"));
+        must(output(loader.arg(self.image_loader()).arg(name).arg(content)), format_args!("load the image {name}"));
     }
 
     /// Runs kubectl, which must succeed, and returns its standard output.

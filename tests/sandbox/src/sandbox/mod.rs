@@ -15,21 +15,21 @@ use tokio::runtime::{self, Runtime};
 use crate::api::Api;
 use crate::audit::AuditLog;
 use crate::authority::Authority;
-use crate::control_plane::{ControlPlane, User};
+use crate::control_plane::{ControlPlane, NodeKind, User};
 use crate::lock::Lock;
 use crate::network::{Network, tls};
 use crate::node::Node;
-use crate::stand_ins::StandIns;
+use crate::real_node::RealNode;
+use crate::stand_ins::{InProcess, StandIns};
 use crate::{Error, Proxy, program};
 
 /// A cluster of one's own. Dropping it, or the end of the process, removes every trace.
 pub struct Sandbox {
     /// First, so that its tasks end before the control plane does.
     runtime: Runtime,
+    node: AnyNode,
     control_plane: ControlPlane,
     authority: Arc<Authority>,
-    node: Arc<Node>,
-    network: Arc<Network>,
     audit: Mutex<AuditLog>,
     stand_ins: Once,
     tester: Api,
@@ -37,19 +37,45 @@ pub struct Sandbox {
     kubectl: PathBuf,
 }
 
+enum AnyNode {
+    Simulated(Simulation),
+    Real(RealNode),
+}
+
+struct Simulation {
+    node: Arc<Node>,
+    network: Arc<Network>,
+}
+
 impl Sandbox {
-    /// Starts a cluster, first installing any program that is missing.
+    /// Starts a cluster with a simulated node, first installing any program that is missing.
     pub fn start() -> Result<Self, Error> {
+        Self::start_with(NodeKind::Simulated)
+    }
+
+    /// Starts a cluster whose node runs containers. It needs Linux, root, containerd and the CNI plugins.
+    pub fn start_with_real_node() -> Result<Self, Error> {
+        RealNode::check_machine()?;
+        Self::start_with(NodeKind::Real)
+    }
+
+    fn start_with(kind: NodeKind) -> Result<Self, Error> {
         let kubectl = program("kubectl")?;
         let runtime = runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
         let authority = Arc::new(Authority::new()?);
-        let control_plane = ControlPlane::start(&authority, runtime.handle())?;
+        let control_plane = ControlPlane::start(kind, &authority, runtime.handle())?;
 
         let api = control_plane.api(User::Node, &authority)?;
-        let node = runtime.block_on(Node::start(api.clone()))?;
-        let network = Network::new(api, Arc::clone(&authority), Arc::clone(&node));
-        let tunnel = runtime.block_on(async { UnixListener::bind(control_plane.tunnel()) })?;
-        runtime.spawn(Arc::clone(&network).serve(tunnel));
+        let node = match kind {
+            NodeKind::Real => AnyNode::Real(RealNode::start(&control_plane, &api, runtime.handle())?),
+            NodeKind::Simulated => {
+                let node = runtime.block_on(Node::start(api.clone()))?;
+                let network = Network::new(api, Arc::clone(&authority), Arc::clone(&node));
+                let tunnel = runtime.block_on(async { UnixListener::bind(control_plane.tunnel()) })?;
+                runtime.spawn(Arc::clone(&network).serve(tunnel));
+                AnyNode::Simulated(Simulation { node, network })
+            }
+        };
 
         Ok(Self {
             audit: Mutex::new(AuditLog::open(&control_plane.audit_log())?),
@@ -61,8 +87,20 @@ impl Sandbox {
             control_plane,
             authority,
             node,
-            network,
         })
+    }
+
+    #[track_caller]
+    fn simulation(&self) -> &Simulation {
+        let AnyNode::Simulated(simulation) = &self.node else { panic!("only the simulated node can do this") };
+        simulation
+    }
+
+    /// The program `LOADER NAME [PATH]`, which does what [`load_image`](Self::load_image) does, for a tool's build step.
+    #[track_caller]
+    pub fn image_loader(&self) -> &Path {
+        let AnyNode::Real(node) = &self.node else { panic!("only the real node has images") };
+        &node.image_loader
     }
 
     /// The kubeconfig of `developer`, an administrator. Give it only to the program under test.
@@ -97,6 +135,22 @@ impl Sandbox {
         });
     }
 
+    /// Runs `program` in this process whenever a Deployment has a Ready pod, with a client of its ServiceAccount.
+    #[track_caller]
+    pub fn run_in_place_of<F>(&self, namespace: &str, deployment: &str, program: fn(kube::Client) -> F)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let stand_in = InProcess {
+            api: must(self.control_plane.api(User::StandIn, &self.authority), "connect the stand-in"),
+            server: self.server(),
+            authority: Arc::clone(&self.authority),
+            namespace: namespace.to_owned(),
+            deployment: deployment.to_owned(),
+        };
+        self.runtime.spawn(stand_in.run(program));
+    }
+
     /// Starts a proxy in front of the API server, whose faults touch only the clients that use it.
     #[track_caller]
     pub fn proxy(&self) -> Arc<Proxy> {
@@ -119,7 +173,13 @@ impl Sandbox {
     /// Starts the API server again, with the same port and data, and waits until it is ready.
     #[track_caller]
     pub fn start_api_server(&self) {
-        must(self.control_plane.start_api_server(), "start the API server");
+        self.start_api_server_with(&[]);
+    }
+
+    /// As [`start_api_server`](Self::start_api_server), with further flags.
+    #[track_caller]
+    pub fn start_api_server_with(&self, flags: &[String]) {
+        must(self.control_plane.start_api_server(flags), "start the API server");
     }
 }
 

@@ -16,7 +16,7 @@ impl Sandbox {
 
     /// Every request that an admission webhook has reviewed, in order.
     pub fn admissions(&self) -> Vec<Admission> {
-        self.network.admissions.locked().clone()
+        self.simulation().network.admissions.locked().clone()
     }
 
     /// When the node began the write that first gave a Deployment, StatefulSet or DaemonSet as many Ready pods as it
@@ -27,11 +27,11 @@ impl Sandbox {
         let live = self.get(&format!("/apis/apps/v1/namespaces/{namespace}/{}s/{name}", workload.kind));
         // A DaemonSet has no replicas, and wants one pod on the one node.
         let wanted = live.and_then(|it| it["spec"]["replicas"].as_u64()).unwrap_or(1).max(1);
-        self.node.ledger.locked().first_times(&workload).get(wanted as usize - 1).copied()
+        self.simulation().node.ledger.locked().first_times(&workload).get(wanted as usize - 1).copied()
     }
 
     /// When the node began each write that made a pod of the workload Ready, oldest first.
     pub fn ready_times(&self, kind: &str, namespace: &str, name: &str) -> Vec<SystemTime> {
-        self.node.ledger.locked().times(&Workload::new(kind, namespace, name))
+        self.simulation().node.ledger.locked().times(&Workload::new(kind, namespace, name))
     }
 }

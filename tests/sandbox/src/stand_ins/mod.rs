@@ -5,6 +5,7 @@ mod cert_manager;
 mod certgen;
 mod gatekeeper;
 mod generated_secrets;
+mod in_process;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+pub use self::in_process::InProcess;
 use crate::api::Api;
 use crate::authority::Authority;
 use crate::json::Object;

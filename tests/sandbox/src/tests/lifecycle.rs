@@ -42,34 +42,65 @@ fn cluster_carries_on_after_its_api_server_restarts() {
     assert!(!folder.exists());
 }
 
-/// Runs itself again as the victim, which starts a sandbox and says where.
 #[test]
 fn nothing_is_left_after_sigkill() {
+    assert_nothing_survives("nothing_is_left_after_sigkill", "kube-apiserver", || &SANDBOX);
+}
+
+#[test]
+#[ignore = "needs root and containerd"]
+fn no_container_or_cgroup_of_the_real_node_is_left_after_sigkill() {
+    assert_nothing_survives("of_the_real_node_is_left_after_sigkill", "sleep", || {
+        REAL.kubectl(&["run", "doomed", "--image", crate::BUSYBOX]);
+        await_pod(&REAL, "doomed", Value::is_ready);
+        &REAL
+    });
+}
+
+/// Runs the test again as the victim, which starts a sandbox and says where. `program` is one that must be running in it.
+fn assert_nothing_survives(test: &str, program: &str, start: impl FnOnce() -> &'static Sandbox) {
     const VICTIM: &str = "DEVAPPLY_SANDBOX_VICTIM";
     if env::var_os(VICTIM).is_some() {
-        eprintln!("{}", SANDBOX.kubeconfig().parent().unwrap().display());
+        eprintln!("{}", start().kubeconfig().parent().unwrap().display());
         io::read_to_string(io::stdin()).unwrap();
         return;
     }
     let mut command = Command::new(env::current_exe().unwrap());
-    command.args(["nothing_is_left_after_sigkill", "--nocapture"]).env(VICTIM, "1");
+    command.args([test, "--nocapture", "--include-ignored"]).env(VICTIM, "1");
     let mut victim = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let folder = PathBuf::from(BufReader::new(victim.stderr.take().unwrap()).lines().next().unwrap().unwrap());
-    let children: Vec<_> = living().into_iter().filter(|(_, parent)| *parent == victim.id()).collect();
-    assert!(folder.exists() && children.len() >= 3);
+    let descendants = descendants_of(victim.id(), &living());
+    assert!(folder.exists() && descendants.iter().any(|it| it.name.ends_with(program)), "{descendants:?}");
 
     victim.kill().unwrap();
     victim.wait().unwrap();
 
-    let survives = |(id, _): &(u32, u32)| children.iter().any(|(child, _)| child == id);
+    let survives = |process: &Living| descendants.iter().any(|it| it.id == process.id);
     until("the processes to end", || (!living().iter().any(survives)).then_some(()));
     assert!(!folder.exists());
+    let mut cgroups = Command::new("find");
+    cgroups.args(["/sys/fs/cgroup", "-maxdepth", "2", "-name"]).arg(folder.file_name().unwrap());
+    assert_eq!(String::from_utf8(cgroups.output().unwrap().stdout).unwrap(), "");
 }
 
-/// The id and the parent of each process but the zombies, which a container's init may never reap.
-fn living() -> Vec<(u32, u32)> {
-    let table = Command::new("ps").args(["-A", "-o", "pid=", "-o", "ppid=", "-o", "stat="]).output().unwrap().stdout;
-    let table = String::from_utf8(table).unwrap();
+#[derive(Clone, Debug)]
+struct Living {
+    id: u32,
+    parent: u32,
+    name: String,
+}
+
+fn descendants_of(id: u32, all: &[Living]) -> Vec<Living> {
+    let children = all.iter().filter(|it| it.parent == id);
+    children.flat_map(|child| [vec![child.clone()], descendants_of(child.id, all)].concat()).collect()
+}
+
+/// Every process but the zombies, which a container's init may never reap.
+fn living() -> Vec<Living> {
+    let columns = ["pid=", "ppid=", "stat=", "comm="].into_iter().flat_map(|column| ["-o", column]);
+    let table = String::from_utf8(Command::new("ps").arg("-A").args(columns).output().unwrap().stdout).unwrap();
     let rows = table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
-    rows.filter(|row| !row[2].starts_with('Z')).map(|row| (row[0].parse().unwrap(), row[1].parse().unwrap())).collect()
+    let process =
+        |row: Vec<&str>| Living { id: row[0].parse().unwrap(), parent: row[1].parse().unwrap(), name: row[3].into() };
+    rows.filter(|row| !row[2].starts_with('Z')).map(process).collect()
 }

@@ -3,6 +3,7 @@
 mod lifecycle;
 mod network;
 mod node;
+mod real_node;
 mod stand_ins;
 
 use std::sync::LazyLock;
@@ -13,6 +14,8 @@ use crate::json::Object;
 use crate::{Sandbox, until};
 
 static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::start().unwrap_or_else(|error| panic!("{error}")));
+static REAL: LazyLock<Sandbox> =
+    LazyLock::new(|| Sandbox::start_with_real_node().unwrap_or_else(|error| panic!("{error}")));
 
 /// The template of a pod labelled `app: name`.
 fn template(name: &str) -> Value {
