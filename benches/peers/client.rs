@@ -30,8 +30,7 @@ impl Client {
         let runtime = Runtime::new().unwrap();
         let client = runtime.block_on(async {
             let file = Kubeconfig::read_from(kubeconfig).unwrap();
-            let mut config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.unwrap();
-            (config.default_retry, config.proxy_url) = (false, None);
+            let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.unwrap();
             transport::client(config).unwrap()
         });
         Self { runtime, client }

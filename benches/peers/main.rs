@@ -8,8 +8,6 @@ mod manifests;
 mod report;
 mod running;
 mod scenarios;
-/// So that the bare client's connections cost no more than devapply's.
-#[path = "../../src/cluster/transport.rs"]
 mod transport;
 
 use std::{env, process::ExitCode};

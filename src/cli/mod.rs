@@ -9,6 +9,8 @@ mod output;
 mod remote;
 mod run;
 mod running;
+mod state;
+mod writer;
 
 use std::{ffi::OsString, process::ExitCode};
 

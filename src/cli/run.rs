@@ -1,15 +1,15 @@
 //! Starts an engine for a project, and runs it to its goal.
 
-use std::{env, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use tokio::sync::mpsc;
 
-use super::{Failure, interrupt, output};
+use super::{Failure, interrupt, output, writer};
 use crate::{
     cluster::{Context, ContextArgs},
     config::Project,
     engine::Engine,
-    model::{Change, Diagnostic, Digest, count},
+    model::{Change, Diagnostic, count},
     reconcile::{Policy, Pruning, Set},
     schedule::{Ending, Goal, Settings},
     source, watch,
@@ -42,9 +42,7 @@ pub struct TimeoutArgs {
 
 /// Pins the context, and refuses it unless it is local or allowed.
 pub fn writable_context(args: &ContextArgs, project: &Project) -> Result<Context, Failure> {
-    let context = Context::pin(args)?;
-    context.check_writable(&project.allowed_contexts)?;
-    Ok(context)
+    Ok(Context::pin(args)?.for_writing(&project.allowed_contexts)?)
 }
 
 pub enum Target {
@@ -81,7 +79,7 @@ impl Run {
         };
         let settings = Settings {
             goal,
-            set: Arc::new(Set::new(&project.set, &default_namespace, writer())),
+            set: Arc::new(Set::new(&project.set, &default_namespace, writer::identify())),
             context: context.as_ref().map(|context| context.name.clone()).unwrap_or_default(),
             default_namespace,
             rules: project.rules.clone(),
@@ -142,11 +140,4 @@ impl Run {
         diagnostics.push(Diagnostic::error(summary(diagnostics.iter().filter(|it| it.is_error()).count())));
         Failure::invalid(diagnostics)
     }
-}
-
-/// Tells this user on this host from others, without publishing either name.
-fn writer() -> String {
-    let user = env::var("USER").or_else(|_| env::var("USERNAME")).unwrap_or_default();
-    // macOS changes the domain with the network.
-    Digest::of(&(user, gethostname::gethostname().to_string_lossy().split('.').next())).abbreviated(12)
 }

@@ -1,8 +1,7 @@
 //! The record that a `watch` keeps of itself: a lock against a second one, and its address for other commands.
 
 use std::{
-    env,
-    fs::{self, DirBuilder, File, TryLockError},
+    fs::{self, File, TryLockError},
     io::{self, Write},
     path::{Path, PathBuf},
     time::Duration,
@@ -10,7 +9,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::Failure;
+use super::{Failure, state};
 use crate::{cluster::Context, model::Digest};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -39,7 +38,10 @@ impl Lock {
         let files: Vec<_> =
             context.files.iter().map(|file| file.canonicalize().unwrap_or_default().display().to_string()).collect();
         let keys = [Digest::of(&(set, &context.server)), Digest::of(&(set, &context.name, files))];
-        keys.into_iter().map(|key| lock(&folder().join(format!("{key}.json")))).collect::<Result<_, _>>().map(Self)
+        keys.into_iter()
+            .map(|key| lock(&state::folder().join(format!("{key}.json"))))
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 
     pub fn announce(&self, record: &Record) -> io::Result<()> {
@@ -55,11 +57,7 @@ fn lock(path: &Path) -> Result<File, Failure> {
             path.display()
         ))
     };
-    let mut builder = DirBuilder::new();
-    // The records hold the dashboards' tokens.
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder()).map_err(unusable)?;
+    state::create_folder().map_err(unusable)?;
     let file = File::options().create(true).append(true).open(path).map_err(unusable)?;
     // `all` holds the lock for an instant to see whether it is free.
     for _ in 0..10 {
@@ -81,7 +79,7 @@ fn lock(path: &Path) -> Result<File, Failure> {
 
 /// Every `watch` that this user has running.
 pub fn all() -> Vec<Record> {
-    let paths = fs::read_dir(folder()).into_iter().flatten().flatten().map(|entry| entry.path());
+    let paths = fs::read_dir(state::folder()).into_iter().flatten().flatten().map(|entry| entry.path());
     let held = |path: &PathBuf| {
         File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     };
@@ -93,9 +91,4 @@ pub fn all() -> Vec<Record> {
 
 fn read(path: &Path) -> Option<Record> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
-}
-
-fn folder() -> PathBuf {
-    let state = env::var_os("XDG_STATE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-    state.or_else(|| Some(env::home_dir()?.join(".local/state"))).unwrap_or_else(env::temp_dir).join("devapply")
 }

@@ -9,7 +9,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use super::{Context, transport, wire};
+use super::{
+    Context,
+    connect::{Client, TlsError},
+    wire,
+};
 use crate::{
     model::{Endpoint, Json, ResourceId},
     reconcile::{Cause, ServerError},
@@ -24,10 +28,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
-pub struct Api {
-    client: kube::Client,
-    pub server: String,
-}
+pub struct Api(Client);
 
 /// A request that has yet to be sent.
 pub struct Call {
@@ -88,17 +89,11 @@ pub fn object_path(endpoint: &Endpoint, id: &ResourceId) -> String {
 
 impl Api {
     pub async fn new(context: &Context) -> Result<Self, String> {
-        let mut config = context.config().map_err(|error| error.to_string())?;
-        // kube would retry a 503 for minutes, and one dead APIService must not cost that. The scheduler retries.
-        config.default_retry = false;
-        config.connect_timeout = Some(QUICK);
-        config
-            .headers
-            .push((header::USER_AGENT, HeaderValue::from_static(concat!("devapply/", env!("CARGO_PKG_VERSION")))));
-        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client = tokio::task::spawn_blocking(|| transport::client(config).map_err(|error| explain(&error))).await;
-        let client = client.unwrap_or_else(|error| Err(error.to_string()));
-        Ok(Self { client: client.map_err(|why| format!("cannot use the context {}: {why}", context.name))?, server })
+        context.client().await.map(Self).map_err(|error| error.to_string())
+    }
+
+    pub fn server(&self) -> &str {
+        &self.0.server
     }
 
     /// Sends the call and returns as soon as a successful answer begins.
@@ -112,8 +107,14 @@ impl Api {
         if let Some((content_type, _)) = body {
             request = request.header(header::CONTENT_TYPE, content_type);
         }
+        // Before the deadline begins, since a login takes as long as it takes.
+        let credentials = self.0.credentials.present().await.map_err(ServerError::unanswered)?;
+        if let Some(authorization) = credentials.authorization().map_err(ServerError::unanswered)? {
+            request = request.header(header::AUTHORIZATION, authorization);
+        }
         let request = request.body(Body::from(body.map(|(_, bytes)| bytes).unwrap_or_default()));
-        let response = within(deadline, self.client.send(request.map_err(|error| unanswered(&error))?)).await?;
+        let response = within(deadline, self.0.http.send(request.map_err(|error| unanswered(&error))?)).await?;
+        credentials.was_answered_with(response.status());
         let code = response.status().as_u16();
         tracing::debug!(%method, uri, code, "request");
         if response.status().is_success() {
@@ -189,22 +190,15 @@ fn unanswered(error: &(dyn Error + 'static)) -> ServerError {
 
 /// The first line of the innermost cause. The layers around it only name libraries, and later lines may quote a token.
 pub fn explain(error: &(dyn Error + 'static)) -> String {
-    match (error.downcast_ref(), error.source()) {
-        // kube's own words for these two quote the plugin's output, which is where a token would be.
-        (Some(AuthError::AuthExecRun { cmd, out }), _) => {
-            let complaint = String::from_utf8_lossy(&out.stderr);
-            let complaint = complaint.trim().lines().last().map_or_else(|| out.status.to_string(), str::to_owned);
-            format!("the credential plugin {cmd} failed: {complaint}")
-        }
-        (Some(AuthError::AuthExecParse(_)), _) => "the credential plugin did not print an ExecCredential".to_owned(),
-        (Some(AuthError::AuthExecStart(why)), _) => format!("cannot run the credential plugin: {why}"),
-        // rustls would point to its manual.
-        _ if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::UnexpectedEof) => {
-            "the connection was closed".to_owned()
-        }
-        (_, Some(source)) => explain(source),
-        (_, None) => error.to_string().lines().next().unwrap_or_default().to_owned(),
+    let inside_io = error.downcast_ref::<io::Error>().and_then(|error| error.get_ref()?.downcast_ref());
+    if let Some(error) = inside_io.or(error.downcast_ref::<openssl::ssl::Error>()) {
+        return TlsError::from(error).to_string();
     }
+    // kube's own words would quote the command's output, which is where a token would be.
+    if let Some(AuthError::AuthExecRun { cmd, out }) = error.downcast_ref() {
+        return format!("the auth-provider's command {cmd} failed: {}", out.status);
+    }
+    error.source().map_or_else(|| error.to_string().lines().next().unwrap_or_default().to_owned(), explain)
 }
 
 fn seconds(header: &HeaderValue) -> Option<Duration> {

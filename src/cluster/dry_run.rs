@@ -31,7 +31,7 @@ pub async fn dry_runs(
     });
     let runs = attempts.map(async |attempt| Ok((attempt.intent.id.clone(), attempt.run().await?)));
     stream::iter(runs).buffer_unordered(AT_ONCE).try_collect().await.map_err(|error: ServerError| {
-        format!("cannot reach the cluster of context {} at {}: {}", context.name, api.server, error.message)
+        format!("cannot reach the cluster of context {} at {}: {}", context.name, api.server(), error.message)
     })
 }
 

@@ -140,7 +140,7 @@ impl Link {
     }
 
     fn sentence(&self, error: &ServerError) -> String {
-        let (context, server) = (&self.context, &self.api.server);
+        let (context, server) = (&self.context, self.api.server());
         match error.code {
             401 => format!("the cluster of context {context} at {server} does not accept your credentials"),
             _ => format!("cannot reach the cluster of context {context} at {server}: {}", error.message),

@@ -24,6 +24,8 @@ const WATCH_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k
 const LEASE: Duration = Duration::from_secs(300);
 /// The inventory's watch is renewed often. It doubles as the pulse that shows a stalled connection.
 const PULSE: Duration = Duration::from_secs(10);
+/// The longest pause between two looks at whether a forbidden watch has been allowed.
+const RIGHTS_CHECK: Duration = Duration::from_secs(15);
 
 pub struct Watch {
     pub link: Arc<Link>,
@@ -45,7 +47,12 @@ impl Watch {
             };
             self.link.examine(&error).await;
             match error.code {
-                403 | 405 => return self.report(Sighting::Denied).await,
+                405 => return self.report(Sighting::Denied).await,
+                403 => {
+                    self.report(Sighting::Denied).await;
+                    self.await_rights().await;
+                    (version, failures) = (None, 0);
+                }
                 // The version has expired, or it is from before the server was restored.
                 410 | 504 if version.is_some() => version = None,
                 // To give up on a list would let writes past the gates in it.
@@ -59,6 +66,21 @@ impl Watch {
             }
             sleep(backoff::delay(failures)).await;
             failures += 1;
+        }
+    }
+
+    /// Returns once both verbs are allowed. With only `list`, the watch would be denied again after every list.
+    async fn await_rights(&self) {
+        let mut pause = Duration::from_secs(1);
+        loop {
+            sleep(pause).await;
+            pause = (pause * 2).min(RIGHTS_CHECK);
+            let Ok(list) = self.link.json(self.call(LIST_METADATA).query("limit", 1)).await else { continue };
+            let version = list.body["metadata"]["resourceVersion"].text();
+            let watch = self.call(WATCH_METADATA).query("watch", true).query("resourceVersion", version);
+            if self.link.api.open(watch).await.is_ok() {
+                return;
+            }
         }
     }
 

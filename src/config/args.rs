@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::model::{ResourceName, Selector};
+use crate::model::{Replacement, ResourceName, Selector};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ProjectArgs {
@@ -33,6 +33,21 @@ pub struct ProjectArgs {
     /// Name the controllers of a CRD, such as widgets.example.com=deploy/manager
     #[arg(long, value_name = "CRD=RESOURCE[,RESOURCE]|none", env = "DEVAPPLY_CONTROLLER", value_parser = controller)]
     pub controller: Vec<(ResourceName, Vec<ResourceName>)>,
+
+    /// Use the image REF wherever a manifest has the image NAME
+    #[arg(long, value_name = "NAME=REF", env = "DEVAPPLY_IMAGE", help_heading = "Images")]
+    pub image: Vec<Replacement>,
+
+    /// Use the images in the file that `skaffold build --file-output` writes, or - for standard input
+    #[arg(long, value_name = "FILE", env = "DEVAPPLY_BUILD_ARTIFACTS", help_heading = "Images")]
+    pub build_artifacts: Option<PathBuf>,
+
+    /// The pull policy for the containers whose images are replaced [default: the manifest's]
+    #[arg(
+        long, value_name = "POLICY", env = "DEVAPPLY_IMAGE_PULL_POLICY", help_heading = "Images",
+        value_parser = ["Always", "IfNotPresent", "Never"],
+    )]
+    pub image_pull_policy: Option<String>,
 }
 
 fn controller(text: &str) -> Result<(ResourceName, Vec<ResourceName>), String> {

@@ -73,14 +73,29 @@ pub fn sources(
     Ok(chosen.iter().map(|one| (without_inner(one, &chosen), rule(one))).unzip())
 }
 
+/// Where the build artifacts are read from: one file or stream, whatever its name.
+pub fn artifacts(path: &Path, sources: &[Source], Folders { cwd, root }: Folders) -> Result<Source, Diagnostic> {
+    if path == STDIN && sources.contains(&Source::Stdin) {
+        return Err(Diagnostic::error("standard input cannot hold both manifests and build artifacts"));
+    }
+    if cwd.join(path).is_dir() {
+        let error = Diagnostic::error(format!("{} is a folder, not a file of build artifacts", path.display()));
+        return Err(error.fix("name the file that `skaffold build --file-output` writes"));
+    }
+    Ok(stream(path, cwd)
+        .unwrap_or_else(|| Source::Files { location: Location::typed(path, cwd, root), except: Vec::new() }))
+}
+
+fn stream(path: &Path, cwd: &Path) -> Option<Source> {
+    is_stream(path, cwd).then(|| if path == STDIN { Source::Stdin } else { Source::Pipe(cwd.join(path)) })
+}
+
 fn typed(path: &Path, Folders { cwd, root }: Folders) -> Result<Source, Diagnostic> {
     Ok(match Url::spelled_by(path) {
         Some(url) => {
             Source::Bundle { url: url.parse().map_err(Diagnostic::error)?, name: None, timeout: DEFAULT_TIMEOUT }
         }
-        None if path == STDIN => Source::Stdin,
-        None if is_stream(path, cwd) => Source::Pipe(cwd.join(path)),
-        None => Source::at(Location::typed(path, cwd, root), DEFAULT_TIMEOUT),
+        None => stream(path, cwd).unwrap_or_else(|| Source::at(Location::typed(path, cwd, root), DEFAULT_TIMEOUT)),
     })
 }
 

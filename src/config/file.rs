@@ -6,7 +6,7 @@ use super::{
     document::{Document, Node},
     set_name,
 };
-use crate::model::{Diagnostic, ReadyWhen, ResourceName, Selector};
+use crate::model::{Diagnostic, ImagePath, ReadyWhen, ResourceName, Selector};
 
 pub const NAME: &str = "devapply.yaml";
 
@@ -17,12 +17,13 @@ pub struct Settings {
     pub allow_contexts: Vec<String>,
     pub controllers: Vec<(ResourceName, Vec<ResourceName>)>,
     pub ready_when: Vec<(Selector, ReadyWhen)>,
+    pub image_paths: Vec<(Selector, ImagePath)>,
 }
 
 pub fn parse(shown: &str, text: &str, folders: Folders) -> Result<Settings, Vec<Diagnostic>> {
     let document = Document::parse(shown, text).map_err(|error| vec![error])?;
-    let [name, sources, contexts, controllers, ready_when] =
-        document.top().fields(["name", "sources", "allowContexts", "controllers", "readyWhen"]);
+    let [name, sources, contexts, controllers, ready_when, image_paths] =
+        document.top().fields(["name", "sources", "allowContexts", "controllers", "readyWhen", "imagePaths"]);
     let settings = Settings {
         name: name.and_then(|name| name.parse(set_name::parse)),
         sources: sources.map(|list| declared_sources(&list, folders)).unwrap_or_default(),
@@ -31,6 +32,7 @@ pub fn parse(shown: &str, text: &str, folders: Folders) -> Result<Settings, Vec<
         ready_when: (ready_when.iter().flat_map(Node::entries))
             .filter_map(|(selector, expression)| selector.parse(str::parse).zip(expression.parse(str::parse)))
             .collect(),
+        image_paths: image_paths.iter().flat_map(Node::entries).flat_map(paths_to_images).collect(),
     };
     let errors = document.into_errors();
     if errors.is_empty() { Ok(settings) } else { Err(errors) }
@@ -42,6 +44,19 @@ fn controller((crd, list): (Node, Node)) -> Option<(ResourceName, Vec<ResourceNa
     }
     let workloads = list.items().iter().filter_map(|entry| entry.parse(args::workloads)).flatten().collect();
     Some((crd.parse(args::crd)?, workloads))
+}
+
+fn paths_to_images((selector, list): (Node, Node)) -> Vec<(Selector, ImagePath)> {
+    if list.value.is_null() || list.value.is_mapping() {
+        // Without quotes, YAML reads kubectl's `{.spec.image}` as a map.
+        list.report(
+            Diagnostic::error("expected a JSONPath").fix("write it as .spec.image, or put its braces in quotes"),
+        );
+        return Vec::new();
+    }
+    let paths: Vec<ImagePath> = list.items().iter().filter_map(|path| path.parse(str::parse)).collect();
+    let Some(selector) = selector.parse(str::parse::<Selector>) else { return Vec::new() };
+    paths.into_iter().map(|path| (selector.clone(), path)).collect()
 }
 
 fn declared_sources(list: &Node, folders: Folders) -> Vec<DeclaredSource> {

@@ -11,7 +11,7 @@ use super::{
     file::{self, Settings},
     root_of, set_name,
 };
-use crate::model::{Diagnostic, Place, Rules};
+use crate::model::{Diagnostic, ImageRules, Place, Rules};
 
 const DEFAULT_PATH: &str = "k8s";
 
@@ -24,6 +24,8 @@ pub struct Project {
     pub rules: Rules,
     /// In the order of [`Rules::sources`].
     pub sources: Vec<Source>,
+    /// A file or a stream.
+    pub build_artifacts: Option<Source>,
     pub settings_file: SettingsFile,
 }
 
@@ -78,6 +80,8 @@ impl Project {
         };
         let (sources, source_rules) =
             choose::sources(&args.paths, &args.observe, &settings.sources, folders).map_err(|error| vec![error])?;
+        let build_artifacts = args.build_artifacts.as_ref().map(|path| choose::artifacts(path, &sources, folders));
+        let build_artifacts = build_artifacts.transpose().map_err(|error| vec![error])?;
         Ok(Self {
             root,
             set: set.map_err(|error| vec![error])?,
@@ -89,8 +93,15 @@ impl Project {
                 skip: args.skip.clone(),
                 controllers: [args.controller.clone(), settings.controllers].concat(),
                 ready_when: settings.ready_when,
+                images: ImageRules {
+                    replacements: args.image.clone(),
+                    has_artifacts: build_artifacts.is_some(),
+                    paths: settings.image_paths,
+                    pull_policy: args.image_pull_policy.clone(),
+                },
             },
             sources,
+            build_artifacts,
             settings_file,
         })
     }

@@ -30,7 +30,10 @@ impl Question {
     }
 
     pub fn answer(&self, snapshot: &Snapshot) -> Readiness {
-        // Before anything else: until then, a resource that is missing may just not have been read.
+        if let Some(why) = &snapshot.overview.connection_error {
+            return Readiness::NotReady(format!("the cluster is unreachable: {why}"));
+        }
+        // Until then, a resource that is missing may just not have been read.
         if !snapshot.overview.loaded {
             return Readiness::NotReady("still loading".to_owned());
         }
@@ -38,9 +41,6 @@ impl Question {
             Ok(resources) => resources,
             Err(id) => return Readiness::Unknown(format!("no resource has the id {id:?}")),
         };
-        if !snapshot.overview.connected {
-            return Readiness::NotReady("the cluster is unreachable".to_owned());
-        }
         let error = snapshot.diagnostics.iter().find(|found| found.is_error() && self.concerns(found, &resources));
         match error.map(describe_error).or_else(|| describe_unsettled(&resources)) {
             Some(why) => Readiness::NotReady(why),

@@ -61,6 +61,11 @@ impl Connection {
         }
     }
 
+    /// Makes the next attempt to connect run a credential plugin that has failed.
+    pub fn retry(&self) {
+        self.context.retry_plugin();
+    }
+
     pub fn event_reader(&self) -> Option<EventReader> {
         if let State::Up(session) = &self.state { Some(session.event_reader()) } else { None }
     }

@@ -121,7 +121,10 @@ impl Engine {
             Request::Subscribe(reply) => drop(reply.send((self.scheduler.snapshot(), self.changes.subscribe()))),
             Request::Inquire(id, reply) => drop(reply.send(self.inquire(&id))),
             Request::Timeline(reply) => drop(reply.send(self.journal.timeline(self.clock.now()))),
-            Request::Retry(ids, reply) => drop(reply.send(self.scheduler.retry(ids))),
+            Request::Retry(ids, reply) => {
+                self.connection.iter().for_each(Connection::retry);
+                let _ = reply.send(self.scheduler.retry(ids));
+            }
             Request::ApplyNow(id, reply) => drop(reply.send(self.scheduler.apply_now(&id))),
             Request::Prune(ids, reply) => drop(reply.send(self.scheduler.prune(ids))),
             Request::SetPaused(paused, reply) => {

@@ -1,16 +1,19 @@
 //! The last good objects of every file, and the one set that they make together.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     sync::Arc,
 };
 
-use super::World;
+use super::{
+    World,
+    images::{Images, WithImages},
+};
 use crate::{
     manifest::{self, Part, locate},
     model::{
-        Catalog, Diagnostic, FieldPath, GroupKind, Hook, Json, LiveStore, Object, Reason, ResourceId, Rules, Selector,
-        Update, kinds,
+        Catalog, Diagnostic, FieldPath, GroupKind, Hook, Json, LiveStore, Object, Reason, Replacement, ResourceId,
+        Rules, Selector, Update, kinds,
     },
 };
 
@@ -34,6 +37,8 @@ pub struct Desired {
     pub path: Arc<str>,
     /// Another file defines it differently, so neither version is written.
     pub contested: bool,
+    /// The build artifacts that may replace its images have not been read, so it is not written.
+    pub awaits_artifacts: bool,
 }
 
 impl Desired {
@@ -55,6 +60,8 @@ pub struct Manifests {
     files: BTreeMap<(usize, Arc<str>), File>,
     /// How many of them have an error.
     broken: usize,
+    /// The last good content of the build artifacts.
+    built: Option<Vec<Replacement>>,
 }
 
 impl Manifests {
@@ -74,6 +81,10 @@ impl Manifests {
             .flatten();
         if file.objects.is_empty() && file.diagnostics.is_empty() {
             self.files.remove(&key);
+        }
+        if update.built.is_some() && update.built != self.built {
+            self.built = update.built;
+            return None;
         }
         changed
     }
@@ -103,6 +114,7 @@ impl Manifests {
         let mut set = DesiredSet {
             catalog: served.clone(),
             default_namespace: default_namespace.into(),
+            images: Images::new(&rules.images, self.built.as_deref()),
             ..DesiredSet::default()
         };
         if objects().count() > MAX_OBJECTS {
@@ -113,18 +125,22 @@ impl Manifests {
         for crd in objects().filter_map(|(_, object)| object.shape.crd()) {
             set.catalog.insert(crd.kind.clone(), crd.info.clone());
         }
+        let mut used_images = BTreeSet::new();
         for ((source, path), object) in objects() {
             let id = set.id_of(object);
             let role =
                 role(&id, object, rules.sources.get(*source).is_some_and(|rule| rule.observe), rules, &set.catalog);
+            let WithImages { object, matched, awaits_artifacts } = set.images.put_into(&id, object, &set.catalog);
+            used_images.extend(matched);
             set.add(
                 id,
-                Desired { object: object.clone(), role, source: *source, path: path.clone(), contested: false },
+                Desired { object, role, source: *source, path: path.clone(), contested: false, awaits_artifacts },
             );
         }
         set.skip_webhooks_without_backend(rules);
         if !set.objects.is_empty() {
             set.report_idle_selectors(rules);
+            set.diagnostics.extend(set.images.report_unused(&used_images));
         }
         set
     }
@@ -150,6 +166,7 @@ pub struct DesiredSet {
     objects: BTreeMap<ResourceId, Desired>,
     /// Ids with more than one definition.
     repeated: HashSet<ResourceId>,
+    images: Images,
     /// The cluster's kinds, and those that the manifests will add.
     pub catalog: Catalog,
     pub default_namespace: String,
@@ -196,9 +213,11 @@ impl DesiredSet {
 
     fn swap(&mut self, old: &Arc<Object>, new: &Arc<Object>) -> Option<ResourceId> {
         let id = self.id_of(old);
-        let desired = self.objects.get_mut(&id).filter(|desired| Arc::ptr_eq(&desired.object, old))?;
-        (old.orders_like(new) && !self.repeated.contains(&id)).then(|| {
-            desired.object = new.clone();
+        let is_from_old = |desired: &&mut Desired| Arc::ptr_eq(&desired.object.origin.file, &old.origin.file);
+        let desired = self.objects.get_mut(&id).filter(is_from_old)?;
+        let [before, after] = [old, new].map(|object| self.images.put_into(&id, object, &self.catalog));
+        (old.orders_like(new) && before.matched == after.matched && !self.repeated.contains(&id)).then(|| {
+            desired.object = after.object;
             id
         })
     }

@@ -4,6 +4,7 @@ mod access;
 mod acyclic;
 mod desired;
 mod edge;
+mod images;
 mod inference;
 mod rules;
 mod world;

@@ -1,6 +1,7 @@
 //! Bytes to objects that know their file and line, or to diagnostics. Nothing here does I/O.
 
 mod annotations;
+mod artifacts;
 mod clean;
 mod culprit;
 mod document;
@@ -23,8 +24,8 @@ mod yaml;
 use std::sync::Arc;
 
 pub use self::foreign::is_about_stray_document;
+pub use self::{artifacts::read_artifacts, rewrite::Rewritten, yaml::to_yaml};
 use self::{document::Document, field::Field, problem::Report};
-pub use self::{rewrite::Rewritten, yaml::to_yaml};
 use crate::model::{Diagnostic, FieldPath, Object, Place, SourceText, Step, kinds};
 
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;

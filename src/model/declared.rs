@@ -99,12 +99,11 @@ fn json_path(text: &str) -> Option<ReadyWhen> {
         rest => Some(rest.strip_prefix('=')?.trim_matches(['\'', '"']).to_owned()),
     };
     let query = standard_query(spelled)?;
-    jsonpath_rust::parser::parse_json_path(&query).ok()?;
     Some(ReadyWhen::JsonPath { spelled: spelled.to_owned(), query, value })
 }
 
 /// Brackets every key, because kubectl allows dashes and escaped dots in them and the standard does not.
-fn standard_query(spelled: &str) -> Option<String> {
+pub(super) fn standard_query(spelled: &str) -> Option<String> {
     let mut query = String::from("$");
     let mut rest = spelled.strip_prefix('$').unwrap_or(spelled);
     while !rest.is_empty() {
@@ -124,7 +123,7 @@ fn standard_query(spelled: &str) -> Option<String> {
         }
         rest = after;
     }
-    (query != "$").then_some(query)
+    (query != "$" && jsonpath_rust::parser::parse_json_path(&query).is_ok()).then_some(query)
 }
 
 impl fmt::Display for ReadyWhen {

@@ -1,8 +1,8 @@
 //! What the sources yield, and the rules that the user set for them.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
-use super::{Diagnostic, Object, ReadyWhen, ResourceName, Selector};
+use super::{Diagnostic, ImageRules, Object, ReadyWhen, Replacement, ResourceName, Selector};
 
 /// Changes that arrived together, and so are ordered together.
 #[derive(Debug, Default)]
@@ -15,7 +15,7 @@ pub struct Batch {
 /// The new content of one file, or of one renderer's output. It replaces the last update with this source and path.
 ///
 /// A file that is gone has no objects and no diagnostics. A problem with a whole folder has the folder's path.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Update {
     /// An index into [`Rules::sources`].
     pub source: usize,
@@ -25,6 +25,8 @@ pub struct Update {
     pub objects: Option<Vec<Arc<Object>>>,
     /// The good objects of a broken file. They can be checked, but are never applied.
     pub salvaged: Vec<Arc<Object>>,
+    /// What a file of build artifacts lists, if this is a good reading of one.
+    pub built: Option<Vec<Replacement>>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -38,8 +40,16 @@ pub struct Rules {
     pub controllers: Vec<(ResourceName, Vec<ResourceName>)>,
     /// The first match wins, for objects with no `ready-when` annotation.
     pub ready_when: Vec<(Selector, ReadyWhen)>,
+    pub images: ImageRules,
     /// Plan with whatever could be read. It is for `check`, and no run that writes may set it.
     pub despite_errors: bool,
+}
+
+impl Rules {
+    /// The indexes of all that is read: the sources, and after them any build artifacts.
+    pub fn inputs(&self) -> Range<usize> {
+        0..self.sources.len() + usize::from(self.images.has_artifacts)
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -2,6 +2,8 @@
 
 use std::{fmt, ops::Range, sync::Arc};
 
+use serde_json::Value;
+
 use super::{Declared, Digest, FieldPath, GroupKind, Packed, Place, shape::Shape};
 
 /// A file's text, or a renderer's output, under the name that messages use for it.
@@ -60,6 +62,22 @@ impl Object {
             metadata.insert("namespace".to_owned(), namespace.into());
             (self.namespace, self.body) = (Some(namespace.into()), Packed::new(&body));
             self.digest = Digest::of(&self.body);
+        }
+    }
+
+    /// The same object with other values, which must not bear on its identity or its order.
+    pub fn with_body(&self, body: &Value) -> Self {
+        let body = Packed::new(body);
+        Self {
+            kind: self.kind.clone(),
+            version: self.version.clone(),
+            name: self.name.clone(),
+            namespace: self.namespace.clone(),
+            digest: Digest::of(&body),
+            body,
+            shape: self.shape.clone(),
+            declared: self.declared.clone(),
+            origin: self.origin.clone(),
         }
     }
 

@@ -48,6 +48,7 @@ pub enum Reason {
     // Waiting for anything else.
     Starting,
     Disconnected,
+    ImagesNotKnown,
     InventoryNotWritten,
     NotDeployed,
     Terminating,
@@ -302,6 +303,9 @@ pub struct Overview {
     pub set: String,
     pub context: String,
     pub connected: bool,
+    /// Why it is not connected, once an attempt has failed.
+    #[serde(default, rename = "connectionError", skip_serializing_if = "Option::is_none")]
+    pub connection_error: Option<String>,
     /// Every source has been read, and the cluster has been heard from.
     pub loaded: bool,
     pub ready: bool,

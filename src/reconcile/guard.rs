@@ -46,7 +46,7 @@ pub fn guard(id: &ResourceId, live: &Live, set: &Set, lifted: Lifted) -> Option<
         (Guard::Crd, id.is(&kinds::CRD)),
         (Guard::Volume, id.is(&kinds::CLAIM) || id.is(&kinds::VOLUME) || takes_claims),
         (Guard::Adopted, live.stamp.adopted || !fields::is_written_by(live, set)),
-        (Guard::OtherWriter, live.stamp.writer.as_ref() != Some(&set.writer)),
+        (Guard::OtherWriter, !live.stamp.writer.as_ref().is_some_and(|id| set.writer.has_been(id))),
     ];
     guards.into_iter().find(|(guard, applies)| *applies && !lifted.has(*guard)).map(|(guard, _)| guard)
 }

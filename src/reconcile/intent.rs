@@ -63,7 +63,7 @@ impl Intent {
         let mut annotate = |key, value| put(metadata, &["annotations", key], value);
         annotate(keys::HASH, json!(self.hash()));
         annotate(keys::SOURCE, json!(self.path));
-        annotate(keys::WRITER, json!(set.writer));
+        annotate(keys::WRITER, json!(set.writer.id));
         // If its marks have been wiped, nothing says that it was not adopted.
         if live.is_some_and(|live| live.stamp.adopted || live.stamp.hash.is_none() || !fields::is_written_by(live, set))
         {

@@ -27,7 +27,7 @@ pub use self::{
     redact::Redactor,
     refusal::{Cause, Refusal, ServerError},
     served::unserved,
-    set::Set,
+    set::{Set, Writer},
     teardown::Tier,
 };
 use crate::model::{Object, kinds};

@@ -16,12 +16,26 @@ pub struct Set {
     pub parent: ResourceId,
     /// The ApplySet's id, which is the value of each member's label.
     pub id: String,
-    /// Stands for this user on this host.
-    pub writer: String,
+    pub writer: Writer,
+}
+
+/// Stands for this user on this machine.
+#[derive(Debug, Default)]
+pub struct Writer {
+    /// What is stamped on members.
+    pub id: String,
+    /// The ids that it has had under other host names.
+    pub earlier: Vec<String>,
+}
+
+impl Writer {
+    pub fn has_been(&self, id: &str) -> bool {
+        self.id == id || self.earlier.iter().any(|earlier| earlier == id)
+    }
 }
 
 impl Set {
-    pub fn new(name: &str, namespace: &str, writer: String) -> Self {
+    pub fn new(name: &str, namespace: &str, writer: Writer) -> Self {
         let parent = ResourceId::new(kinds::CONFIG_MAP, Some(namespace), &format!("devapply-{name}"));
         // The ApplySet specification derives the id from name, namespace, kind and the (empty) group.
         let hash = Sha256::digest(format!("{}.{namespace}.ConfigMap.", parent.name()));

@@ -216,7 +216,9 @@ impl Scheduler {
         let sound = connected && !self.knows_too_little() && !self.board.diagnostics.iter().any(Diagnostic::is_error);
         let settled = self.board.unsettled.is_empty() && self.departures.pending().next().is_none();
         let (set, context) = (self.settings.set.name.clone(), self.settings.context.clone());
-        Overview { set, context, connected, loaded, ready: loaded && sound && settled, paused: self.paused }
+        let connection_error = if let Link::Down(why) = &self.link { Some(why.clone()) } else { None };
+        let ready = loaded && sound && settled;
+        Overview { set, context, connected, connection_error, loaded, ready, paused: self.paused }
     }
 }
 

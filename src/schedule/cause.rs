@@ -80,6 +80,8 @@ fn way_out(id: &ResourceId, finding: &Finding) -> Option<String> {
         Reason::InventoryNotWritten => {
             "the inventory lives in the default namespace of the run; -n chooses another".to_owned()
         }
+        Reason::Disconnected => "it keeps trying; after a failed login, `devapply retry` tries at once".to_owned(),
+        Reason::ImagesNotKnown => "build the images, with `skaffold build --file-output`".to_owned(),
         Reason::Paused => "resume from the dashboard".to_owned(),
         Reason::Fight => "stop the other writer, or leave the object to it with --observe-only".to_owned(),
         Reason::Conflict => "remove it from one of the two sets, or pass --observe-only for it here".to_owned(),

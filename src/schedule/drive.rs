@@ -86,6 +86,9 @@ impl Scheduler {
         if desired.contested {
             return Some(Verdict::failed(Reason::DefinedTwice, "defined twice, differently").into());
         }
+        if desired.awaits_artifacts {
+            return Some(Verdict::waiting(Reason::ImagesNotKnown, "the build artifacts have not been read").into());
+        }
         if let Some(cycle) = &self.graph.nodes[index].cycle {
             return Some(Verdict::failed(Reason::DependencyCycle, format!("dependency cycle: {cycle}")).into());
         }
@@ -118,8 +121,8 @@ impl Scheduler {
         let (id, key) = (intent.id.clone(), intent.key());
         // The inventory needs its Namespace, and everything else needs the inventory.
         let is_home = id == self.home();
-        if let Link::Down(_) = self.link {
-            return Verdict::waiting(Reason::Disconnected, "the cluster is unreachable").into();
+        if let Link::Down(why) = &self.link {
+            return Verdict::waiting(Reason::Disconnected, why).into();
         }
         if let Some(finding) = self
             .missing_owner(index, &intent)
@@ -152,7 +155,7 @@ impl Scheduler {
     /// A source that is still loading may hold this object's controller, or be declared to come before it.
     fn unread_source_ahead(&self, id: &ResourceId) -> Option<&str> {
         let sources = &self.settings.rules.sources;
-        let unread = &sources[*self.loading.first()?].name;
+        let unread = &sources.get(*self.loading.first()?)?.name;
         (!kinds::is_built_in(id.kind()) || !sources[self.desired.get(id)?.source].after.is_empty()).then_some(unread)
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{controls::Waiver, dossier::Edit, fight::Fight};
 use crate::{
-    model::{Digest, Moment, Object, Resource, Verdict},
+    model::{Digest, GroupKind, Moment, Object, Resource, Verdict},
     reconcile::Refusal,
 };
 
@@ -27,6 +27,8 @@ pub struct Entry {
     pub waiver: Option<Waiver>,
     /// The uid of the failed Job that the user asked to run again.
     pub rerun: Option<String>,
+    /// For a part of a webhook: the kinds that have been written through it since its standing last changed.
+    pub admitted: Vec<GroupKind>,
 }
 
 /// What dependents look at. When it changes, they try again at once.

@@ -37,6 +37,9 @@ impl Scheduler {
         };
         let standing = self.standing(index, &finding);
         let moved = std::mem::replace(&mut self.entries[index].standing, standing) != self.entries[index].standing;
+        if moved {
+            self.entries[index].admitted.clear();
+        }
         if self.publish(index, finding) || moved {
             for &dependent in &self.graph.nodes[index].dependents {
                 self.dirty.insert(dependent);

@@ -101,7 +101,9 @@ pub struct Order {
     /// The manifest that was last in the cluster, if this run saw one. It tells which fields the user edited.
     pub previous: Option<Arc<Object>>,
     /// Its CRD has only just changed, so the server may still use the old schema.
-    pub probe: bool,
+    pub probe_schema: bool,
+    /// Its webhook's backend is Ready, but the API server has not been seen to reach it.
+    pub probe_webhook: bool,
     pub metadata_only: bool,
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Filter, Link, Scheduler, Sighting, Stale, WatchId,
+    entry::Entry,
     watches::{Scope, Sight},
 };
 use crate::model::{Catalog, Json, Live, LiveStore, ResourceId, kinds, shape::Detail};
@@ -44,6 +45,9 @@ impl Scheduler {
 
     pub(super) fn on_sighting(&mut self, watch: WatchId, sighting: Sighting) {
         let Some(scope) = self.watches.scope(watch).cloned() else { return };
+        if matches!(sighting, Sighting::Listing) && self.watches.sight(&scope) == Some(&Sight::Denied) {
+            self.on_rights_granted(&scope);
+        }
         self.update_doubts(&scope, &sighting);
         match sighting {
             Sighting::Listing if scope.filter == Filter::Parent => self.ledger.begin_list(),
@@ -60,6 +64,15 @@ impl Scheduler {
             }
             Sighting::Failing(why) => self.set_sight(&scope, Sight::Failing(why)),
         }
+    }
+
+    /// The watch speaks for its scope again, and writes wait for the gates that its list may hold.
+    fn on_rights_granted(&mut self, scope: &Scope) {
+        self.set_sight(scope, Sight::Listing);
+        self.invalidate(Stale::Graph);
+        // The same grant may have allowed what was forbidden to be written.
+        self.entries.iter_mut().for_each(Entry::nudge);
+        self.touch_all();
     }
 
     fn speaks_for(&self, scope: &Scope, id: &ResourceId) -> bool {

@@ -151,7 +151,7 @@ impl Scheduler {
             link: Link::Connecting,
             ever_connected: false,
             paused: false,
-            loading: (0..settings.rules.sources.len()).filter(|_| settings.goal != Goal::Down).collect(),
+            loading: settings.rules.inputs().filter(|_| settings.goal != Goal::Down).collect(),
             patience: Patience::Unbegun,
             manifests: Manifests::default(),
             desired: DesiredSet::default(),

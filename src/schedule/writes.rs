@@ -14,8 +14,8 @@ use super::{
     window::Window,
 };
 use crate::{
-    graph::Index,
-    model::{Digest, Endpoint, Live, Object, Reason, ResourceId},
+    graph::{Index, Need, Node},
+    model::{Digest, Endpoint, Live, Object, Reason, ResourceId, Rule},
     reconcile::{self, Intent, Refusal},
 };
 
@@ -96,12 +96,26 @@ impl Scheduler {
         self.actions.push(Action::Write(Box::new(Order {
             live: self.live.get(&id).cloned(),
             previous: self.entries[index].synced.as_ref().map(|synced| synced.object.clone()),
-            probe: self.schema_changes.get(id.kind()).is_some_and(|at| self.now.since(*at) < SCHEMA_LAG),
+            probe_webhook: !self.unproven_webhook_parts(index).is_empty(),
+            probe_schema: self.schema_changes.get(id.kind()).is_some_and(|at| self.now.since(*at) < SCHEMA_LAG),
             metadata_only: self.watches.is_metadata_only(&id),
             intent,
             endpoint,
         })));
         true
+    }
+
+    /// A pod is Ready a moment before its Service leads to it, and nothing in the API tells when that moment is over.
+    /// So a webhook that fails closed counts as reachable only once a write has passed through it.
+    fn unproven_webhook_parts(&self, index: Index) -> Vec<Index> {
+        let Node { id, edges, .. } = &self.graph.nodes[index];
+        let fails_closed = edges.iter().any(|(_, edge)| edge.need == Need::Serving);
+        // An aggregated API server may take a dry run for a real write.
+        if !fails_closed || edges.iter().any(|(_, edge)| edge.rule == Rule::ApiService) {
+            return Vec::new();
+        }
+        let parts = edges.iter().filter(|(_, edge)| edge.rule == Rule::Webhook).map(|(part, _)| *part);
+        parts.filter(|part| !self.entries[*part].admitted.contains(id.kind())).collect()
     }
 
     pub(super) fn on_written(&mut self, id: &ResourceId, outcome: Outcome) {
@@ -132,6 +146,9 @@ impl Scheduler {
         self.writes.window.widen();
         self.writes.landed += 1;
         if let Some(index) = self.graph.index(id) {
+            for part in self.unproven_webhook_parts(index) {
+                self.entries[part].admitted.push(id.kind().clone());
+            }
             let footprint = reconcile::footprint(&live, &self.settings.set);
             let entry = &mut self.entries[index];
             entry.note_edit(&flight.object, self.now);

@@ -144,8 +144,8 @@ impl Follower {
             source: 0,
             path,
             objects: Some(Vec::new()),
-            salvaged: Vec::new(),
             diagnostics: Vec::from_iter(warning),
+            ..Update::default()
         })
     }
 }

@@ -20,7 +20,7 @@ use std::thread;
 
 use tokio::{sync::mpsc::UnboundedSender, task::JoinHandle};
 
-use self::{download::Download, follow::Follower, render::Recipe, tree::Tree};
+use self::{download::Download, follow::Follower, parse::Format, render::Recipe, tree::Tree};
 use crate::{
     config::{Project, Source},
     model::Batch,
@@ -53,10 +53,12 @@ pub fn spawn(
     batches: UnboundedSender<Batch>,
 ) -> Guard {
     let (mut guard, mut trees) = (Guard::default(), Vec::new());
-    for (index, source) in project.sources.iter().enumerate() {
+    let manifests = project.sources.iter().map(|source| (source, Format::Manifests));
+    let artifacts = project.build_artifacts.iter().map(|source| (source, Format::BuildArtifacts));
+    for (index, (source, format)) in manifests.chain(artifacts).enumerate() {
         let batches = batches.clone();
         match source.clone() {
-            Source::Files { location, except } => trees.push(Tree::new(index, &project.root, location, except)),
+            Source::Files { location, except } => trees.push(Tree::new(index, format, &project.root, location, except)),
             Source::Rendered { renderer, timeout } => {
                 let (root, default_namespace) = (project.root.clone(), default_namespace.to_owned());
                 let recipe = Recipe { source: index, renderer, timeout, root, default_namespace };
@@ -73,7 +75,7 @@ pub fn spawn(
                 guard.run(download.run(follow.is_some(), batches));
             }
             source @ (Source::Stdin | Source::Pipe(_)) => {
-                thread::spawn(move || _ = batches.send(stream::read(index, &source, follow.is_some())));
+                thread::spawn(move || _ = batches.send(stream::read(index, &source, format, follow.is_some())));
             }
         }
     }

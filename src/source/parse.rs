@@ -24,8 +24,26 @@ pub struct Finding {
     pub content: Content,
 }
 
+/// What a source's files hold.
+#[derive(Clone, Copy)]
+pub enum Format {
+    Manifests,
+    BuildArtifacts,
+}
+
+impl Format {
+    pub fn content(self, bytes: Vec<u8>) -> Content {
+        match self {
+            Self::Manifests => Content::Bytes(bytes),
+            Self::BuildArtifacts => Content::BuildArtifacts(bytes),
+        }
+    }
+}
+
 pub enum Content {
+    /// Of manifests.
     Bytes(Vec<u8>),
+    BuildArtifacts(Vec<u8>),
     /// The last good objects stay.
     Problem(Diagnostic),
     Gone,
@@ -73,10 +91,17 @@ impl Finding {
             let placed = if problem.place.file.is_some() { problem } else { problem.at(Place::file(&self.shown)) };
             (None, vec![placed])
         };
-        let mut salvaged = Vec::new();
+        let (mut salvaged, mut built) = (Vec::new(), None);
         let (objects, diagnostics) = match self.content {
             Content::Gone => (Some(Vec::new()), Vec::new()),
             Content::Problem(problem) => held(problem),
+            Content::BuildArtifacts(bytes) => match manifest::read_artifacts(&self.shown, bytes) {
+                Ok(images) => {
+                    built = Some(images);
+                    (Some(Vec::new()), Vec::new())
+                }
+                Err(problem) => held(problem),
+            },
             // A generator that fails leaves this behind, and that must not delete anything.
             Content::Bytes(bytes) if is_blank(&bytes) => held(
                 Diagnostic::warning(format!("{} is empty, so any objects that it had are kept", self.shown))
@@ -92,7 +117,7 @@ impl Finding {
                 }
             }
         };
-        Update { source: self.source, path: self.stored, objects, salvaged, diagnostics }
+        Update { source: self.source, path: self.stored, objects, salvaged, built, diagnostics }
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::{fs::File, io};
 
-use super::parse::{self, Content, Finding};
+use super::parse::{self, Content, Finding, Format};
 use crate::{
     config::Source,
     model::{Batch, Diagnostic},
 };
 
-pub fn read(index: usize, source: &Source, following: bool) -> Batch {
+pub fn read(index: usize, source: &Source, format: Format, following: bool) -> Batch {
     let shown = source.shown();
     let content = if following {
         let error = Diagnostic::error(format!("{shown} can be read only once, so it cannot be watched"));
@@ -18,7 +18,7 @@ pub fn read(index: usize, source: &Source, following: bool) -> Batch {
             Source::Pipe(path) => File::open(path).and_then(parse::bytes_of),
             _ => parse::bytes_of(io::stdin()),
         };
-        bytes.map_or_else(|error| Content::Problem(parse::unreadable(&shown, &error)), Content::Bytes)
+        bytes.map_or_else(|error| Content::Problem(parse::unreadable(&shown, &error)), |bytes| format.content(bytes))
     };
     let finding = Finding { source: index, stored: source.stored(), shown, content };
     Batch { updates: vec![finding.parse()], loaded: vec![index] }

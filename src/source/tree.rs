@@ -12,7 +12,7 @@ use sha2::{Digest as _, Sha256};
 
 use super::{
     nested,
-    parse::{self, Content, Finding},
+    parse::{self, Content, Finding, Format},
     scan::{Listing, scan},
     stamp::{Identity, Stamp},
 };
@@ -24,6 +24,7 @@ pub const SLOW_WRITE: Duration = Duration::from_millis(400);
 /// Paths that are not called real are from the source, which itself has the empty path.
 pub struct Tree {
     pub source: usize,
+    format: Format,
     pub location: Location,
     root: PathBuf,
     except: Vec<PathBuf>,
@@ -65,9 +66,9 @@ impl Draft {
 }
 
 impl Tree {
-    pub fn new(source: usize, root: &Path, location: Location, except: Vec<PathBuf>) -> Self {
+    pub fn new(source: usize, format: Format, root: &Path, location: Location, except: Vec<PathBuf>) -> Self {
         let (listing, records) = Default::default();
-        Self { source, location, root: root.to_owned(), except, listing, records, inhabited: None }
+        Self { source, format, location, root: root.to_owned(), except, listing, records, inhabited: None }
     }
 
     pub fn interest(&self) -> Arc<Interest> {
@@ -123,7 +124,7 @@ impl Tree {
         let stamp = Stamp::at(&real);
         let reliable_stamp = stamp.filter(Stamp::is_reliable);
         let (summary, content) = match File::open(&real).and_then(parse::bytes_of) {
-            Ok(bytes) => (Summary::Hash(Sha256::digest(&bytes).into()), Content::Bytes(bytes)),
+            Ok(bytes) => (Summary::Hash(Sha256::digest(&bytes).into()), self.format.content(bytes)),
             Err(error) => {
                 let problem = parse::unreadable(&self.location.shown(&path), &error);
                 (Summary::Problem(problem.clone()), Content::Problem(problem))

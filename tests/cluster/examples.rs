@@ -84,7 +84,13 @@ fn the_helm_and_command_examples_become_ready() {
 
 #[test]
 fn no_example_lacks_a_test() {
-    let tests = [include_str!("examples.rs"), include_str!("skaffold.rs"), include_str!("tilt.rs")].concat();
+    let tests = [
+        include_str!("examples.rs"),
+        include_str!("operator.rs"),
+        include_str!("skaffold.rs"),
+        include_str!("tilt.rs"),
+    ]
+    .concat();
     for example in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples")).unwrap() {
         let name = example.unwrap().file_name().into_string().unwrap();
         assert!(tests.contains(&format!("{name}\"")), "no test runs examples/{name}");

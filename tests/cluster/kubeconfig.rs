@@ -1,7 +1,5 @@
 //! Contexts, credentials and proxies work as they do for kubectl, and may change under a running `watch`.
 
-use std::time::{Duration, SystemTime};
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use devapply_sandbox::{Fault, Proxy};
 use serde_json::{Value, json};
@@ -18,25 +16,8 @@ fn apply_with(project: &Project, environment: &[(&str, &str)]) {
     Project::finish(command.envs(environment.iter().copied()), "").exits(0);
 }
 
-/// Has the credentials come from a plugin, which runs `script` in the project's folder.
-fn use_plugin(project: &mut Project, script: &str) {
-    let plugin = json!({
-        "apiVersion": "client.authentication.k8s.io/v1", "interactiveMode": "Never",
-        "command": "sh", "args": ["-c", script],
-    });
-    project.configure("/users/0/user", json!({ "exec": plugin }));
-}
-
-fn issue(project: &Project, user: &str, lifetime: Duration) {
-    let expiry = humantime::format_rfc3339_seconds(SystemTime::now() + lifetime).to_string();
-    let status = json!({"token": project.token_of(user), "expirationTimestamp": expiry});
-    let credential =
-        json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status});
-    project.write("credential", credential.to_string());
-}
-
 /// Revokes the token in use, and makes an edit that cannot be written.
-fn revoke_and_edit(project: &Project, proxy: &Proxy, watch: &Watch) {
+pub fn revoke_and_edit(project: &Project, proxy: &Proxy, watch: &Watch) {
     let token = project.token_of("developer");
     proxy.inject(move |call| (call.token == token).then_some(Fault::Revoked));
     project.write("k8s/one.yaml", config_map("one", "second"));
@@ -45,47 +26,10 @@ fn revoke_and_edit(project: &Project, proxy: &Proxy, watch: &Watch) {
 }
 
 #[track_caller]
-fn await_the_edit_by(user: &str, project: &Project, watch: &Watch) {
+pub fn await_the_edit_by(user: &str, project: &Project, watch: &Watch) {
     project.until("configmaps/one", "/data/value", "second");
     watch.until_state(|state| state["connected"] == true && state["ready"] == true);
     assert_eq!(project.writes_to("configmaps/one").pop().unwrap().user, user);
-}
-
-#[test]
-fn a_plugin_is_asked_again_when_its_token_expires() {
-    let mut project = Project::new();
-    use_plugin(&mut project, "cat credential");
-    issue(&project, "developer", Duration::ZERO);
-    let watch = project.watch_one();
-
-    issue(&project, "tester", Duration::from_hours(1));
-    project.write("k8s/one.yaml", config_map("one", "second"));
-
-    await_the_edit_by("tester", &project, &watch);
-}
-
-#[test]
-fn a_plugin_is_asked_again_when_its_token_is_revoked() {
-    let (mut project, proxy) = Project::behind_proxy();
-    use_plugin(&mut project, "cat credential");
-    issue(&project, "developer", Duration::from_hours(1));
-    let watch = project.watch_one();
-
-    revoke_and_edit(&project, &proxy, &watch);
-    issue(&project, "tester", Duration::from_hours(1));
-
-    await_the_edit_by("tester", &project, &watch);
-}
-
-#[test]
-fn a_plugin_that_fails_is_quoted_without_its_token() {
-    let mut project = Project::new();
-    use_plugin(&mut project, "echo marker-token; echo please log in >&2; exit 3");
-    project.write("k8s/one.yaml", config_map("one", "first"));
-
-    let output = project.run("apply k8s").exits(2).says("please log in");
-
-    assert!(!output.stderr.contains("marker-token"), "{output:#?}");
 }
 
 #[test]
@@ -167,4 +111,153 @@ fn any_other_address_goes_to_the_proxy_of_the_environment() {
     apply_with(&project, &[("HTTPS_PROXY", &proxy.address().to_string()), ("NO_PROXY", "other.test,")]);
 
     assert_eq!(proxy.tunnels()[0], "cluster.test:6443");
+}
+
+#[test]
+fn an_empty_current_context_gives_way_to_that_of_a_later_file() {
+    let mut project = Project::new();
+    project.write("first", "{apiVersion: v1, kind: Config, current-context: '', clusters: null, preferences: {}}");
+    project.kubeconfig = format!("first:{}", project.kubeconfig.display()).into();
+
+    project.assert_both_connect("a list");
+}
+
+#[test]
+fn credentials_are_chosen_as_kubectl_chooses_them() {
+    let mut project = Project::new();
+    let [token, other] = ["developer", "tester"].map(|user| project.token_of(user));
+    project.write("token", format!("{token}\n"));
+    project.write("token-from-windows", format!(" {token}\r\n\r\n"));
+    project.write("empty", "");
+    project.save_credential(json!({ "token": token }));
+    let blanks = json!({
+        "token": "", "tokenFile": "", "username": "", "password": "", "as": "", "exec": plugin("cat credential"),
+        "client-certificate": "", "client-key": "", "client-certificate-data": "", "client-key-data": "",
+    });
+    project.configure("/clusters/0/cluster/tls-server-name", "");
+
+    for user in [
+        json!({"tokenFile": "token"}),
+        json!({"tokenFile": "token-from-windows"}),
+        json!({"tokenFile": "token", "token": "stale"}),
+        json!({"tokenFile": "token", "token": other}),
+        json!({"tokenFile": "missing", "token": token}),
+        json!({"tokenFile": "empty", "token": token}),
+        json!({"token": token, "exec": plugin("exit 1")}),
+        json!({"token": other, "as": "developer", "as-groups": ["system:masters"]}),
+        blanks,
+    ] {
+        project.configure("/users/0/user", user.clone());
+        project.assert_both_connect(&user.to_string());
+        let expected = if user.get("as-groups").is_some() { "tester" } else { "developer" };
+        assert_eq!(project.writes().pop().unwrap().user, expected, "{user}");
+    }
+    project.configure("/users/0/user", json!({"tokenFile": "missing"}));
+    project.assert_neither_connects("no token file").says("cannot read its tokenFile");
+}
+
+#[test]
+fn a_running_watch_follows_its_token_file() {
+    let mut project = Project::new();
+    project.write("token", project.token_of("developer") + "\n");
+    project.configure("/users/0/user", json!({"tokenFile": "token"}));
+    let watch = project.watch_one();
+
+    project.write("token", project.token_of("tester") + "\n");
+    project.write("k8s/one.yaml", config_map("one", "second"));
+
+    await_the_edit_by("tester", &project, &watch);
+}
+
+#[test]
+fn a_server_that_is_no_url_is_an_error() {
+    let mut project = Project::new();
+    let address = project.sandbox.server();
+    project.write("k8s/one.yaml", config_map("one", "first"));
+    for (server, advice) in [
+        (address.to_string(), format!("has no scheme; write https://{address}")),
+        ("localhost".to_owned(), "has no scheme".to_owned()),
+        ("/api".to_owned(), "has no scheme".to_owned()),
+        ("https://".to_owned(), "is not an https:// or http:// address".to_owned()),
+        (format!("tcp://{address}"), "is not an https:// or http:// address".to_owned()),
+    ] {
+        project.configure(SERVER, server);
+        for command in ["apply", "watch", "plan"] {
+            project.run(command).exits(2).says(&advice);
+        }
+    }
+}
+
+#[test]
+fn every_view_gives_the_cause_of_a_lost_connection() {
+    let (project, proxy) = Project::behind_proxy();
+    project.write("k8s/unchanged.yaml", config_map("unchanged", "a"));
+    let watch = project.watch_one();
+
+    revoke_and_edit(&project, &proxy, &watch);
+
+    let cause = "does not accept your credentials";
+    watch.until("ConfigMap/one", "Disconnected");
+    assert!(project.run("why cm/one").exits(0).stdout.contains(cause));
+    project.run("why cm/unchanged").exits(0).says("only the last known state").says(cause);
+    assert!(project.run("status").exits(0).stdout.contains(cause));
+    assert!(watch.state()["connectionError"].as_str().unwrap().contains(cause));
+    assert!(watch.get("/readyz").1.contains(cause));
+}
+
+/// Renames the one cluster and the one context.
+fn rename(project: &mut Project, context: &str, cluster: &str) {
+    project.configure("/contexts", json!([{"name": context, "context": {"cluster": cluster, "user": "developer"}}]));
+    project.configure("/clusters/0/name", cluster);
+    project.configure("/current-context", context);
+}
+
+#[test]
+fn a_context_is_local_when_it_is_to_tilt() {
+    let mut project = Project::new();
+    project.write("Tiltfile", "local('true')");
+    project.write("k8s/one.yaml", config_map("one", "first"));
+    let authority = String::from_utf8(BASE64_STANDARD.decode(project.fill("$CA")).unwrap()).unwrap();
+    let server = format!("https://{}", project.sandbox.server());
+    for (context, cluster, folder, local) in [
+        ("renamed", "kind-dev", "certs", true),
+        ("crc-admin", "api-crc-testing:6443", "certs", true),
+        ("profile", "profile", ".minikube", true),
+        ("profile", "profile", "certs", false),
+        ("kind-dev", "gke_shop_europe-west1_prod", "certs", false),
+        ("minikube", "arn:aws:eks:eu-west-1:1:cluster/prod", "certs", false),
+    ] {
+        project.write(&format!("{folder}/ca.crt"), &authority);
+        let file = project.path(folder).join("ca.crt");
+        project.configure("/clusters/0/cluster", json!({"server": server, "certificate-authority": file}));
+        rename(&mut project, context, cluster);
+
+        let mut tilt = project.sandbox.tilt_command();
+        tilt.args(["alpha", "tiltfile-result"]).current_dir(project.path("")).env("KUBECONFIG", &project.kubeconfig);
+        let tilt = Project::finish(tilt.env("HOME", project.path("")), "");
+        let ours = Project::finish(project.command("apply").env("HOME", project.path("")), "");
+
+        if local {
+            tilt.exits(0);
+            ours.exits(0);
+        } else {
+            tilt.says("allow_k8s_contexts");
+            ours.exits(2).says(&format!("--allow-context {context}"));
+        }
+    }
+}
+
+#[test]
+fn a_context_that_comes_to_point_at_a_remote_cluster_is_written_to_no_more() {
+    let (mut project, proxy) = Project::behind_proxy();
+    let watch = project.watch_one();
+    revoke_and_edit(&project, &proxy, &watch);
+
+    rename(&mut project, "devapply-sandbox", "gke_shop_europe-west1_prod");
+    watch.until_diagnostic("it points at the cloud cluster gke_shop_europe-west1_prod");
+    proxy.heal();
+
+    assert_eq!(project.get("configmaps/one").unwrap()["data"]["value"], "first");
+    rename(&mut project, "devapply-sandbox", "devapply-sandbox");
+    await_the_edit_by("developer", &project, &watch);
 }

@@ -106,6 +106,15 @@ fn a_write_waits_and_is_retried_until_the_ca_bundle_is_injected() {
     assert!(was_mutated(&project, "secrets/key"));
     assert!(!watch.log().contains("failed  "), "{}", watch.log());
     project.only_write_to("mutatingwebhookconfigurations/$NS-hook");
+    project.assert_no_write_failed();
+
+    // The webhook has answered, so an edit needs no dry run.
+    let dry_runs =
+        || project.sandbox.audit().iter().filter(|it| it.dry_run && it.namespace == project.namespace).count();
+    let before = dry_runs();
+    project.write("k8s/b.yaml", secret("second", "a"));
+    watch.until("Secret/second", "ready");
+    assert_eq!(dry_runs(), before);
 }
 
 #[test]

@@ -271,3 +271,45 @@ fn an_idle_watch_only_renews_its_watches() {
 
     assert!(between_two_renewals.iter().all(|it| it.verb == "watch"), "{between_two_renewals:#?}");
 }
+
+#[test]
+fn forbidden_watches_and_writes_are_tried_again_once_rights_are_granted() {
+    let mut project = Project::alone();
+    project.hold("manager");
+    project.install(crd("Widget") + &controller("manager", "Widget", 0));
+    project.kubectl("create clusterrole lister --verb=list --resource=deployments");
+    project.kubectl("create clusterrolebinding lister --clusterrole=lister --user=tenant");
+    project.kubeconfig = project.sandbox.kubeconfig_for("tenant");
+    project.write("k8s/a.yaml", config_map("one", "a"));
+    let watch = project.watch("k8s");
+    watch.until_diagnostic("you may not watch");
+    watch.until("ConfigMap/one", "InventoryNotWritten");
+
+    project.kubectl("create clusterrolebinding admin --clusterrole=cluster-admin --user=tenant");
+
+    watch.until_state(|state| state["ready"] == true && state["diagnostics"] == serde_json::json!([]));
+    project.kubectl("delete configmap one");
+    project.until("configmaps/one", "/data/value", "a");
+    project.write("k8s/b.yaml", custom("Widget", "one", 1));
+    watch.until("Widget/one", "ControllerNotReady");
+}
+
+#[test]
+fn gates_that_could_not_be_seen_hold_once_rights_are_granted() {
+    let mut project = Project::alone();
+    project.hold("manager");
+    project.install(crd("Widget") + &controller("manager", "Widget", 0));
+    project.kubectl("create rolebinding admin --clusterrole=cluster-admin --user=tenant");
+    project.kubeconfig = project.sandbox.kubeconfig_for("tenant");
+    project.write("k8s/a.yaml", custom("Widget", "one", 1));
+    let watch = project.watch("k8s");
+    watch.until_diagnostic("you may not watch");
+
+    project.kubectl("create clusterrolebinding admin --clusterrole=cluster-admin --user=tenant");
+
+    watch.until_state(|state| state["diagnostics"] == serde_json::json!([]));
+    project.write("k8s/b.yaml", custom("Widget", "two", 1));
+    watch.until("Widget/two", "ControllerNotReady");
+    project.release("manager");
+    watch.until_ready();
+}

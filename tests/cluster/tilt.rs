@@ -15,7 +15,7 @@ use crate::support::{Process, Project, Watch, manifests::*, path_with_devapply, 
 const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Tilt in the project's folder. Only its flags name the context and the namespace, so devapply must get them from it.
-fn tilt(project: &Project, subcommand: &str) -> Command {
+pub fn tilt(project: &Project, subcommand: &str) -> Command {
     let mut command = project.sandbox.tilt_command();
     command.args([subcommand, "--context", "devapply-sandbox", "--namespace", &project.namespace]);
     command.args(match subcommand {
@@ -30,7 +30,11 @@ fn tilt(project: &Project, subcommand: &str) -> Command {
 
 /// A project whose Tiltfile loads the extension as the manual says, and goes on with `rest`. `$PORT` is free.
 fn with_tiltfile(rest: &str) -> (Project, Port) {
-    let (mut project, port) = (Project::new(), Port::reserve().unwrap());
+    add_tiltfile(Project::new(), rest)
+}
+
+pub fn add_tiltfile(mut project: Project, rest: &str) -> (Project, Port) {
+    let port = Port::reserve().unwrap();
     project.configure("/current-context", "elsewhere");
     let start = format!(
         "allow_k8s_contexts('devapply-sandbox')
@@ -262,4 +266,36 @@ fn the_examples_come_up_and_go_down() {
         run("down");
         assert_eq!(project.get(&greeting), None);
     }
+}
+
+#[test]
+fn inside_tilt_each_built_image_goes_where_its_name_is() {
+    let (project, _port) = with_tiltfile(
+        "for image in ['zebra', 'example.com/shop/aardvark']:
+    custom_build(image, 'true', [], tag='built', skips_local_docker=True, disable_push=True)
+devapply_deploy(\"it's k8s\", image_deps=['zebra', 'example.com/shop/aardvark', 'zebra'])",
+    );
+    let with_image = |name, image| deployment(name, 0).with("registry.k8s.io/pause:3.10", image);
+    let always_pulled = with_image("z", "zebra") + "        imagePullPolicy: Always\n";
+    project.write("it's k8s/a.yaml", always_pulled + &with_image("a", "example.com/shop/aardvark:v1"));
+
+    Project::finish(&mut tilt(&project, "ci"), "").exits(0);
+
+    let container = |name| project.get(name).unwrap()["spec"]["template"]["spec"]["containers"][0].clone();
+    assert_eq!(container("deployments/z")["image"], "zebra:built");
+    assert_eq!(container("deployments/z")["imagePullPolicy"], "IfNotPresent");
+    assert_eq!(container("deployments/a")["image"], "example.com/shop/aardvark:built");
+}
+
+#[test]
+fn the_operator_example_hands_its_docker_build_to_devapply() {
+    let project = Project::new();
+    let mut evaluate = project.sandbox.tilt_command();
+    evaluate.args(["alpha", "tiltfile-result"]).current_dir(Path::new(REPOSITORY).join("examples/operator"));
+    evaluate.env("PATH", path_with_devapply()).env("XDG_STATE_HOME", project.path(".git/state"));
+
+    let manifest = Project::finish(&mut evaluate, "").exits(0).json()["Manifests"][0].take();
+
+    assert_eq!(manifest["ImageTargets"][0]["selector"], "website-operator", "{manifest:#}");
+    assert_eq!(manifest["DeployTarget"]["imageMaps"], json!(["website-operator"]), "{manifest:#}");
 }

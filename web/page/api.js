@@ -5,6 +5,7 @@
  * @property {string} set
  * @property {string} context
  * @property {boolean} connected
+ * @property {string} [connectionError]
  * @property {boolean} loaded
  * @property {boolean} ready
  * @property {boolean} paused

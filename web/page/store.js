@@ -49,8 +49,8 @@ export class Store {
   }
 
   /** @param {Snapshot | Change} update */
-  #merge({ set, context, connected, loaded, ready, paused, resources, external, diagnostics }) {
-    this.overview = { set, context, connected, loaded, ready, paused };
+  #merge({ set, context, connected, connectionError, loaded, ready, paused, resources, external, diagnostics }) {
+    this.overview = { set, context, connected, connectionError, loaded, ready, paused };
     this.diagnostics = diagnostics ?? this.diagnostics;
     // One that moves between the two lists is not among the removed.
     for (const resource of external) {

@@ -54,7 +54,7 @@ export function summarize({ link, overview, resources: byId, diagnostics }) {
 function headline({ link, overview, resources, settled, problems }) {
   if (link === "connecting") return { state: "waiting", text: "Connecting" };
   if (link !== "live") return { state: "offline", text: "Disconnected" };
-  if (overview.loaded && !overview.connected) return { state: "offline", text: "Cluster unreachable" };
+  if (overview.connectionError) return { state: "offline", text: "Cluster unreachable" };
   const trouble = problems.length > 0 && count(problems.length, "problem");
   if (overview.paused) return { state: "paused", text: trouble ? `Paused, with ${trouble}` : "Paused" };
   if (trouble) return { state: "failed", text: trouble };

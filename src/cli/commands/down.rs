@@ -68,6 +68,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     // A running watch would put everything back.
     let _lock = Lock::acquire(&project.set, &context)?;
     project.sources.clear();
+    project.build_artifacts = None;
     if args.project.paths.is_empty() {
         project.rules.sources.retain(|source| source.observe);
     }

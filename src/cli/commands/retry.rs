@@ -19,8 +19,11 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<(), Failure> {
     let remote = Remote::find(&args.remote)?;
-    let retried = remote.retry(&args.resources.pick(&remote.state()?)?)?;
-    if retried.is_empty() {
+    let snapshot = remote.state()?;
+    let retried = remote.retry(&args.resources.pick(&snapshot)?)?;
+    if !snapshot.overview.connected {
+        output::say("trying to connect again");
+    } else if retried.is_empty() {
         output::say("there is nothing to retry");
     }
     retried.iter().for_each(|id| output::say(&format!("retrying {}", id.prose())));

@@ -1,10 +1,13 @@
 //! `devapply why`
 
-use crate::cli::{
-    Failure,
-    args::FormatArgs,
-    output,
-    remote::{Remote, RemoteArgs, pick},
+use crate::{
+    cli::{
+        Failure,
+        args::FormatArgs,
+        output,
+        remote::{Remote, RemoteArgs, pick},
+    },
+    model::{Diagnostic, Reason},
 };
 
 #[derive(clap::Args)]
@@ -32,6 +35,10 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     match args.format.is_json() {
         true => output::json(&chain),
         false => output::result(&output::why(&chain)),
+    }
+    let has_said_so = chain.last().is_some_and(|root| root.verdict.reason == Reason::Disconnected);
+    if let Some(why) = snapshot.overview.connection_error.as_ref().filter(|_| !has_said_so) {
+        output::diagnostic(&Diagnostic::warning(format!("this is only the last known state: {why}")));
     }
     Ok(())
 }

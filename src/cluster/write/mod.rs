@@ -68,7 +68,10 @@ pub async fn write(link: &Link, order: &Order) -> Outcome {
 impl Write<'_> {
     async fn attempt(&self) -> Result<Outcome, Stop> {
         let (intent, set) = (&self.order.intent, &*self.link.set);
-        if self.order.probe {
+        if self.order.probe_webhook {
+            self.probe_webhook().await?;
+        }
+        if self.order.probe_schema {
             self.probe_schema().await?;
         }
         if let Some(live) = &self.order.live {
@@ -87,6 +90,18 @@ impl Write<'_> {
             Decision::Write => self.update(&live).await,
             _ => Ok(Outcome::Found(live)),
         }
+    }
+
+    /// Any other objection is left for the write itself to meet, which knows what to do about it.
+    async fn probe_webhook(&self) -> Result<(), Stop> {
+        let body = self.order.intent.body(&self.link.set, self.order.live.as_deref());
+        let Err(error) = self.apply(&body, Mode::DryRun).await else { return Ok(()) };
+        let mut refusal = error.classify();
+        if refusal.verdict.reason != Reason::WebhookUnavailable {
+            return Ok(());
+        }
+        refusal.verdict.message.insert_str(0, "its webhook does not answer a dry run yet: ");
+        Err(Stop::Refused(refusal))
     }
 
     /// Under the old schema, a new field is either refused or silently dropped. A dry run shows both.

@@ -21,6 +21,7 @@ fn controllers(objects: &[Vec<Value>]) -> Vec<String> {
         path: "a.yaml".into(),
         objects: Some(reading.objects),
         salvaged: Vec::new(),
+        built: None,
         diagnostics: Vec::new(),
     };
     let (mut manifests, rules) = (Manifests::default(), Rules::default());

@@ -112,6 +112,7 @@ impl Project {
             path,
             objects: Some(reading.objects),
             salvaged: Vec::new(),
+            built: None,
             diagnostics: reading.diagnostics,
         }
     }

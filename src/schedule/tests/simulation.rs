@@ -40,7 +40,7 @@ pub struct Simulation {
 impl Simulation {
     /// Nothing is read or connected yet. The cluster holds the default namespace, unless `project` will make it.
     pub fn new(goal: Goal, project: &Project, rng: Rng) -> Self {
-        let set = Arc::new(Set::new("test", HOME, "tester".to_owned()));
+        let set = Arc::new(Set::new("test", HOME, crate::reconcile::Writer::default()));
         let scheduler = Scheduler::new(Settings {
             goal,
             set: set.clone(),

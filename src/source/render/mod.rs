@@ -90,7 +90,7 @@ impl Recipe {
     /// Reports a problem, and keeps the last good objects.
     fn held(&self, problem: Diagnostic) -> Update {
         let diagnostics = vec![problem.at(Place::file(&self.renderer.shown()))];
-        Update { source: self.source, path: self.renderer.stored(), objects: None, salvaged: Vec::new(), diagnostics }
+        Update { source: self.source, path: self.renderer.stored(), diagnostics, ..Update::default() }
     }
 
     fn explain(&self, program: &str, failure: &Failure) -> Diagnostic {

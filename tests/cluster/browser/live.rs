@@ -96,3 +96,18 @@ fn page_reconnects_after_a_restart_and_forgets_the_old_state() {
     page.sees("#headline", "Paused");
     assert_no_error_or_reload(&page);
 }
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn the_banner_says_why_the_cluster_cannot_be_reached() {
+    let mut project = Project::new();
+    project.use_plugin("echo '<b>log in</b> again' >&2; exit 1");
+    project.write("k8s/a.yaml", config_map("one", "1"));
+    let watch = project.watch("k8s");
+    let page = open(&watch.url);
+
+    page.sees("#headline", "Cluster unreachable");
+    page.sees("#banner", "the credential plugin sh failed: <b>log in</b> again. devapply keeps trying.");
+    page.screenshot(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("unreachable.png"));
+    assert_no_error_or_reload(&page);
+}

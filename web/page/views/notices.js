@@ -30,7 +30,8 @@ function outage({ link, overview, resources }) {
   }
   if (link === "live" && !overview.connected) {
     const title = overview.loaded ? "The cluster is not answering" : "Waiting for the cluster";
-    return { state: "offline", title, text: `${overview.loaded ? stale : ""}devapply keeps trying.` };
+    const cause = overview.connectionError ? `${sentence(overview.connectionError)} ` : "";
+    return { state: "offline", title, text: `${cause}${overview.loaded ? stale : ""}devapply keeps trying.` };
   }
   if (overview.paused) {
     return { state: "paused", title: "Nothing is written or deleted", text: "Edits are applied when you resume." };
@@ -47,6 +48,11 @@ function emptiness({ link, overview, problems }) {
   if (!overview.loaded) return { state: "waiting", title: "Loading", text: "Reading the sources and the cluster." };
   const text = problems.length > 0 ? "They appear once the problems are fixed." : "Save a manifest to apply it.";
   return { state: "skipped", title: "No resources yet", text };
+}
+
+/** @param {string} clause */
+function sentence(clause) {
+  return `${clause.charAt(0).toUpperCase()}${clause.slice(1).replace(/\.$/, "")}.`;
 }
 
 /** @param {Notice} notice */

@@ -1,0 +1,5 @@
+name: websites
+sources: [k8s]
+# So that --image reaches a Website's image, as it does those of pod templates.
+imagePaths:
+  websites.web.example.com: .spec.image

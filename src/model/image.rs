@@ -1,0 +1,130 @@
+//! Container images: their names, and the rules for putting built ones into manifests.
+
+use std::str::FromStr;
+
+use super::{Selector, declared::standard_query};
+
+/// What flags and `devapply.yaml` say about images.
+#[derive(Clone, Debug, Default)]
+pub struct ImageRules {
+    /// From `--image`.
+    pub replacements: Vec<Replacement>,
+    /// More come from a file of build artifacts. Its updates have the index after the last source's.
+    pub has_artifacts: bool,
+    /// Where objects hold images, besides in the pod templates of built-in kinds.
+    pub paths: Vec<(Selector, ImagePath)>,
+    /// For the containers whose images are replaced.
+    pub pull_policy: Option<String>,
+}
+
+/// `NAME=REF`: wherever a manifest has the image NAME, the cluster gets REF.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Replacement {
+    pub name: String,
+    pub reference: String,
+}
+
+impl Replacement {
+    pub fn new(name: &str, reference: &str) -> Result<Self, String> {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@+[]".contains(c);
+        let is_image = |text: &str| text.chars().all(allowed) && !text.is_empty() && !text.ends_with([':', '@', '/']);
+        match [name, reference].into_iter().find(|text| !is_image(text)) {
+            Some(text) => Err(format!("{text:?} is not an image such as shop/web or shop/web:v2")),
+            None => Ok(Self { name: name.to_owned(), reference: reference.to_owned() }),
+        }
+    }
+
+    /// A name with a tag or a digest stands for that version alone, and one with neither for every version.
+    pub fn matches(&self, image: &str) -> bool {
+        let (name, image) = (Parts::of(&self.name), Parts::of(image));
+        let tag = image.tag.or(image.digest.is_none().then_some("latest"));
+        name.repository == image.repository
+            && name.tag.is_none_or(|wanted| Some(wanted) == tag)
+            && name.digest.is_none_or(|wanted| Some(wanted) == image.digest)
+    }
+
+    pub fn names_a_version(&self) -> bool {
+        let Parts { tag, digest, .. } = Parts::of(&self.name);
+        tag.or(digest).is_some()
+    }
+}
+
+impl FromStr for Replacement {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, reference) = text.split_once('=').ok_or("write NAME=REF, such as shop/web=shop/web:v2")?;
+        Self::new(name.trim(), reference.trim())
+    }
+}
+
+struct Parts<'a> {
+    /// Without the registry and the namespace that are the defaults, so that all its spellings are equal.
+    repository: &'a str,
+    tag: Option<&'a str>,
+    digest: Option<&'a str>,
+}
+
+impl<'a> Parts<'a> {
+    fn of(image: &'a str) -> Self {
+        let (rest, digest) = image.split_once('@').map_or((image, None), |(rest, digest)| (rest, Some(digest)));
+        let (name, tag) = match rest.rsplit_once(':') {
+            // A colon before a slash is a registry's port.
+            Some((name, tag)) if !tag.contains('/') => (name, Some(tag)),
+            _ => (rest, None),
+        };
+        let name = name.strip_prefix("docker.io/").or(name.strip_prefix("index.docker.io/")).unwrap_or(name);
+        let repository = name.strip_prefix("library/").filter(|rest| !rest.contains('/')).unwrap_or(name);
+        Self { repository, tag, digest }
+    }
+}
+
+/// A JSONPath in RFC 9535's dialect, read from kubectl's.
+#[derive(Clone, Debug)]
+pub struct ImagePath(pub String);
+
+impl FromStr for ImagePath {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let bare = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text);
+        let query = standard_query(bare).filter(|_| !bare.contains(['{', '}']));
+        query.map(Self).ok_or_else(|| format!("{text:?} is not a JSONPath such as .spec.image"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_matches_every_spelling_of_its_repository_and_no_other() {
+        for (name, image, matches) in [
+            ("web", "web", true),
+            ("web", "web:v1", true),
+            ("web", "web:v1@sha256:abc", true),
+            ("web", "docker.io/library/web:v1", true),
+            ("index.docker.io/shop/web", "shop/web", true),
+            ("localhost:5000/web", "localhost:5000/web:v1", true),
+            ("web:latest", "web", true),
+            ("web:v1", "web:v1", true),
+            ("web:v1", "web:v2", false),
+            ("web:latest", "web@sha256:abc", false),
+            ("web@sha256:abc", "web@sha256:abd", false),
+            ("web", "web-worker", false),
+            ("web", "shop/web", false),
+            ("web", "example.com/library/web", false),
+            ("localhost:5000/web", "localhost:5001/web", false),
+            ("localhost", "localhost:5000/web", false),
+        ] {
+            assert_eq!(Replacement::new(name, "new").unwrap().matches(image), matches, "{name} and {image}");
+        }
+    }
+
+    #[test]
+    fn what_an_unset_variable_leaves_is_no_replacement() {
+        for text in ["web", "web=", "=web:v2", "web=web:", "web=web:$TAG", "web=a b"] {
+            assert!(text.parse::<Replacement>().is_err(), "{text}");
+        }
+    }
+}
