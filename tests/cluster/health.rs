@@ -131,7 +131,10 @@ fn an_unbound_claim_and_a_load_balancer_with_no_address_hold_nothing_back() {
     let user = deployment("web", 0) + "      volumes: [{name: a, persistentVolumeClaim: {claimName: data}}]\n";
     project.write("k8s/a.yaml", user + &claim("data") + &service("web") + "  type: LoadBalancer\n");
 
-    project.apply("");
+    let watch = project.watch("k8s");
 
+    watch.until("PersistentVolumeClaim/data", "ready");
+    watch.until("Service/web", "ready");
+    watch.until_that("Deployment/web", |it| it["rootCause"].to_string().contains("unbound immediate"));
     project.assert_written_in_order(&["persistentvolumeclaims/data", "deployments/web"]);
 }

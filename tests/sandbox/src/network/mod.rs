@@ -87,7 +87,7 @@ impl Network {
     /// An error closes the connection.
     async fn answer(&self, peer: &Peer, request: Request<Incoming>) -> io::Result<Response> {
         let service = match peer {
-            Peer::Kubelet => return Ok(kubelet::answer(&self.node, request.uri())),
+            Peer::Kubelet => return Ok(kubelet::answer(&self.api, &self.node, request.uri()).await),
             Peer::Service(service) => service,
         };
         // The API server keeps connections open, so this one may have outlived its pods.

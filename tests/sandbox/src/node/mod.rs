@@ -2,7 +2,9 @@
 
 mod ledger;
 mod references;
+mod scheduler;
 mod state;
+mod status;
 mod steering;
 mod worker;
 
@@ -29,7 +31,7 @@ const POD_NETWORK: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 0);
 pub struct Node {
     api: Api,
     pub steering: watch::Sender<Steering>,
-    /// Signals that some Secret or ConfigMap changed.
+    /// Signals a change to something that a pod may wait for.
     configuration: watch::Sender<()>,
     pub ledger: Mutex<Ledger>,
     /// What crashed pods wrote, by namespace and name.
@@ -53,7 +55,8 @@ impl Node {
             Worker::new(Arc::clone(&self), address.into()).run(pod)
         });
         let signal = |collection| workers::follow(&self.api, collection, |_| self.configuration.send_replace(()));
-        tokio::join!(pods, signal("/api/v1/secrets"), signal("/api/v1/configmaps"));
+        let awaited = ["/api/v1/secrets", "/api/v1/configmaps", "/api/v1/persistentvolumeclaims", "/api/v1/nodes"];
+        tokio::join!(pods, futures::future::join_all(awaited.map(signal)));
     }
 }
 

@@ -14,6 +14,11 @@ pub async fn obstacle(api: &Api, pod: &Value) -> kube::Result<Option<State>> {
         let sources = iter::once(volume).chain(volume.list("/projected/sources"));
         let references = sources.flat_map(|source| required(source, "secret", "configMap")).collect();
         if let Some(problem) = first_problem(api, pod.namespace(), references).await? {
+            let problem = match problem {
+                Missing::Key { kind: "Secret", key, .. } => format!("references non-existent secret key: {key}"),
+                Missing::Key { key, .. } => format!("configmap references non-existent config key: {key}"),
+                Missing::Object(message) => message,
+            };
             let message = format!("MountVolume.SetUp failed for volume {} : {problem}", volume["name"]);
             return Ok(Some(State::Unmounted(message)));
         }
@@ -24,7 +29,17 @@ pub async fn obstacle(api: &Api, pod: &Value) -> kube::Result<Option<State>> {
         references.extend(whole.flat_map(|source| required(source, "secretRef", "configMapRef")));
         references.extend(single.flat_map(|entry| required(&entry["valueFrom"], "secretKeyRef", "configMapKeyRef")));
     }
-    Ok(first_problem(api, pod.namespace(), references).await?.map(State::Misconfigured))
+    Ok(first_problem(api, pod.namespace(), references).await?.map(|problem| match problem {
+        Missing::Key { kind, name, key } => {
+            State::Misconfigured(format!("couldn't find key {key} in {kind} {}/{name}", pod.namespace()))
+        }
+        Missing::Object(message) => State::Misconfigured(message),
+    }))
+}
+
+enum Missing<'a> {
+    Object(String),
+    Key { kind: &'static str, name: &'a str, key: &'a str },
 }
 
 struct Reference<'a> {
@@ -44,15 +59,19 @@ fn required<'a>(holder: &'a Value, secret: &str, config_map: &str) -> Option<Ref
     (source["optional"] != true).then_some(Reference { kind, name, keys })
 }
 
-async fn first_problem(api: &Api, namespace: &str, references: Vec<Reference<'_>>) -> kube::Result<Option<String>> {
+async fn first_problem<'a>(
+    api: &Api,
+    namespace: &str,
+    references: Vec<Reference<'a>>,
+) -> kube::Result<Option<Missing<'a>>> {
     for Reference { kind, name, keys } in references {
         let singular = kind.to_lowercase();
         let Some(object) = api.get(&format!("/api/v1/namespaces/{namespace}/{singular}s/{name}")).await? else {
-            return Ok(Some(format!("{singular} \"{name}\" not found")));
+            return Ok(Some(Missing::Object(format!("{singular} \"{name}\" not found"))));
         };
         if let Some(key) = keys.iter().find(|key| object["data"][key].is_null() && object["binaryData"][key].is_null())
         {
-            return Ok(Some(format!("couldn't find key {key} in {kind} {namespace}/{name}")));
+            return Ok(Some(Missing::Key { kind, name, key }));
         }
     }
     Ok(None)

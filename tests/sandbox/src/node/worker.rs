@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
-use super::state::{History, RESTARTS, State};
-use super::{NAME, Node, Workload, references};
+use super::state::{RESTARTS, State, Warning};
+use super::status::{History, status};
+use super::{NAME, Node, Workload, references, scheduler};
 use crate::json::{Object, now};
 use crate::lock::Lock;
 use crate::workers::RETRY;
@@ -56,6 +57,9 @@ impl Worker {
             return self.node.api.delete(&path(pod), &options).await;
         }
         if pod.text("/spec/nodeName").is_empty() {
+            if let Some(objection) = scheduler::objection(&self.node.api, pod).await? {
+                return self.enter(pod, State::Unschedulable(objection)).await;
+            }
             let binding = json!({ "metadata": { "name": pod.name() }, "target": { "name": NAME } });
             return self.node.api.create(&format!("{}/binding", path(pod)), &binding).await;
         }
@@ -68,6 +72,10 @@ impl Worker {
             Some(_) => None,
         };
         let state = obstacle.unwrap_or_else(|| self.run_containers(pod));
+        self.enter(pod, state).await
+    }
+
+    async fn enter(&mut self, pod: &Value, state: State) -> kube::Result<()> {
         let report = (state, pod["metadata"]["generation"].clone());
         if self.reported.as_ref() != Some(&report) {
             self.report(pod, &report.0).await?;
@@ -97,29 +105,29 @@ impl Worker {
         });
         let due = up_since + steering.readiness_delay(pod);
         if steering.holds(pod) {
-            State::Running
+            State::Held
         } else if Instant::now() < due {
             self.alarm = Some(due);
-            State::Running
+            State::Starting
         } else if Workload::of(pod).kind == "job" {
             State::Succeeded
         } else {
-            State::Ready
+            closed_gate(pod).map_or(State::Ready, State::Gated)
         }
     }
 
     async fn report(&self, pod: &Value, state: &State) -> kube::Result<()> {
-        // The event goes first, so that whoever sees the status finds it. Like any event, it may be lost.
-        if let Some((reason, message)) = state.warning(pod) {
+        // Events go first, so that whoever sees the status finds them. Like any event, they may be lost.
+        for warning in state.warnings(pod) {
             let events = format!("/api/v1/namespaces/{}/events", pod.namespace());
-            let _ = self.node.api.create(&events, &warning(pod, reason, &message)).await;
+            let _ = self.node.api.create(&events, &event(pod, &warning)).await;
         }
         let becomes_ready = *state == State::Ready && self.state() != Some(&State::Ready);
         if becomes_ready {
             self.node.ledger.locked().record(pod);
         }
         // The uid keeps the write from landing on a successor of the same name.
-        let patch = json!({ "metadata": { "uid": pod.uid() }, "status": state.status(pod, &self.history) });
+        let patch = json!({ "metadata": { "uid": pod.uid() }, "status": status(state, pod, &self.history) });
         let written = self.node.api.patch(&format!("{}/status", path(pod)), MANAGER, &patch).await;
         if becomes_ready && written.is_err() {
             self.node.ledger.locked().retract(pod);
@@ -132,7 +140,7 @@ impl Worker {
     }
 
     fn is_blocked(&self) -> bool {
-        matches!(self.state(), Some(State::Unmounted(_) | State::Misconfigured(_)))
+        matches!(self.state(), Some(State::Unschedulable(_) | State::Unmounted(_) | State::Misconfigured(_)))
     }
 }
 
@@ -140,11 +148,24 @@ fn path(pod: &Value) -> String {
     format!("/api/v1/namespaces/{}/pods/{}", pod.namespace(), pod.name())
 }
 
-fn warning(pod: &Value, reason: &str, message: &str) -> Value {
+/// The kubelet's words for the first readiness gate that is not `True`.
+fn closed_gate(pod: &Value) -> Option<String> {
+    pod.list("/spec/readinessGates").iter().find_map(|gate| {
+        let kind = &gate["conditionType"];
+        match pod.list("/status/conditions").iter().find(|it| it["type"] == *kind).map(|it| it.text("/status")) {
+            Some("True") => None,
+            Some(status) => Some(format!("the status of pod readiness gate {kind} is not \"True\", but {status}")),
+            None => Some(format!("corresponding condition of pod readiness gate {kind} does not exist.")),
+        }
+    })
+}
+
+fn event(pod: &Value, Warning { reason, message, about }: &Warning) -> Value {
     json!({
         "metadata": { "generateName": format!("{}-", pod.name()) },
         "involvedObject": {
             "apiVersion": "v1", "kind": "Pod", "namespace": pod.namespace(), "name": pod.name(), "uid": pod.uid(),
+            "fieldPath": about,
         },
         "type": "Warning",
         "reason": reason,

@@ -3,6 +3,7 @@
 mod lifecycle;
 mod network;
 mod node;
+mod parity;
 mod real_node;
 mod stand_ins;
 
