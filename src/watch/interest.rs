@@ -75,6 +75,14 @@ impl Interest {
         self.named.iter().filter_map(|path| path.parent()).chain(self.listed.keys().map(PathBuf::as_path))
     }
 
+    /// As [`folders`](Self::folders), without those that only lead to others. FSEvents tells a watch when a folder
+    /// above it moves.
+    pub(super) fn innermost_folders(&self) -> impl Iterator<Item = &Path> {
+        let folders: HashSet<&Path> = self.folders().collect();
+        let leaves = self.named.iter().filter(move |path| !folders.contains(path.as_path()));
+        leaves.filter_map(|path| path.parent()).chain(self.listed.keys().map(PathBuf::as_path))
+    }
+
     /// Roughly how many system calls a scan takes.
     pub(super) fn cost(&self) -> usize {
         self.entries + self.named.len() + 4 * self.listed.len()

@@ -4,6 +4,7 @@
 
 mod debounce;
 mod interest;
+mod roots;
 mod subscription;
 mod watcher;
 mod writers;

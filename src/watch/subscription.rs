@@ -4,11 +4,17 @@ use std::{
     collections::BTreeSet,
     io,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use notify::{Config, ErrorKind, EventHandler, EventKindMask, PathOp, RecommendedWatcher, Watcher as _};
 
-/// Each folder is watched on its own: a recursive watch would spend the user's limit on `.git` and on ignored trees.
+use super::{Interest, roots};
+
+/// Elsewhere each folder is watched on its own: a recursive watch would spend the user's limit on `.git` and on
+/// ignored trees.
+const RECURSIVE: bool = cfg!(target_os = "macos");
+
 pub struct Subscription {
     watcher: RecommendedWatcher,
     folders: BTreeSet<PathBuf>,
@@ -21,11 +27,16 @@ impl Subscription {
         Ok(Self { watcher: RecommendedWatcher::new(handler, config)?, folders: BTreeSet::new() })
     }
 
-    /// Watches these folders and no others. True if one is new, and so may have changed unseen.
-    pub fn cover(&mut self, wanted: BTreeSet<PathBuf>) -> notify::Result<bool> {
+    /// Watches the folders of these interests and no others. True if one is new, and so may have changed unseen.
+    pub fn cover(&mut self, interests: &[Arc<Interest>]) -> notify::Result<bool> {
+        let wanted = if RECURSIVE {
+            roots::covering(interests.iter().flat_map(|interest| interest.innermost_folders()))
+        } else {
+            interests.iter().flat_map(|interest| interest.folders()).map(Path::to_owned).collect()
+        };
+        let watch = if RECURSIVE { PathOp::watch_recursive } else { PathOp::watch_non_recursive };
         let stale = self.folders.difference(&wanted).map(PathOp::unwatch);
-        let mut operations: Vec<_> =
-            stale.chain(wanted.difference(&self.folders).map(PathOp::watch_non_recursive)).collect();
+        let mut operations: Vec<_> = stale.chain(wanted.difference(&self.folders).map(watch)).collect();
         let before = std::mem::replace(&mut self.folders, wanted);
         while !operations.is_empty() {
             let Err(failure) = self.watcher.update_paths(operations) else { break };

@@ -138,8 +138,7 @@ impl Watcher {
     pub fn cover(&mut self, interests: Vec<Arc<Interest>>) -> bool {
         self.interests = interests;
         let Mode::Listening { subscription, .. } = &mut self.mode else { return false };
-        let folders = self.interests.iter().flat_map(|interest| interest.folders()).map(Path::to_owned).collect();
-        subscription.cover(folders).unwrap_or_else(|error| {
+        subscription.cover(&self.interests).unwrap_or_else(|error| {
             self.fall_back(failure(&error));
             false
         })
@@ -282,9 +281,15 @@ impl Watcher {
 }
 
 fn failure(error: &notify::Error) -> Diagnostic {
+    let fix = if cfg!(target_os = "macos") {
+        "raise the limit on open files, with `ulimit -n 1024`"
+    } else {
+        "raise fs.inotify.max_user_watches, or list large folders in .devapplyignore"
+    };
     match error.kind {
-        ErrorKind::MaxFilesWatch => Diagnostic::warning("the limit on file watches is reached, so files are polled")
-            .fix("raise fs.inotify.max_user_watches, or list large folders in .devapplyignore"),
+        ErrorKind::MaxFilesWatch => {
+            Diagnostic::warning("the limit on file watches is reached, so files are polled").fix(fix)
+        }
         _ => Diagnostic::warning(format!("file events are not available, so files are polled: {error}")),
     }
 }
