@@ -41,6 +41,9 @@ impl Question {
             Ok(resources) => resources,
             Err(id) => return Readiness::Unknown(format!("no resource has the id {id:?}")),
         };
+        if !snapshot.overview.connected {
+            return Readiness::NotReady("the cluster is unreachable".to_owned());
+        }
         let error = snapshot.diagnostics.iter().find(|found| found.is_error() && self.concerns(found, &resources));
         match error.map(describe_error).or_else(|| describe_unsettled(&resources)) {
             Some(why) => Readiness::NotReady(why),

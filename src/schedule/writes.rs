@@ -96,7 +96,8 @@ impl Scheduler {
         self.actions.push(Action::Write(Box::new(Order {
             live: self.live.get(&id).cloned(),
             previous: self.entries[index].synced.as_ref().map(|synced| synced.object.clone()),
-            probe_webhook: !self.unproven_webhook_parts(index).is_empty(),
+            // Whoever passes the gates by hand asks for the write itself.
+            probe_webhook: self.entries[index].waiver.is_none() && !self.unproven_webhook_parts(index).is_empty(),
             probe_schema: self.schema_changes.get(id.kind()).is_some_and(|at| self.now.since(*at) < SCHEMA_LAG),
             metadata_only: self.watches.is_metadata_only(&id),
             intent,

@@ -17,6 +17,8 @@ fn ready_when_everything_has_settled() {
     assert_eq!(ask(&snapshot, ""), "200 ok");
     snapshot.overview.connected = false;
     assert_eq!(ask(&snapshot, ""), "503 the cluster is unreachable");
+    snapshot.overview.connection_error = Some("connection refused".to_owned());
+    assert_eq!(ask(&snapshot, ""), "503 the cluster is unreachable: connection refused");
 }
 
 #[test]
