@@ -31,13 +31,10 @@ jobs:
         with:
           persist-credentials: false
 
-      - name: Install the Rust that Cargo.toml names
-        run: |
-          version=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml)
-          rustup toolchain install "$version" --profile minimal --target "$TARGET"
-          rustup default "$version"
+      - uses: ./.github/actions/rust
+      - run: rustup target add "$TARGET"
 
-      - name: Install a C compiler for musl, which ring needs
+      - name: Install a C compiler for musl, which OpenSSL and ring need
         if: runner.os == 'Linux'
         run: |
           sudo apt-get update -qq

@@ -10,8 +10,8 @@ use crate::{
 fn with_builds(project: &Project, rest: &str) -> String {
     format!(
         "def build(image, command, content, deps, **more):
-    load = shlex.quote('{}') + ' $EXPECTED_REF ' + content
-    custom_build(image, command + ' && ' + load, deps, skips_local_docker=True, disable_push=True, **more)
+    loads = shlex.quote('{}') + ' $EXPECTED_REF ' + content
+    custom_build(image, command + ' && ' + loads, deps, skips_local_docker=True, disable_push=True, **more)
 build('website-operator', 'sh build.sh', 'operator', ['src'])
 {rest}",
         project.sandbox.image_loader().display()
