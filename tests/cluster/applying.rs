@@ -310,14 +310,15 @@ fn replacement_never_touches_what_pruning_guards() {
 fn the_servers_warnings_and_dropped_fields_are_shown_on_the_resource() {
     let project = Project::new();
     let deprecated = deployment("web", 0) + "      nodeSelector: {beta.kubernetes.io/os: linux}\n";
-    // The feature gate for this field is off by default.
-    let gated = deployment("gated", 0) + "      hostnameOverride: web\n";
+    // The feature gate for this field is off by default, from Kubernetes 1.24 to 1.34.
+    let gated = deployment("gated", 0).with("Deployment", "StatefulSet")
+        + "  serviceName: gated\n  updateStrategy: {rollingUpdate: {maxUnavailable: 2}}\n";
     project.write("k8s/a.yaml", deprecated + &gated);
 
     let state = project.apply("--wait=applied -o json").says("deprecated since").json();
 
-    let warnings = &crate::support::Watch::find(&state, "Deployment/gated").unwrap()["warnings"];
-    assert_eq!(*warnings, json!(["the server dropped spec.template.spec.hostnameOverride"]));
+    let warnings = &crate::support::Watch::find(&state, "StatefulSet/gated").unwrap()["warnings"];
+    assert_eq!(*warnings, json!(["the server dropped spec.updateStrategy.rollingUpdate.maxUnavailable"]));
 }
 
 #[test]

@@ -67,6 +67,13 @@ fn documented(project: &Project, line: &str) -> Command {
     shell
 }
 
+fn documented_watch(project: &Project, line: &str) -> Watch {
+    assert!(MANUAL.contains(line), "the manual does not have {line:?}");
+    let mut watch = command(project, &line.split(' ').collect::<Vec<_>>());
+    watch.args(["--context", CONTEXT, "--port", "0"]);
+    Watch::start(watch)
+}
+
 /// The example's one `before` or `after` hook, as Skaffold would start it.
 fn hook(project: &Project, phase: &str) -> Command {
     let hooks = &config()["deploy"]["kubectl"]["hooks"][phase];
@@ -168,11 +175,7 @@ fn the_hooks_put_the_base_before_the_controller_and_its_resources_after() {
 #[test]
 fn a_watch_beside_the_hooks_applies_what_is_saved() {
     let project = example();
-    let line = "devapply watch --observe controller/deployment.yaml";
-    assert!(MANUAL.contains(line));
-    let mut watch = command(&project, &line.split(' ').collect::<Vec<_>>());
-    watch.args(["--context", CONTEXT, "--port", "0"]);
-    let watch = Watch::start(watch);
+    let watch = documented_watch(&project, "devapply watch --observe controller/deployment.yaml");
 
     skaffold_run(&project, "one");
     watch.until_ready();
@@ -232,6 +235,21 @@ fn rendered_manifests_are_applied_in_order_from_a_pipe() {
     run(documented(&project, "devapply down"));
     let deletes = project.sandbox.audit().into_iter().filter(|it| it.user == "developer" && it.verb == "delete");
     assert_eq!(deletes.map(|it| it.resource).take(2).collect::<Vec<_>>(), ["reminders", "deployments"]);
+}
+
+#[test]
+fn a_watch_takes_the_controllers_image_from_the_build_artifacts() {
+    let project = example();
+    let built = format!("localhost:5000/reminder-controller:one@sha256:{}", "8a".repeat(32));
+    project.write("build.json", json!({"builds": [{"imageName": "reminder-controller", "tag": built}]}).to_string());
+    let line = "devapply watch base resources controller/deployment.yaml --build-artifacts build.json";
+
+    let watch = documented_watch(&project, line);
+
+    watch.until_ready();
+    let image = "/spec/template/spec/containers/0/image";
+    project.until("/apis/apps/v1/namespaces/reminders/deployments/controller", image, built);
+    assert!(controller_ready(&project) < first_write(&project, "developer", "reminders/plants"));
 }
 
 #[test]

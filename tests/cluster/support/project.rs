@@ -148,7 +148,8 @@ impl Project {
             "-f",
             "-",
         ]);
-        Self::finish(&mut kubectl, &self.fill(manifests.as_ref())).exits(0);
+        // Older kubectls take input that starts with a brace for JSON.
+        Self::finish(&mut kubectl, &format!("---\n{}", self.fill(manifests.as_ref()))).exits(0);
     }
 
     /// kubectl in this namespace, with the words of `arguments`.

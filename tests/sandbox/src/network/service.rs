@@ -14,8 +14,10 @@ pub struct Service {
 
 impl Service {
     pub async fn at(api: &Api, cluster_ip: IpAddr) -> Option<Self> {
-        let services = api.list(&format!("/api/v1/services?fieldSelector=spec.clusterIP={cluster_ip}")).await.ok()?;
-        services.first().map(|it| Self { namespace: it.namespace().to_owned(), name: it.name().to_owned() })
+        // A field selector on the address needs Kubernetes 1.31.
+        let services = api.list("/api/v1/services").await.ok()?;
+        let service = services.iter().find(|it| it.text("/spec/clusterIP").parse() == Ok(cluster_ip))?;
+        Some(Self { namespace: service.namespace().to_owned(), name: service.name().to_owned() })
     }
 
     pub fn host(&self) -> String {

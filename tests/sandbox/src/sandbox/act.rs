@@ -54,7 +54,8 @@ impl Sandbox {
     pub fn apply(&self, yaml: &str) {
         let mut command = self.kubectl_command();
         command.args(["apply", "--server-side", "--field-manager=tester", "--filename=-"]);
-        must(input(yaml).and_then(|input| output(command.stdin(input))), "apply the manifests");
+        // Older kubectls take input that starts with a brace for JSON.
+        must(input(&format!("---\n{yaml}")).and_then(|input| output(command.stdin(input))), "apply the manifests");
     }
 
     /// The object or list at an API path such as `/api/v1/namespaces/default`, unless it is not found.

@@ -21,6 +21,9 @@ fn workloads_of_every_kind_become_ready() {
         let name = kind.to_lowercase();
         let mut workload = workload(kind, &name);
         workload["spec"]["template"]["spec"]["nodeSelector"] = json!({ "kubernetes.io/os": "linux" });
+        if kind == "StatefulSet" {
+            workload["spec"]["serviceName"] = "none".into();
+        }
         apply(&SANDBOX, &[workload]);
         await_object(&SANDBOX, &format!("/apis/apps/v1/namespaces/default/{name}s/{name}"), |it| {
             it["status"][ready] == 1

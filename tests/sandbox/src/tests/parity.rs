@@ -12,7 +12,7 @@ use crate::until::{PATIENCE, poll};
 
 const NAMESPACE: &str = "parity";
 const CRASH: &str = "sandbox.devapply.dev/crash";
-const CLAIM: &str = "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: empty, namespace: parity},
+const CLAIM: &str = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: empty, namespace: parity},
   spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}";
 
 /// Each pod, and a part of its report that shows that it has come to rest.
