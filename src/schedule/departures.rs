@@ -1,7 +1,7 @@
 //! The members that the manifests no longer apply.
 
 use std::{
-    collections::{BTreeMap, HashSet, VecDeque},
+    collections::{BTreeMap, HashMap, HashSet, VecDeque},
     sync::Arc,
 };
 
@@ -23,10 +23,12 @@ pub struct Departures {
     pub backlog: VecDeque<ResourceId>,
     /// The names of objects whose kind nothing serves. One of them may be a member under a misspelt kind.
     pub unserved_names: HashSet<String>,
+    /// The size of the mass removal that each uid was part of. It outlasts a lost connection.
+    pub mass_removals: HashMap<String, usize>,
 }
 
 pub struct Departure {
-    uid: String,
+    pub uid: String,
     pub left: Moment,
     pub tier: Tier,
     /// Once that has been judged: the size of the mass removal that it is part of, or 1.
@@ -91,6 +93,9 @@ impl Scheduler {
 
     pub(super) fn track_departure(&mut self, id: &ResourceId) {
         let Some(live) = self.live.get(id).filter(|_| self.is_departing(id)) else {
+            if let Some(live) = self.live.get(id) {
+                self.departures.mass_removals.remove(&live.uid);
+            }
             if self.departures.all.remove(id).is_some() {
                 self.board.mark_changed(id);
             }
@@ -99,10 +104,10 @@ impl Scheduler {
         if self.departures.all.get(id).is_none_or(|departure| departure.uid != live.uid) {
             let (uid, tier) = (live.uid.clone(), Tier::of(id, live));
             let departure = Departure {
+                among: self.departures.mass_removals.get(&uid).copied(),
                 uid,
                 left: self.now,
                 tier,
-                among: None,
                 confirmed: false,
                 answer: None,
                 tries: 0,

@@ -103,6 +103,9 @@ impl Scheduler {
         let sweeping =
             self.settings.goal != Goal::Down && count > FEW && count > self.desired.iter().filter(stayed).count();
         for (other, departure) in &mut self.departures.all {
+            if sweeping && departure.among.is_none() {
+                self.departures.mass_removals.insert(departure.uid.clone(), count);
+            }
             // Those that are still in their grace may yet be joined by more.
             if sweeping || other == id || departure.left <= earliest {
                 departure.among.get_or_insert(if sweeping { count } else { 1 });

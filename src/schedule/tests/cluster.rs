@@ -18,6 +18,8 @@ pub struct Record {
     pub id: ResourceId,
     pub body: Value,
     pub gone: bool,
+    /// The version that it follows, if the object existed.
+    pub previous: Option<u64>,
 }
 
 #[derive(Default)]
@@ -95,6 +97,12 @@ impl Cluster {
         Ok(if body == old { old } else { self.record(id, body, false) })
     }
 
+    pub fn remove_label(&mut self, id: &ResourceId, label: &str) {
+        let mut body = self.get(id).cloned().unwrap_or_default();
+        body.take_at(&["metadata", "labels", label]);
+        self.record(id, body, false);
+    }
+
     /// What lived in it or was owned by it goes too.
     pub fn delete(&mut self, id: &ResourceId) {
         let Some(body) = self.get(id).cloned() else { return };
@@ -154,7 +162,7 @@ impl Cluster {
     fn record(&mut self, id: &ResourceId, mut body: Value, gone: bool) -> Value {
         let version = self.version() + 1;
         body["metadata"]["resourceVersion"] = version.to_string().into();
-        self.history.push(Record { id: id.clone(), body: body.clone(), gone });
+        self.history.push(Record { id: id.clone(), body: body.clone(), gone, previous: self.current.get(id).copied() });
         match gone {
             true => self.current.remove(id),
             false => self.current.insert(id.clone(), version),

@@ -1,7 +1,8 @@
 //! The scheduler against a model of a cluster, in virtual time.
 //!
 //! A [`simulation`] joins it to a [`cluster`] by a [`wire`] that delivers in any order that a real one could, and an
-//! [`oracle`] checks each of its actions. [`properties`] feeds that random projects and faults, [`stories`] chosen ones.
+//! [`oracle`] checks each of its writes, as [`removals`] does each deletion. [`properties`] and [`pruning`] feed that
+//! random projects and faults, and [`stories`] chosen ones.
 
 mod cluster;
 mod generator;
@@ -9,6 +10,8 @@ mod objects;
 mod oracle;
 mod project;
 mod properties;
+mod pruning;
+mod removals;
 mod simulation;
 mod stories;
 mod wire;

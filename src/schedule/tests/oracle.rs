@@ -53,14 +53,15 @@ impl Oracle {
         }
     }
 
-    pub fn check_write(&mut self, order: &Order, project: &Project, cluster: &Cluster, set: &Set) {
+    /// With an `unread` file, the scheduler cannot know the gates that are in it.
+    pub fn check_write(&mut self, order: &Order, project: &Project, unread: bool, cluster: &Cluster, set: &Set) {
         let id = &order.intent.id;
         assert!(self.in_flight.insert(id.clone()), "{id} has two writes in flight");
 
         let manifest = project.get(id).unwrap_or_else(|| panic!("{id} is in no manifest"));
         assert_eq!(edition(&order.intent.object.body), edition(&manifest.body), "{id} is written with old content");
 
-        for (gate, other) in &manifest.gates {
+        for (gate, other) in manifest.gates.iter().filter(|_| !unread) {
             let current = |body: &&Value| project.get(other).is_none_or(|it| edition(&it.body) == edition(body));
             let applied = self.known(other, cluster).filter(current);
             let holds = applied.is_some_and(|body| *gate == Gate::Applied || cluster::is_ready(other, body));
@@ -70,6 +71,10 @@ impl Oracle {
         let is_home = id.namespace().is_none() && Some(id.name()) == set.parent.namespace();
         let inventory = self.known(&set.parent, cluster).map(|parent| Inventory::read(parent).unwrap());
         assert!(is_home || inventory.is_some_and(|it| it.covers(id, set)), "{id} is written before the inventory");
+    }
+
+    pub fn all_known<'a>(&'a self, cluster: &'a Cluster) -> Vec<(&'a ResourceId, &'a Value)> {
+        self.told.keys().filter_map(|id| Some((id, self.known(id, cluster)?))).collect()
     }
 
     fn hear_answer(&mut self, id: &ResourceId, outcome: &Outcome) {

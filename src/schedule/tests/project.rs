@@ -57,11 +57,21 @@ impl Manifest {
         self.annotate(keys::DEPENDS_ON, format!("{group}/{scope}{kind}/{name}")).after(Gate::Ready, other)
     }
 
+    /// Removes its owner reference, and returns the owner.
+    pub fn disown(&mut self) -> Option<ResourceId> {
+        let references = self.body.take_at(&["metadata", "ownerReferences"])?;
+        let is_owner = |id: &ResourceId| references[0]["name"] == id.name() && references[0]["kind"] == *id.kind().kind;
+        let position = self.gates.iter().position(|(gate, id)| *gate == Gate::Applied && is_owner(id))?;
+        self.edit(u8::MAX);
+        Some(self.gates.remove(position).1)
+    }
+
     /// Editing a Deployment starts a rollout.
     pub fn edit(&mut self, edition: u8) {
-        self.annotate(EDITION, edition);
+        let edition = format!("{edition}-{}", self.body["metadata"]["ownerReferences"].items().len());
+        self.annotate(EDITION, &edition);
         if self.id.is(&kinds::DEPLOYMENT) {
-            self.body["spec"]["template"]["metadata"]["annotations"][EDITION] = edition.to_string().into();
+            self.body["spec"]["template"]["metadata"]["annotations"][EDITION] = edition.into();
         }
     }
 }
@@ -102,7 +112,7 @@ impl Project {
         self.manifests.iter().filter(move |manifest| manifest.file == file).map(|manifest| &manifest.body)
     }
 
-    fn read(&self, file: usize) -> Update {
+    pub fn read(&self, file: usize) -> Update {
         let documents: Vec<String> = self.bodies(file).map(|body| serde_yaml::to_string(body).unwrap()).collect();
         let path = format!("{file}.yaml");
         let reading = manifest::read(&path, documents.join("---\n").into_bytes());

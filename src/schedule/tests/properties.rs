@@ -17,9 +17,9 @@ use crate::{
     schedule::Goal,
 };
 
-const SEEDS: Range<u64> = 0..80;
+const SEEDS: Range<u64> = 0..100;
 /// Shorter than it takes a wait to stall, since that timer would make up for any other that was lost.
-const PROMPTLY: Duration = Duration::from_secs(20);
+pub const PROMPTLY: Duration = Duration::from_secs(20);
 /// Longer than any backoff, and than it takes a wait to stall.
 const AMPLE: Duration = Duration::from_secs(120);
 
@@ -66,7 +66,7 @@ fn gates_hold_and_the_latest_content_wins_through_edits_and_faults() {
     });
 }
 
-fn for_each_seed(property: fn(Rng)) {
+pub fn for_each_seed(property: fn(Rng)) {
     let seeds = std::env::var("DEVAPPLY_SEEDS").map_or(SEEDS, |text| {
         let number = |text: &str| text.parse::<u64>().expect("DEVAPPLY_SEEDS is a number, or a range such as 0..5000");
         text.split_once("..").map_or_else(|| number(&text)..number(&text) + 1, |(from, to)| number(from)..number(to))
@@ -77,7 +77,7 @@ fn for_each_seed(property: fn(Rng)) {
 }
 
 /// Plays one move, in which a request may fail, or lets a moment pass.
-fn step(simulation: &mut Simulation, calm: u32) {
+pub fn step(simulation: &mut Simulation, calm: u32) {
     let (moves, rng) = (simulation.moves(), &mut simulation.rng);
     match rng.choice(moves).filter(|_| rng.u8(..10) > 0) {
         Some(Move::Serve(position, _)) if rng.u32(..calm) < 2 => {
@@ -122,7 +122,7 @@ fn disturb(simulation: &mut Simulation) {
 }
 
 /// Once left in peace, the cluster holds all that no cycle holds back.
-fn assert_converges(simulation: &mut Simulation) {
+pub fn assert_converges(simulation: &mut Simulation) {
     simulation.run(PROMPTLY, |_| true);
     let Simulation { project, cluster, set, .. } = &*simulation;
     let inventory = Inventory::read(cluster.get(&set.parent).expect("the inventory is missing")).unwrap();
@@ -143,7 +143,7 @@ fn assert_converges(simulation: &mut Simulation) {
     assert_eq!(simulation.scheduler.snapshot().overview.ready, held.is_empty());
 }
 
-fn assert_stays_quiet(simulation: &mut Simulation) {
+pub fn assert_stays_quiet(simulation: &mut Simulation) {
     let requests = simulation.requests;
     simulation.run(AMPLE, |_| true);
     assert_eq!((simulation.requests, simulation.scheduler.deadline()), (requests, None), "it is still at work");

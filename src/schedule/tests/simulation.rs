@@ -1,6 +1,10 @@
 //! The engine's loop, with a model for the cluster and a number for the clock.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use fastrand::Rng;
 
@@ -9,11 +13,12 @@ use super::{
     objects::{self, HOME},
     oracle::{Oracle, Replica},
     project::Project,
-    wire::{Move, Wire},
+    removals::Circumstances,
+    wire::{Fate, Move, Wire},
 };
 use crate::{
-    model::{Moment, Resource, ResourceId, Rules, SourceRule},
-    reconcile::{Policy, Set},
+    model::{Batch, Diagnostic, Moment, Resource, ResourceId, Rules, SourceRule, Update},
+    reconcile::{Guard, Lifted, Policy, Pruning, Set, Writer},
     schedule::{Action, Event, Goal, Scheduler, Settings},
 };
 
@@ -31,6 +36,14 @@ pub struct Simulation {
     pub project: Project,
     /// How many requests it has made, watches aside.
     pub requests: usize,
+    /// As `down --include all` does, from the next restart.
+    pub lift_guards: bool,
+    goal: Goal,
+    /// The files that do not parse now. Those that have been so since the start are also `unread`.
+    broken: BTreeSet<usize>,
+    unread: BTreeSet<usize>,
+    /// The orphans that the user has confirmed to this process.
+    confirmed: BTreeSet<ResourceId>,
     oracle: Oracle,
     replica: Replica,
     /// Whether anything has happened that the scheduler has yet to settle.
@@ -40,26 +53,93 @@ pub struct Simulation {
 impl Simulation {
     /// Nothing is read or connected yet. The cluster holds the default namespace, unless `project` will make it.
     pub fn new(goal: Goal, project: &Project, rng: Rng) -> Self {
-        let set = Arc::new(Set::new("test", HOME, crate::reconcile::Writer::default()));
-        let scheduler = Scheduler::new(Settings {
-            goal,
-            set: set.clone(),
-            context: "model".to_owned(),
-            default_namespace: HOME.to_owned(),
-            rules: Rules { sources: vec![SourceRule::default()], ..Rules::default() },
-            policy: Policy::default(),
-        });
+        let set = Arc::new(Set::new("test", HOME, Writer { id: "tester".to_owned(), earlier: Vec::new() }));
         let (mut cluster, home) = (Cluster::default(), objects::namespace(HOME));
         if project.get(&home).is_none() {
             cluster.apply(&home, objects::bare(&home), "admin").unwrap();
         }
-        let (project, oracle, replica) = Default::default();
-        Self { rng, set, scheduler, cluster, wire: None, project, requests: 0, oracle, replica, unsettled: false }
+        Self {
+            rng,
+            scheduler: scheduler(goal, &set, Policy::default()),
+            set,
+            cluster,
+            wire: None,
+            project: Project::default(),
+            requests: 0,
+            lift_guards: false,
+            goal,
+            broken: BTreeSet::new(),
+            unread: BTreeSet::new(),
+            confirmed: BTreeSet::new(),
+            oracle: Oracle::default(),
+            replica: Replica::default(),
+            unsettled: false,
+        }
+    }
+
+    /// A `watch` that prunes.
+    pub fn pruning(project: &Project, rng: Rng) -> Self {
+        let simulation = Self::new(Goal::Watch, project, rng);
+        let policy = Policy { pruning: Pruning::On, ..Policy::default() };
+        Self { scheduler: scheduler(Goal::Watch, &simulation.set, policy), ..simulation }
     }
 
     pub fn save(&mut self, project: Project) {
-        self.tell(Event::Sources(project.changes_since(&self.project)));
+        let batch = project.changes_since(&self.project);
+        for files in [&mut self.broken, &mut self.unread] {
+            files.retain(|file| batch.updates.iter().all(|update| update.path != format!("{file}.yaml")));
+        }
+        self.tell(Event::Sources(batch));
         self.project = project;
+    }
+
+    pub fn break_file(&mut self) {
+        let file = self.rng.usize(..5);
+        self.broken.insert(file);
+        self.tell(Event::Sources(Batch { updates: vec![broken(file)], loaded: Vec::new() }));
+    }
+
+    pub fn repair_files(&mut self) {
+        self.unread.clear();
+        let updates = std::mem::take(&mut self.broken).into_iter().map(|file| self.project.read(file)).collect();
+        self.tell(Event::Sources(Batch { updates, loaded: Vec::new() }));
+    }
+
+    /// Kills the process, and starts one that prunes. Some of the requests that were under way still arrive.
+    pub fn restart(&mut self, goal: Goal) {
+        if let Some(mut wire) = self.wire.take() {
+            while !wire.requests.is_empty() && self.rng.bool() {
+                wire.play(Move::Serve(self.rng.usize(..wire.requests.len()), Fate::Served), &mut self.cluster);
+            }
+        }
+        let guards = [Guard::Namespace, Guard::Crd, Guard::Adopted].into_iter().filter(|_| self.lift_guards);
+        let guards = guards.chain((goal == Goal::Down).then_some(Guard::OtherWriter));
+        let policy =
+            Policy { pruning: Pruning::On, lifted: guards.fold(Lifted::default(), Lifted::and), ..Policy::default() };
+        (self.goal, self.scheduler) = (goal, scheduler(goal, &self.set, policy));
+        (self.replica, self.confirmed) = Default::default();
+        self.unread = self.broken.clone();
+        if goal != Goal::Down {
+            let read = |file| if self.broken.contains(&file) { broken(file) } else { self.project.read(file) };
+            self.tell(Event::Sources(Batch { updates: (0..5).map(read).collect(), loaded: vec![0] }));
+        }
+        self.connect();
+    }
+
+    /// Returns how many there were.
+    pub fn confirm_orphans(&mut self) -> usize {
+        // As in the engine, a request finds the last events settled.
+        self.settle();
+        let confirmed = self.scheduler.prune(None).unwrap();
+        self.confirmed.extend(confirmed.iter().cloned());
+        self.unsettled = true;
+        confirmed.len()
+    }
+
+    /// What the run is to leave in the cluster.
+    pub fn wanted(&self) -> &Project {
+        static NOTHING: LazyLock<Project> = LazyLock::new(Project::default);
+        if self.goal == Goal::Down { &NOTHING } else { &self.project }
     }
 
     pub fn connect(&mut self) {
@@ -127,16 +207,50 @@ impl Simulation {
             return;
         }
         for action in self.scheduler.settle(self.cluster.now) {
-            let wire = self.wire.as_mut();
-            if let Action::Write(order) = &action {
-                assert!(wire.is_some(), "{} is written with no connection", order.intent.id);
-                self.oracle.check_write(order, &self.project, &self.cluster, &self.set);
-            }
+            self.check(&action);
             self.requests += usize::from(!matches!(action, Action::Watch(..) | Action::Unwatch(_)));
-            if let Some(wire) = wire {
+            if let Some(wire) = &mut self.wire {
                 wire.send(action);
             }
         }
         self.replica.check(self.scheduler.take_change(), self.scheduler.snapshot());
     }
+
+    fn check(&mut self, action: &Action) {
+        match action {
+            Action::Write(order) => {
+                assert!(self.wire.is_some(), "{} is written with no connection", order.intent.id);
+                assert_ne!(self.goal, Goal::Down, "{} is written", order.intent.id);
+                self.oracle.check_write(order, &self.project, !self.unread.is_empty(), &self.cluster, &self.set);
+            }
+            Action::Remove(removal) => {
+                let circumstances = Circumstances {
+                    set: &self.set,
+                    wanted: self.wanted(),
+                    has_broken_file: !self.broken.is_empty(),
+                    is_down: self.goal == Goal::Down,
+                    lift_guards: self.lift_guards,
+                    confirmed: &self.confirmed,
+                    known: self.oracle.all_known(&self.cluster),
+                };
+                circumstances.check(removal, &self.cluster.at(removal.version).body);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn scheduler(goal: Goal, set: &Arc<Set>, policy: Policy) -> Scheduler {
+    Scheduler::new(Settings {
+        goal,
+        set: set.clone(),
+        context: "model".to_owned(),
+        default_namespace: HOME.to_owned(),
+        rules: Rules { sources: vec![SourceRule::default()], ..Rules::default() },
+        policy,
+    })
+}
+
+fn broken(file: usize) -> Update {
+    Update { path: format!("{file}.yaml"), diagnostics: vec![Diagnostic::error("invalid YAML")], ..Update::default() }
 }

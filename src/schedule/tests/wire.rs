@@ -11,7 +11,7 @@ use super::cluster::{Cluster, Record, error};
 use crate::{
     model::{Live, ResourceId, keys},
     reconcile::{self, Decision, Inventory, Policy, ServerError, Set},
-    schedule::{Action, Event, Filter, Order, Outcome, Sighting, WatchId, WatchSpec},
+    schedule::{Action, Event, Filter, Means, Order, Outcome, Removal, Removed, Sighting, WatchId, WatchSpec},
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -95,6 +95,10 @@ impl Wire {
                     Action::WriteInventory { inventory, version } => {
                         Event::InventoryWritten(fate.of(|| write_inventory(cluster, &self.set, &inventory, version)))
                     }
+                    Action::Remove(removal) => {
+                        let removed = fate.result(|| remove(cluster, &removal));
+                        Event::Removed(removal.id, removed.unwrap_or_else(|error| Removed::Refused(error.classify())))
+                    }
                     other => panic!("the model has no answer to {other:?}"),
                 };
                 self.answers.push(answer);
@@ -106,12 +110,15 @@ impl Wire {
 
 impl Fate {
     fn of(self, request: impl FnOnce() -> Result<Outcome, ServerError>) -> Outcome {
-        let result = match self {
+        self.result(request).unwrap_or_else(|error| Outcome::Refused(error.classify()))
+    }
+
+    fn result<T>(self, request: impl FnOnce() -> Result<T, ServerError>) -> Result<T, ServerError> {
+        match self {
             Self::Served => request(),
             Self::Refused(code) => Err(error(code)),
             Self::AnswerLost => request().and(Err(error(0))),
-        };
-        result.unwrap_or_else(|error| Outcome::Refused(error.classify()))
+        }
     }
 }
 
@@ -135,12 +142,18 @@ impl Watch {
     fn follow(&mut self, cluster: &Cluster, set: &Set) {
         let Phase::Following(covered) = self.phase else { return };
         for version in covered + 1..=cluster.version() {
-            self.pending.extend(self.sight(cluster.at(version), set));
+            let record = cluster.at(version);
+            // To a watch, an object that stops matching is deleted.
+            let left = || {
+                self.sight(cluster.at(record.previous?), set)?;
+                Some(Sighting::Gone(record.id.clone(), read(&record.id, record.body.clone(), self.spec.metadata_only)))
+            };
+            self.pending.extend(self.sight(record, set).or_else(left));
         }
         self.phase = Phase::Following(cluster.version());
     }
 
-    fn sight(&self, Record { id, body, gone }: &Record, set: &Set) -> Option<Sighting> {
+    fn sight(&self, Record { id, body, gone, .. }: &Record, set: &Set) -> Option<Sighting> {
         let WatchSpec { endpoint, namespace, filter, metadata_only } = &self.spec;
         let selected = id.is(&endpoint.kind)
             && (namespace.is_none() || namespace.as_deref() == id.namespace())
@@ -166,6 +179,16 @@ fn write(cluster: &mut Cluster, set: &Set, order: &Order) -> Result<Outcome, Ser
     }
     let stored = cluster.apply(id, order.intent.body(set, live.as_deref()), &set.manager)?;
     Ok(Outcome::Applied { live: read(id, stored, order.metadata_only), warnings: Vec::new() })
+}
+
+fn remove(cluster: &mut Cluster, Removal { id, version, means, .. }: &Removal) -> Result<Removed, ServerError> {
+    match cluster.get(id) {
+        None => {}
+        Some(body) if body["metadata"]["resourceVersion"] != version.to_string() => return Err(error(409)),
+        Some(_) if *means == Means::Release => cluster.remove_label(id, keys::PART_OF),
+        Some(_) => cluster.delete(id),
+    }
+    Ok(Removed::Done)
 }
 
 fn write_inventory(
