@@ -2,24 +2,25 @@
 //!
 //! The product is the command line, and this library is that and no more. `docs/architecture.md` maps the modules.
 
-mod check;
+mod apply;
+mod applyset;
 mod cli;
 mod cluster;
 mod config;
 mod convert;
 mod dashboard;
 mod engine;
+mod fswatch;
 mod graph;
 mod health;
 mod journal;
 mod manifest;
 mod model;
 mod preview;
-mod reconcile;
+mod redact;
 mod schedule;
 mod schema;
 mod source;
-mod watch;
 
 use std::{ffi::OsString, process::ExitCode};
 

@@ -6,13 +6,15 @@ use tokio::sync::mpsc;
 
 use super::{Failure, interrupt, output, writer};
 use crate::{
+    apply::{Policy, Pruning},
+    applyset::Set,
     cluster::{Context, ContextArgs},
     config::Project,
     engine::Engine,
+    fswatch,
     model::{Change, Diagnostic, count},
-    reconcile::{Policy, Pruning, Set},
     schedule::{Ending, Goal, Settings},
-    source, watch,
+    source,
 };
 
 #[derive(clap::Args)]
@@ -71,7 +73,7 @@ impl Run {
         target: Target,
         goal: Goal,
         policy: Policy,
-        follow: Option<watch::Options>,
+        follow: Option<fswatch::Options>,
     ) -> Self {
         let (default_namespace, context) = match target {
             Target::Cluster(context) => (context.namespace.clone(), Some(context)),

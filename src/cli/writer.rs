@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::state;
-use crate::{model::Digest, reconcile::Writer};
+use crate::{applyset::Writer, model::Digest};
 
 pub fn identify() -> Writer {
     let user = env::var("USER").or_else(|_| env::var("USERNAME")).unwrap_or_default();

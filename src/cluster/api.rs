@@ -15,8 +15,8 @@ use super::{
     wire,
 };
 use crate::{
+    apply::{Cause, ServerError},
     model::{Endpoint, Json, ResourceId},
-    reconcile::{Cause, ServerError},
 };
 
 /// A little more than the longest that an admission webhook may take.

@@ -10,8 +10,8 @@ use super::{
     session::Link,
 };
 use crate::{
+    apply::ServerError,
     model::{Endpoint, GroupKind, Json, ResourceId, kinds},
-    reconcile::ServerError,
 };
 
 /// The name of a claim that the garbage collector would delete after this object, through any chain of owners.

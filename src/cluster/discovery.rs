@@ -5,8 +5,8 @@ use tokio::time::sleep;
 
 use super::api::{Answer, Api, Call, QUICK, is_throttled};
 use crate::{
+    apply::ServerError,
     model::{Catalog, GroupKind, Json, KindInfo},
-    reconcile::ServerError,
     schedule::backoff,
 };
 

@@ -12,9 +12,11 @@ use super::{
     explain::explain,
 };
 use crate::{
+    apply::{self, Intent, Policy, ServerError},
+    applyset::Set,
     model::{Endpoint, Live, ResourceId},
-    reconcile::{self, Intent, Policy, Redactor, ServerError, Set},
-    schedule::{DryRun, Settings, Trial},
+    redact::Redactor,
+    schedule::{DryRun, PlannedWrite, Settings},
 };
 
 const AT_ONCE: usize = 16;
@@ -23,10 +25,10 @@ const AT_ONCE: usize = 16;
 pub async fn dry_runs(
     context: &Context,
     settings: &Settings,
-    trials: &[Trial],
+    planned_writes: &[PlannedWrite],
 ) -> Result<HashMap<ResourceId, DryRun>, String> {
     let (api, set, policy) = (&Api::new(context).await?, &*settings.set, settings.policy);
-    let attempts = trials.iter().filter_map(|Trial { intent, endpoint, .. }| {
+    let attempts = planned_writes.iter().filter_map(|PlannedWrite { intent, endpoint, .. }| {
         Some(Attempt { api, set, policy, intent, endpoint: endpoint.as_ref()? })
     });
     let runs = attempts.map(async |attempt| Ok((attempt.intent.id.clone(), attempt.run().await?)));
@@ -76,7 +78,7 @@ impl Attempt<'_> {
             Ok(answer) => return Ok(answer),
             Err(error) => error,
         };
-        let resolution = reconcile::resolve_conflicts(&error, &body, self.policy).ok_or(error)?;
+        let resolution = apply::resolve_conflicts(&error, &body, self.policy).ok_or(error)?;
         resolution.ceded.iter().for_each(|(path, _)| path.remove(&mut body));
         let mut answer = self.apply(&body, true).await?;
         answer.warnings.extend(resolution.warnings());

@@ -2,8 +2,8 @@
 
 use super::api::{Api, Call, QUICK};
 use crate::{
+    apply::{Refusal, ServerError},
     model::Object,
-    reconcile::{Refusal, ServerError},
     schema::Schema,
 };
 

@@ -10,8 +10,9 @@ use super::{
     api::{Api, Call, collection_path, object_path},
 };
 use crate::{
+    apply::ServerError,
+    applyset::Set,
     model::{Endpoint, Json, ResourceId},
-    reconcile::{ServerError, Set},
 };
 
 const AT_ONCE: usize = 16;

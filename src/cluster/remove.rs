@@ -9,40 +9,40 @@ use super::{
     session::Link,
 };
 use crate::{
+    apply::ServerError,
     model::keys,
-    reconcile::ServerError,
-    schedule::{Means, Removal, Removed},
+    schedule::{RemoveMode, RemoveRequest, RemoveResult},
 };
 
-pub async fn remove(link: &Link, removal: &Removal) -> Removed {
+pub async fn remove(link: &Link, removal: &RemoveRequest) -> RemoveResult {
     match attempt(link, removal).await {
         Ok(removed) => removed,
-        Err(error) if error.code == 404 => Removed::Done,
-        Err(error) => Removed::Refused(error.classify()),
+        Err(error) if error.code == 404 => RemoveResult::Done,
+        Err(error) => RemoveResult::Refused(error.classify()),
     }
 }
 
-async fn attempt(link: &Link, removal: &Removal) -> Result<Removed, ServerError> {
-    let Removal { id, endpoint, uid, version, means } = removal;
+async fn attempt(link: &Link, removal: &RemoveRequest) -> Result<RemoveResult, ServerError> {
+    let RemoveRequest { id, endpoint, uid, version, means } = removal;
     let path = object_path(endpoint, id);
     // Whoever changed it since we looked may have made it theirs.
     let version = (*version != 0).then(|| version.to_string());
-    if *means == Means::Release {
+    if *means == RemoveMode::Release {
         let patch = json!({"metadata": {"resourceVersion": version, "labels": {keys::PART_OF: null}}});
-        return merge(link, &path, &patch).await.map(|_| Removed::Done);
+        return merge(link, &path, &patch).await.map(|_| RemoveResult::Done);
     }
-    if *means == Means::DeleteUnlessClaims {
+    if *means == RemoveMode::DeleteUnlessClaims {
         match claim_at_stake(link, id, uid).await {
             Ok(None) => {}
-            Ok(Some(claim)) => return Ok(Removed::Spared(format!("deleting it deletes the claim {claim}"))),
+            Ok(Some(claim)) => return Ok(RemoveResult::Spared(format!("deleting it deletes the claim {claim}"))),
             Err(error) if error.code == 403 => {
-                return Ok(Removed::Spared("you may not see whether it owns a claim".to_owned()));
+                return Ok(RemoveResult::Spared("you may not see whether it owns a claim".to_owned()));
             }
             // It must not read as "already gone".
-            Err(error) => return Ok(Removed::Refused(error.classify())),
+            Err(error) => return Ok(RemoveResult::Refused(error.classify())),
         }
     }
-    delete(link, &path, json!({"uid": uid, "resourceVersion": version}), "Background").await.map(|_| Removed::Done)
+    delete(link, &path, json!({"uid": uid, "resourceVersion": version}), "Background").await.map(|_| RemoveResult::Done)
 }
 
 pub async fn delete(link: &Link, path: &str, preconditions: Value, propagation: &str) -> Result<Answer, ServerError> {

@@ -16,8 +16,9 @@ use super::{
     write,
 };
 use crate::{
+    apply::{Policy, ServerError},
+    applyset::Set,
     model::Catalog,
-    reconcile::{Policy, ServerError, Set},
     schedule::{Action, Event, WatchId},
 };
 

@@ -12,9 +12,9 @@ use super::{
     wire::{self, Page, WatchEvent},
 };
 use crate::{
+    apply::ServerError,
     model::{Json, Live, ResourceId, kinds},
-    reconcile::ServerError,
-    schedule::{Event, Filter, Sighting, WatchId, WatchSpec, backoff},
+    schedule::{Event, Filter, Observation, WatchId, WatchSpec, backoff},
 };
 
 const LIST_METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -47,9 +47,9 @@ impl Watch {
             };
             self.link.examine(&error).await;
             match error.code {
-                405 => return self.report(Sighting::Denied).await,
+                405 => return self.report(Observation::Denied).await,
                 403 => {
-                    self.report(Sighting::Denied).await;
+                    self.report(Observation::Denied).await;
                     self.await_rights().await;
                     (version, failures) = (None, 0);
                 }
@@ -61,7 +61,7 @@ impl Watch {
                 _ if failures < 5 => {}
                 _ => {
                     version = None;
-                    self.report(Sighting::Failing(error.message)).await;
+                    self.report(Observation::Failing(error.message)).await;
                 }
             }
             sleep(backoff::delay(failures)).await;
@@ -86,7 +86,7 @@ impl Watch {
 
     /// Returns the version to watch from.
     async fn list(&self) -> Result<String, ServerError> {
-        self.report(Sighting::Listing).await;
+        self.report(Observation::Listing).await;
         // A CRD's schema can be a megabyte, and only a page is ever held whole.
         let page_size = if self.spec.endpoint.kind == kinds::CRD { 20 } else { 500 };
         let mut next = String::new();
@@ -96,11 +96,11 @@ impl Watch {
             let page: Page<'_> = serde_json::from_slice(&bytes).map_err(unreadable)?;
             for item in page.items.into_iter().flatten() {
                 let (id, live) = self.read(wire::object(&self.spec.endpoint.kind, item).map_err(unreadable)?);
-                self.report(Sighting::Seen(id, live)).await;
+                self.report(Observation::Seen(id, live)).await;
             }
             page.metadata["continue"].text().clone_into(&mut next);
             if next.is_empty() {
-                self.report(Sighting::Listed).await;
+                self.report(Observation::Listed).await;
                 return Ok(page.metadata["resourceVersion"].text().to_owned());
             }
         }
@@ -138,14 +138,14 @@ impl Watch {
         if let Some(latest) = object["metadata"]["resourceVersion"].filled() {
             latest.clone_into(version);
         }
-        let sighting = match event.r#type {
-            "ADDED" | "MODIFIED" => Sighting::Seen,
-            "DELETED" => Sighting::Gone,
+        let observation = match event.r#type {
+            "ADDED" | "MODIFIED" => Observation::Seen,
+            "DELETED" => Observation::Gone,
             "ERROR" => return Err(status_error(&object)),
             _ => return Ok(()),
         };
         let (id, live) = self.read(object);
-        self.report(sighting(id, live)).await;
+        self.report(observation(id, live)).await;
         Ok(())
     }
 
@@ -166,8 +166,8 @@ impl Watch {
         (id, Arc::new(Live::read(kind, object, self.spec.metadata_only)))
     }
 
-    async fn report(&self, sighting: Sighting) {
-        self.link.send(Event::Watch(self.id, sighting)).await;
+    async fn report(&self, observation: Observation) {
+        self.link.send(Event::Watch(self.id, observation)).await;
     }
 }
 

@@ -5,9 +5,10 @@ use std::{sync::Arc, time::Duration};
 use futures::{FutureExt, future::BoxFuture};
 
 use crate::{
+    apply::Policy,
+    applyset::Set,
     cluster::{Context, EventReader, Message, Session},
     model::Catalog,
-    reconcile::{Policy, Set},
     schedule::{Action, Event, backoff},
 };
 

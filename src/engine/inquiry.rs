@@ -3,11 +3,11 @@
 use crate::{
     cluster::EventReader,
     model::{Detail, Transition},
-    schedule::Dossier,
+    schedule::DetailSource,
 };
 
 pub struct Inquiry {
-    pub(super) dossier: Dossier,
+    pub(super) detail_source: DetailSource,
     pub(super) history: Vec<Transition>,
     /// `None` while there is no connection.
     pub(super) events: Option<EventReader>,
@@ -16,11 +16,11 @@ pub struct Inquiry {
 impl Inquiry {
     /// `None` if the process is stopping.
     pub async fn finish(self) -> Option<Detail> {
-        let Self { dossier, history, events } = self;
+        let Self { detail_source, history, events } = self;
         let events = match events {
-            Some(reader) => reader.about(dossier.namespace(), dossier.subjects()).await,
+            Some(reader) => reader.about(detail_source.namespace(), detail_source.subjects()).await,
             None => Vec::new(),
         };
-        tokio::task::spawn_blocking(move || dossier.into_detail(&events, history)).await.ok()
+        tokio::task::spawn_blocking(move || detail_source.into_detail(&events, history)).await.ok()
     }
 }

@@ -18,7 +18,7 @@ use crate::{
     cluster::Context,
     journal::Journal,
     model::{Batch, Catalog, Change, Moment, ResourceId, Snapshot},
-    schedule::{Action, Declined, Event, Scheduler, Settings, Sighting},
+    schedule::{Action, Declined, Event, Observation, Scheduler, Settings},
 };
 
 /// How many changes a subscriber may fall behind before it must start again from a snapshot.
@@ -108,7 +108,7 @@ impl Engine {
         while !actions.is_empty() {
             for action in actions {
                 if let Action::Watch(watch, _) = action {
-                    self.scheduler.handle(Event::Watch(watch, Sighting::Listed), now);
+                    self.scheduler.handle(Event::Watch(watch, Observation::Listed), now);
                 }
             }
             actions = self.scheduler.settle(now);
@@ -136,7 +136,7 @@ impl Engine {
 
     fn inquire(&self, id: &ResourceId) -> Result<Inquiry, Declined> {
         Ok(Inquiry {
-            dossier: self.scheduler.dossier(id)?,
+            detail_source: self.scheduler.detail_source(id)?,
             history: self.journal.history(id),
             events: self.connection.as_ref().and_then(Connection::event_reader),
         })

@@ -1,6 +1,6 @@
 //! The four fields that say which object this is, and so make up its URL.
 
-use super::{Part, culprit, field::Field, problem::Problem, strings};
+use super::{Part, field::Field, likely_mistake, problem::Problem, strings};
 use crate::model::{Diagnostic, GroupKind, nearest};
 
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ fn required<'a>(object: Field<'a>, key: &str, example: &str, valid: fn(&str) -> 
     let form = format!("write it like {key}: {example}");
     Err(Box::new(match object.get(key) {
         Some(field) if valid(field.text()) => return Ok(field.text()),
-        Some(field) if field.text().contains("{{") => field.problem(Part::Value, culprit::unrendered_template()),
+        Some(field) if field.text().contains("{{") => field.problem(Part::Value, likely_mistake::unrendered_template()),
         Some(field) => field.problem(Part::Value, Diagnostic::error(format!("this is not a valid {key}")).fix(form)),
         None => missing(object, key, Diagnostic::error(format!("this object has no {key}")).fix(form)),
     }))
@@ -88,7 +88,7 @@ fn check_segment(field: Field) -> Option<Problem> {
     let key = field.key();
     let error = match field.node.as_str() {
         None => strings::not_a_string("names", &format!("metadata.{key}"), field),
-        Some(text) if text.contains("{{") => culprit::unrendered_template(),
+        Some(text) if text.contains("{{") => likely_mistake::unrendered_template(),
         Some(text) if text.contains(['/', '%']) || matches!(text, "." | "..") => {
             Diagnostic::error(format!("this {key} cannot be part of a URL"))
                 .fix(format!(r#"choose a {key} that has no "/" or "%" and is not "." or "..""#))

@@ -3,13 +3,13 @@
 mod annotations;
 mod artifacts;
 mod clean;
-mod culprit;
 mod document;
 mod encoding;
 mod excerpt;
 mod field;
 mod foreign;
 mod identity;
+mod likely_mistake;
 mod object;
 mod problem;
 mod rewrite;

@@ -3,9 +3,9 @@
 use granit_parser::ErrorKind;
 
 use super::{
-    culprit,
     document::{Document, Span, Spot, line_around},
     excerpt::quoted,
+    likely_mistake,
     problem::Problem,
     yaml::{Failure, Fault, MAX_DEPTH, MAX_EXPANSION, RepeatedKey},
 };
@@ -14,7 +14,7 @@ use crate::model::Diagnostic;
 const QUOTE_IT: &str = "if it is meant as text, put it in quotes";
 
 pub fn explain(text: &str, failure: &Failure) -> Problem {
-    let (span, diagnostic) = culprit::find(text, failure).unwrap_or_else(|| {
+    let (span, diagnostic) = likely_mistake::find(text, failure).unwrap_or_else(|| {
         let start = failure.span.start;
         let word = text[start..line_around(text, start).end].split(' ').next().unwrap_or_default();
         (start..failure.span.end.max(start + word.len()), describe(&failure.fault))
@@ -31,7 +31,7 @@ fn describe(fault: &Fault) -> Diagnostic {
                 "aliases expand past the limit of {MAX_EXPANSION} times the document's size"
             ));
         }
-        Fault::FalseIndentation => return culprit::no_break_space(),
+        Fault::FalseIndentation => return likely_mistake::no_break_space(),
         Fault::ManifestAsText => {
             ("this document is read as one string", "write key: value, with a space after the colon")
         }
@@ -47,9 +47,9 @@ fn describe(fault: &Fault) -> Diagnostic {
 fn describe_syntax(kind: &ErrorKind) -> Diagnostic {
     use ErrorKind::*;
     let (message, fix) = match kind {
-        UnclosedFlowCollection { .. } => return culprit::unclosed_bracket(),
+        UnclosedFlowCollection { .. } => return likely_mistake::unclosed_bracket(),
         ExpectedBlockMappingKey | ExpectedBlockSequenceEntry | InvalidIndentation | InvalidBlockScalarIndent => {
-            return culprit::misaligned();
+            return likely_mistake::misaligned();
         }
         MismatchedFlowCollectionEnd { .. } | MisplacedFlowCollectionEnd => {
             ("the brackets here do not match", "close each [ with a ] and each { with a }")

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Goal, Link, Scheduler, controls, evaluate::Finding, gate};
+use super::{Goal, Link, Scheduler, controls, evaluate::Evaluation, gate};
 use crate::{
     graph::{Edge, Index, Role},
     model::{
@@ -48,17 +48,17 @@ impl Board {
 
 impl Scheduler {
     /// Records a finding as the node's status. Returns whether that changed.
-    pub(super) fn publish(&mut self, index: Index, finding: Finding) -> bool {
+    pub(super) fn publish(&mut self, index: Index, evaluation: Evaluation) -> bool {
         let id = self.graph.nodes[index].id.clone();
         let entry = &mut self.entries[index];
-        if entry.verdict().is_none_or(|before| is_progress(before, &finding.verdict)) {
+        if entry.verdict().is_none_or(|before| is_progress(before, &evaluation.verdict)) {
             entry.progressed = self.now;
         }
-        if self.board.findings.get(&id).map_or(&[][..], Vec::as_slice) != finding.diagnostics {
-            self.board.findings.insert(id.clone(), finding.diagnostics.clone());
+        if self.board.findings.get(&id).map_or(&[][..], Vec::as_slice) != evaluation.diagnostics {
+            self.board.findings.insert(id.clone(), evaluation.diagnostics.clone());
             self.board.review_diagnostics();
         }
-        let resource = self.describe(index, id.clone(), finding);
+        let resource = self.describe(index, id.clone(), evaluation);
         if self.entries[index].resource.as_deref() == Some(&resource) {
             return false;
         }
@@ -71,17 +71,19 @@ impl Scheduler {
         true
     }
 
-    fn describe(&mut self, index: Index, id: ResourceId, finding: Finding) -> Resource {
-        let root_cause = self.root_cause(index, &finding);
+    fn describe(&mut self, index: Index, id: ResourceId, evaluation: Evaluation) -> Resource {
+        let root_cause = self.root_cause(index, &evaluation);
         let (desired, edges) = (self.desired.get(&id), &self.graph.nodes[index].edges);
         let exists = self.live.get(&id).is_some();
         let base = match desired {
             Some(desired) => desired.role != Role::Observed,
             // Another tool may redeploy a workload at any time. Anything else only has to be there.
-            None => id.is(&kinds::BARRIER) || finding.verdict.state.is_settled() && !kinds::SERVERS.contains(id.kind()),
+            None => {
+                id.is(&kinds::BARRIER) || evaluation.verdict.state.is_settled() && !kinds::SERVERS.contains(id.kind())
+            }
         };
         let before =
-            self.entries[index].resource.as_ref().filter(|before| before.verdict.state == finding.verdict.state);
+            self.entries[index].resource.as_ref().filter(|before| before.verdict.state == evaluation.verdict.state);
         let dependency = |(target, edge): &(Index, Edge)| Dependency {
             id: edge.on.clone(),
             rule: edge.rule,
@@ -94,11 +96,16 @@ impl Scheduler {
             base: base
                 && edges.iter().all(|(target, _)| self.entries[*target].resource.as_ref().is_none_or(|it| it.base)),
             depends_on: edges.iter().map(dependency).collect(),
-            blocked_by: finding.blocked_by.map(|blocker| self.graph.nodes[blocker].id.clone()),
-            actions: self.remedies(index, &finding.verdict),
-            warnings: finding.warnings,
+            blocked_by: evaluation.blocked_by.map(|blocker| self.graph.nodes[blocker].id.clone()),
+            actions: self.remedies(index, &evaluation.verdict),
+            warnings: evaluation.warnings,
             root_cause,
-            ..Resource::new(id.clone(), self.version_of(&id), finding.verdict, before.map_or(self.now, |it| it.since))
+            ..Resource::new(
+                id.clone(),
+                self.version_of(&id),
+                evaluation.verdict,
+                before.map_or(self.now, |it| it.since),
+            )
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Scheduler, evaluate::Finding};
+use super::{Scheduler, evaluate::Evaluation};
 use crate::{
     graph::Index,
     model::{Moment, Reason, ResourceId, RootCause, State, kinds},
@@ -12,40 +12,40 @@ const STALLED_AFTER: Duration = Duration::from_secs(30);
 
 impl Scheduler {
     /// A blocked node shares its blocker's root cause. Any other that is not settled is its own.
-    pub(super) fn root_cause(&mut self, index: Index, finding: &Finding) -> Option<Arc<RootCause>> {
-        if let Some(blocker) = finding.blocked_by {
+    pub(super) fn root_cause(&mut self, index: Index, evaluation: &Evaluation) -> Option<Arc<RootCause>> {
+        if let Some(blocker) = evaluation.blocked_by {
             return self.entries[blocker].resource.as_ref()?.root_cause.clone();
         }
-        if finding.verdict.state.is_settled() || finding.verdict.state == State::Applying {
+        if evaluation.verdict.state.is_settled() || evaluation.verdict.state == State::Applying {
             return None;
         }
         let id = self.graph.nodes[index].id.clone();
-        let mut cause = self.own_cause(&id, finding, self.entries[index].progressed);
-        if let Some(fix) = self.unblock_own_backend(index, finding) {
+        let mut cause = self.own_cause(&id, evaluation, self.entries[index].progressed);
+        if let Some(fix) = self.unblock_own_backend(index, evaluation) {
             Arc::make_mut(&mut cause).fix = Some(fix);
         }
         Some(cause)
     }
 
-    pub(super) fn own_cause(&mut self, id: &ResourceId, finding: &Finding, progressed: Moment) -> Arc<RootCause> {
+    pub(super) fn own_cause(&mut self, id: &ResourceId, evaluation: &Evaluation, progressed: Moment) -> Arc<RootCause> {
         let stalls_at = progressed + STALLED_AFTER;
-        let waits = finding.verdict.state != State::Failed && finding.verdict.reason != Reason::Paused;
+        let waits = evaluation.verdict.state != State::Failed && evaluation.verdict.reason != Reason::Paused;
         if waits && stalls_at > self.now {
             self.timers.insert((stalls_at, Some(id.clone())));
         }
         Arc::new(RootCause {
             id: id.clone(),
-            verdict: finding.verdict.clone(),
-            pod: finding.pod.clone(),
+            verdict: evaluation.verdict.clone(),
+            pod: evaluation.pod.clone(),
             stalled: waits && stalls_at <= self.now,
-            fix: way_out(id, finding),
+            fix: way_out(id, evaluation),
         })
     }
 
     /// A live webhook that refuses what its own backend needs is a deadlock that no order of writes can end.
-    fn unblock_own_backend(&self, index: Index, finding: &Finding) -> Option<String> {
+    fn unblock_own_backend(&self, index: Index, evaluation: &Evaluation) -> Option<String> {
         let configuration = self.graph.nodes[index].own_webhook.as_ref()?;
-        (finding.verdict.message.contains("failed calling webhook") && self.live.get(configuration).is_some()).then(
+        (evaluation.verdict.message.contains("failed calling webhook") && self.live.get(configuration).is_some()).then(
             || {
                 let (kind, name) = (configuration.kind().kind.to_lowercase(), configuration.name());
                 format!(
@@ -57,12 +57,12 @@ impl Scheduler {
     }
 }
 
-fn way_out(id: &ResourceId, finding: &Finding) -> Option<String> {
-    if let Some(diagnostic) = finding.diagnostics.first() {
+fn way_out(id: &ResourceId, evaluation: &Evaluation) -> Option<String> {
+    if let Some(diagnostic) = evaluation.diagnostics.first() {
         return diagnostic.fix.clone();
     }
     let is_server = kinds::SERVERS.contains(id.kind());
-    Some(match finding.verdict.reason {
+    Some(match evaluation.verdict.reason {
         Reason::NotDeployed if is_server => {
             "deploy it, or if it runs on the host, pass --controller CRD=none".to_owned()
         }

@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Scheduler, evaluate::Finding, gate};
+use super::{Scheduler, evaluate::Evaluation, gate};
 use crate::{
+    apply::Intent,
     graph::{Edge, Index, Role},
     model::{Digest, Reason, Remedy, Resource, ResourceId, Rule, State, Verdict},
-    reconcile::Intent,
 };
 
 /// Why a request was not carried out, as a sentence for the user.
@@ -71,15 +71,15 @@ impl Scheduler {
         })
     }
 
-    pub(super) fn held_unless_waived(&self, index: Index, intent: &Intent, creating: bool) -> Option<Finding> {
+    pub(super) fn held_unless_waived(&self, index: Index, intent: &Intent, creating: bool) -> Option<Evaluation> {
         let (entry, manifest) = (&self.entries[index], intent.object.digest);
         if entry.waiver == Some(Waiver::Granted(manifest)) && self.binding_gate(index).is_none() {
             return None;
         }
         // Back at the gate, it would seem that nothing had been tried.
-        let setback = entry.setback.iter().filter(|_| entry.waiver == Some(Waiver::Spent(manifest)));
-        let warnings = setback.map(|it| format!("applying it early failed: {}", it.refusal.verdict.message));
-        self.held_by_gate(index, creating).map(|finding| Finding { warnings: warnings.collect(), ..finding })
+        let retry_state = entry.retry_state.iter().filter(|_| entry.waiver == Some(Waiver::Spent(manifest)));
+        let warnings = retry_state.map(|it| format!("applying it early failed: {}", it.refusal.verdict.message));
+        self.held_by_gate(index, creating).map(|evaluation| Evaluation { warnings: warnings.collect(), ..evaluation })
     }
 
     pub(super) fn spend_waiver(&mut self, index: Index) {

@@ -5,11 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use super::{Event, Goal, Removed, Scheduler, Sighting, backoff, window::Window};
+use super::{Event, Goal, Observation, RemoveResult, Scheduler, backoff, window::Window};
 use crate::{
+    apply::Pruning,
+    applyset::{self, Tier},
     graph::Role,
     model::{Moment, Resource, ResourceId, Verdict},
-    reconcile::{self, Pruning, Tier},
 };
 
 #[derive(Default)]
@@ -60,9 +61,9 @@ impl Departures {
         };
         match event {
             _ if self.backlog.is_empty() => {}
-            Event::Removed(_, Removed::Done) => {}
-            Event::Watch(_, Sighting::Gone(id, _)) if is_sent(id) => {}
-            Event::Watch(_, Sighting::Seen(id, live)) if live.terminating && is_sent(id) => {}
+            Event::Removed(_, RemoveResult::Done) => {}
+            Event::Watch(_, Observation::Gone(id, _)) if is_sent(id) => {}
+            Event::Watch(_, Observation::Seen(id, live)) if live.terminating && is_sent(id) => {}
             _ => self.backlog.clear(),
         }
     }
@@ -127,24 +128,24 @@ impl Scheduler {
             None if self.settings.policy.pruning == Pruning::Off || spared() => false,
             None => self.is_from_this_run(live.stamp.source.as_deref().unwrap_or("-")),
         };
-        concerns_this_run && reconcile::is_member(live, &self.settings.set)
+        concerns_this_run && applyset::is_member(live, &self.settings.set)
     }
 
     /// Whether what was applied from `path` is this run's to delete. `down` with no PATH has only observed sources.
     pub(super) fn is_from_this_run(&self, path: &str) -> bool {
         let sources = &self.settings.rules.sources;
-        let claimants = sources.iter().filter(|source| reconcile::came_from(path, &source.path));
+        let claimants = sources.iter().filter(|source| applyset::came_from(path, &source.path));
         match claimants.max_by_key(|source| (source.path.len(), source.observe)) {
             Some(innermost) => !innermost.observe,
             None => self.settings.goal == Goal::Down && sources.iter().all(|source| source.observe),
         }
     }
 
-    pub(super) fn on_removed(&mut self, id: &ResourceId, removed: Removed) {
+    pub(super) fn on_removed(&mut self, id: &ResourceId, removed: RemoveResult) {
         self.departures.in_flight.remove(id);
         match &removed {
-            Removed::Done => self.departures.window.widen(),
-            Removed::Refused(refusal) if refusal.throttled => self.departures.window.narrow(),
+            RemoveResult::Done => self.departures.window.widen(),
+            RemoveResult::Refused(refusal) if refusal.throttled => self.departures.window.narrow(),
             _ => {}
         }
         if *id == self.settings.set.parent {
@@ -152,10 +153,10 @@ impl Scheduler {
         }
         let Some(departure) = self.departures.all.get_mut(id) else { return self.on_rerun_answered(id, removed) };
         departure.answer = Some(match removed {
-            Removed::Done => Answer::Done,
-            Removed::Spared(why) => Answer::Spared(why),
-            Removed::Refused(refusal) => {
-                let retry = refusal.passes().then(|| self.now + backoff::delay(departure.tries));
+            RemoveResult::Done => Answer::Done,
+            RemoveResult::Spared(why) => Answer::Spared(why),
+            RemoveResult::Refused(refusal) => {
+                let retry = refusal.is_transient().then(|| self.now + backoff::delay(departure.tries));
                 departure.tries += 1;
                 self.timers.extend(retry.map(|at| (at, None)));
                 Answer::Refused(refusal.verdict, retry)

@@ -6,7 +6,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    Filter, Scheduler, Sighting,
+    Filter, Observation, Scheduler,
     watches::{Scope, Watch},
 };
 use crate::model::{Moment, ResourceId};
@@ -23,23 +23,23 @@ pub struct Doubts {
 }
 
 impl Doubts {
-    fn hear(&mut self, sighting: &Sighting) {
-        match sighting {
+    fn hear(&mut self, observation: &Observation) {
+        match observation {
             // From here on, the watch reports whatever becomes of it.
-            Sighting::Seen(id, _) | Sighting::Gone(id, _) => _ = self.objects.remove(id),
-            Sighting::Listed => self.listing = false,
-            Sighting::Denied => *self = Self::default(),
-            Sighting::Listing | Sighting::Failing(_) => {}
+            Observation::Seen(id, _) | Observation::Gone(id, _) => _ = self.objects.remove(id),
+            Observation::Listed => self.listing = false,
+            Observation::Denied => *self = Self::default(),
+            Observation::Listing | Observation::Failing(_) => {}
         }
     }
 }
 
 impl Scheduler {
-    pub(super) fn update_doubts(&mut self, scope: &Scope, sighting: &Sighting) {
-        if let Sighting::Listing = sighting {
+    pub(super) fn update_doubts(&mut self, scope: &Scope, observation: &Observation) {
+        if let Observation::Listing = observation {
             self.doubt_writes_in_flight(scope);
         } else if let Some(watch) = self.watches.get_mut(scope) {
-            watch.doubts.hear(sighting);
+            watch.doubts.hear(observation);
         }
     }
 

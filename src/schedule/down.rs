@@ -1,9 +1,12 @@
 //! The end of `down`: the inventory goes last, and only when it is known to have nothing left to track.
 
-use super::{Action, Goal, Link, Means, Outcome, Removal, Removed, Scheduler, fate::Fate, watches::Sight};
+use super::{
+    Action, Goal, Link, RemoveMode, RemoveRequest, RemoveResult, Scheduler, WriteResult, fate::Fate,
+    watches::WatchState,
+};
 use crate::{
+    applyset,
     model::{Endpoint, GroupKind, Reason, ResourceId, State, Verdict, kinds, shape::Detail},
-    reconcile,
 };
 
 impl Scheduler {
@@ -18,14 +21,20 @@ impl Scheduler {
         }
         if let Some((uid, version)) = self.ledger.begin_deletion(self.now) {
             let (id, endpoint) = (self.settings.set.parent.clone(), Endpoint::core(kinds::CONFIG_MAP, "configmaps"));
-            self.actions.push(Action::Remove(Box::new(Removal { id, endpoint, uid, version, means: Means::Delete })));
+            self.actions.push(Action::Remove(Box::new(RemoveRequest {
+                id,
+                endpoint,
+                uid,
+                version,
+                means: RemoveMode::Delete,
+            })));
         }
     }
 
-    pub(super) fn on_parent_removed(&mut self, removed: Removed) {
+    pub(super) fn on_parent_removed(&mut self, removed: RemoveResult) {
         match removed {
-            Removed::Refused(refusal) => self.on_inventory_written(Outcome::Refused(refusal)),
-            Removed::Done | Removed::Spared(_) => self.ledger.end_deletion(),
+            RemoveResult::Refused(refusal) => self.on_inventory_written(WriteResult::Refused(refusal)),
+            RemoveResult::Done | RemoveResult::Spared(_) => self.ledger.end_deletion(),
         }
     }
 
@@ -55,7 +64,7 @@ impl Scheduler {
     }
 
     fn members(&self) -> impl Iterator<Item = &ResourceId> {
-        self.live.iter().filter(|(_, live)| reconcile::is_member(live, &self.settings.set)).map(|(id, _)| id)
+        self.live.iter().filter(|(_, live)| applyset::is_member(live, &self.settings.set)).map(|(id, _)| id)
     }
 
     /// A recorded kind whose members cannot be seen.
@@ -69,11 +78,11 @@ impl Scheduler {
                 self.ledger.namespaces(&self.settings.set).map(|name| self.served.is_namespaced(kind).then_some(name));
             namespaces.filter_map(|namespace| self.watches.authority(kind, namespace)).find_map(|(_, watch)| {
                 match &watch.sight {
-                    Sight::Denied => Some(Verdict::failed(
+                    WatchState::Denied => Some(Verdict::failed(
                         Reason::Forbidden,
                         format!("you may not list {kind}, so members may remain"),
                     )),
-                    Sight::Failing(why) => {
+                    WatchState::Failing(why) => {
                         Some(Verdict::waiting(Reason::Retrying, format!("cannot list {kind}: {why}")))
                     }
                     _ => None,

@@ -3,48 +3,49 @@
 use super::{
     Action, Filter, Goal, Link, Scheduler,
     entry::{Retry, Synced},
-    evaluate::Finding,
+    evaluate::Evaluation,
     fight::Fight,
-    watches::{Scope, Sight},
+    watches::{Scope, WatchState},
 };
 use crate::{
+    apply::{self, Decision, Intent},
     graph::{Desired, Index, Need},
     health,
     manifest::{Part, locate},
     model::{Diagnostic, Digest, FieldPath, Live, Object, Reason, ResourceId, Rule, State, Verdict, kinds, nearest},
-    reconcile::{self, Decision, Intent},
 };
 
 impl Scheduler {
-    pub(super) fn drive(&mut self, index: Index, id: &ResourceId) -> Finding {
+    pub(super) fn drive(&mut self, index: Index, id: &ResourceId) -> Evaluation {
         let Some(desired) = self.desired.get(id) else { return Verdict::waiting(Reason::Starting, "starting").into() };
-        if let Some(finding) = self.defect(index, desired) {
-            return finding;
+        if let Some(evaluation) = self.defect(index, desired) {
+            return evaluation;
         }
         let intent = self.intent(id, desired);
         if self.writes.is_in_flight(id) {
             return self.while_writing(index, intent.key(), Reason::Writing);
         }
-        if self.watches.sight_of(id) == Some(&Sight::Listing) {
+        if self.watches.sight_of(id) == Some(&WatchState::Listing) {
             return Verdict::waiting(Reason::Starting, "reading the cluster").into();
         }
         let live = self.live.get(id).cloned();
         match (self.decide(index, &intent, live.as_deref()), live) {
             (Decision::Keep(mut warnings), Some(live)) => {
                 warnings.extend(stale_owner_uids(&intent));
-                Finding { warnings, ..self.assess(id, &live) }
+                Evaluation { warnings, ..self.assess(id, &live) }
             }
             (Decision::AwaitDeletion, Some(live)) => health::terminating(&live).into(),
             (Decision::Leave { identical: true }, Some(live)) => {
                 let warnings = vec!["another set applied the same manifest, so it is left to that set".to_owned()];
-                Finding { warnings, ..self.assess(id, &live) }
+                Evaluation { warnings, ..self.assess(id, &live) }
             }
             (Decision::Leave { .. }, _) => {
                 Verdict::failed(Reason::Conflict, "another set manages it, with other content").into()
             }
-            (_, None) if id.is(&kinds::JOB) && self.ledger.has_run(id, intent.hash()) => {
-                Finding { applied: true, ..Verdict::ready(Reason::Complete, "complete, and removed by its TTL").into() }
-            }
+            (_, None) if id.is(&kinds::JOB) && self.ledger.has_run(id, intent.hash()) => Evaluation {
+                applied: true,
+                ..Verdict::ready(Reason::Complete, "complete, and removed by its TTL").into()
+            },
             (_, live) => self.write(index, intent, live.is_none()),
         }
     }
@@ -52,7 +53,7 @@ impl Scheduler {
     pub(super) fn intent(&self, id: &ResourceId, desired: &Desired) -> Intent {
         let owners = desired.object.shape.owners.iter().map(|owner| {
             let owner_id = self.desired.id(&owner.kind, id.namespace(), &owner.name);
-            let unseen = self.watches.sight_of(&owner_id) == Some(&Sight::Denied);
+            let unseen = self.watches.sight_of(&owner_id) == Some(&WatchState::Denied);
             self.live.get(&owner_id).map(|live| live.uid.clone()).or_else(|| unseen.then(|| owner.uid.clone()))
         });
         Intent {
@@ -77,7 +78,7 @@ impl Scheduler {
     }
 
     /// A fault in the manifests, which no write could get past.
-    fn defect(&self, index: Index, desired: &Desired) -> Option<Finding> {
+    fn defect(&self, index: Index, desired: &Desired) -> Option<Evaluation> {
         if self.graph.nodes[index].id == self.settings.set.parent {
             return Some(
                 Verdict::new(State::Skipped, Reason::ManagedElsewhere, "it is this set's own inventory").into(),
@@ -92,43 +93,43 @@ impl Scheduler {
         if let Some(cycle) = &self.graph.nodes[index].cycle {
             return Some(Verdict::failed(Reason::DependencyCycle, format!("dependency cycle: {cycle}")).into());
         }
-        let (reason, diagnostic) = reconcile::unserved(&desired.object, &self.desired.catalog)?;
+        let (reason, diagnostic) = apply::unserved(&desired.object, &self.desired.catalog)?;
         let verdict = Verdict::failed(reason, diagnostic.message.clone());
-        Some(Finding { diagnostics: vec![diagnostic], ..verdict.into() })
+        Some(Evaluation { diagnostics: vec![diagnostic], ..verdict.into() })
     }
 
     fn decide(&mut self, index: Index, intent: &Intent, live: Option<&Live>) -> Decision {
         let (set, entry) = (&self.settings.set, &mut self.entries[index]);
         let Some(live) = live else { return Decision::Write };
-        let (key, footprint) = (intent.key(), reconcile::footprint(live, set));
+        let (key, footprint) = (intent.key(), apply::footprint(live, set));
         if let Some(synced) = entry.synced.as_mut().filter(|synced| (synced.key, synced.footprint) == (key, footprint))
         {
             // Lets go of the text of the file's earlier reading.
             synced.object = intent.object.clone();
             return Decision::Keep(synced.warnings.clone());
         }
-        let decision = reconcile::decide(intent, Some(live), set, self.settings.policy);
+        let decision = apply::decide(intent, Some(live), set, self.settings.policy);
         if let Decision::Keep(warnings) = &decision {
             entry.synced = Some(Synced { key, footprint, object: intent.object.clone(), warnings: warnings.clone() });
-            entry.setback.take_if(|setback| setback.retry != Retry::OnEdit);
+            entry.retry_state.take_if(|retry_state| retry_state.retry != Retry::OnEdit);
             entry.fight.iter_mut().for_each(Fight::end_round);
         }
         decision
     }
 
     /// Everything that must hold for a write, in the order in which a user wants to hear of it.
-    fn write(&mut self, index: Index, intent: Intent, creating: bool) -> Finding {
+    fn write(&mut self, index: Index, intent: Intent, creating: bool) -> Evaluation {
         let (id, key) = (intent.id.clone(), intent.key());
         // The inventory needs its Namespace, and everything else needs the inventory.
         let is_home = id == self.home();
         if let Link::Down(why) = &self.link {
             return Verdict::waiting(Reason::Disconnected, why).into();
         }
-        if let Some(finding) = self
+        if let Some(evaluation) = self
             .missing_owner(index, &intent)
             .or_else(|| self.held_unless_waived(index, &intent, creating).filter(|_| !is_home))
         {
-            return finding;
+            return evaluation;
         }
         if let Some(source) = self.unread_source_ahead(&id) {
             return Verdict::waiting(Reason::Starting, format!("{source} has not been read yet")).into();
@@ -142,8 +143,8 @@ impl Scheduler {
         if let Some(verdict) = self.ledger.objection(&id, &self.settings.set).filter(|_| !is_home && !self.paused) {
             return verdict.into();
         }
-        if let Some(finding) = self.held_by_setback(index, &intent) {
-            return finding;
+        if let Some(evaluation) = self.held_by_setback(index, &intent) {
+            return evaluation;
         }
         if let Some(verdict) = self.held_by_fight(index, &intent).or_else(|| self.held_by_pause()) {
             return verdict.into();
@@ -160,18 +161,23 @@ impl Scheduler {
     }
 
     /// A retry keeps showing what it is waiting for, rather than flicker.
-    fn while_writing(&self, index: Index, key: Digest, reason: Reason) -> Finding {
-        match self.entries[index].setback.as_ref().filter(|setback| setback.key == key && setback.refusal.passes()) {
-            Some(setback) => self.retrying(index, setback.refusal.verdict.clone()),
+    fn while_writing(&self, index: Index, key: Digest, reason: Reason) -> Evaluation {
+        match self.entries[index]
+            .retry_state
+            .as_ref()
+            .filter(|retry_state| retry_state.key == key && retry_state.refusal.is_transient())
+        {
+            Some(retry_state) => self.retrying(index, retry_state.refusal.verdict.clone()),
             None => Verdict::new(State::Applying, reason, if reason == Reason::Queued { "queued" } else { "applying" })
                 .into(),
         }
     }
 
-    fn held_by_setback(&mut self, index: Index, intent: &Intent) -> Option<Finding> {
-        let setback = self.entries[index].setback.as_ref().filter(|setback| setback.key == intent.key())?;
-        let verdict = setback.refusal.verdict.clone();
-        match setback.retry {
+    fn held_by_setback(&mut self, index: Index, intent: &Intent) -> Option<Evaluation> {
+        let retry_state =
+            self.entries[index].retry_state.as_ref().filter(|retry_state| retry_state.key == intent.key())?;
+        let verdict = retry_state.refusal.verdict.clone();
+        match retry_state.retry {
             Retry::At(at) if at <= self.now => None,
             Retry::At(at) => {
                 self.timers.insert((at, Some(intent.id.clone())));
@@ -179,21 +185,21 @@ impl Scheduler {
             }
             // A refusal that does no harm, such as that of a Namespace which exists.
             _ if verdict.state == State::Ready => {
-                Some(Finding { applied: true, warnings: vec![verdict.message.clone()], ..verdict.into() })
+                Some(Evaluation { applied: true, warnings: vec![verdict.message.clone()], ..verdict.into() })
             }
-            _ => Some(Finding { diagnostics: setback.refusal.diagnostics(&intent.object), ..verdict.into() }),
+            _ => Some(Evaluation { diagnostics: retry_state.refusal.diagnostics(&intent.object), ..verdict.into() }),
         }
     }
 
     /// A webhook that does not answer is best explained by its backend.
-    fn retrying(&self, index: Index, verdict: Verdict) -> Finding {
+    fn retrying(&self, index: Index, verdict: Verdict) -> Evaluation {
         let backend = self.worst_edge(index, |edge, target| edge.need == Need::Serving && !target.ready);
         let blocked_by = backend.map(|(target, _)| *target).filter(|_| verdict.reason == Reason::WebhookUnavailable);
-        Finding { blocked_by, ..verdict.into() }
+        Evaluation { blocked_by, ..verdict.into() }
     }
 
     /// The garbage collector would delete the child as fast as it could be created.
-    fn missing_owner(&self, index: Index, intent: &Intent) -> Option<Finding> {
+    fn missing_owner(&self, index: Index, intent: &Intent) -> Option<Evaluation> {
         let mut owners = self.graph.nodes[index].edges.iter().filter(|(_, edge)| edge.rule == Rule::Owner);
         let (_, edge) = owners.find(|(target, edge)| {
             !self.desired.contains(&edge.on)
@@ -203,12 +209,12 @@ impl Scheduler {
         let place = locate(&intent.object, &FieldPath::of(&["metadata", "ownerReferences"]), Part::Key);
         let diagnostic =
             Diagnostic::error(&message).at(place).fix("add the owner to the manifests, or remove the reference");
-        Some(Finding { diagnostics: vec![diagnostic], ..Verdict::failed(Reason::OwnerMissing, message).into() })
+        Some(Evaluation { diagnostics: vec![diagnostic], ..Verdict::failed(Reason::OwnerMissing, message).into() })
     }
 
     /// The watch of CRDs announces most kinds. Discovery is polled for those that it cannot.
-    fn await_kind(&mut self, index: Index, id: &ResourceId) -> Finding {
-        let blind = self.watches.sight(&Scope::new(&kinds::CRD, Filter::All, None)) != Some(&Sight::Synced);
+    fn await_kind(&mut self, index: Index, id: &ResourceId) -> Evaluation {
+        let blind = self.watches.sight(&Scope::new(&kinds::CRD, Filter::All, None)) != Some(&WatchState::Synced);
         if blind || self.graph.nodes[index].edges.iter().any(|(_, edge)| edge.rule == Rule::ApiService) {
             let (ask, again) = self.rediscovery.poll(self.now);
             self.actions.extend(ask.then_some(Action::Discover));

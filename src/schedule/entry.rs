@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{controls::Waiver, dossier::Edit, fight::Fight};
+use super::{controls::Waiver, detail_source::Edit, fight::Fight};
 use crate::{
+    apply::Refusal,
     model::{Digest, GroupKind, Moment, Object, Resource, Verdict},
-    reconcile::Refusal,
 };
 
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub struct Entry {
     pub resource: Option<Arc<Resource>>,
     /// When its verdict last showed progress.
     pub progressed: Moment,
-    pub setback: Option<Setback>,
+    pub retry_state: Option<RetryState>,
     pub synced: Option<Synced>,
     pub fight: Option<Fight>,
     /// The uid and generation that were last seen ready, or that it had when first seen.
@@ -51,7 +51,7 @@ pub struct Standing {
 }
 
 /// The last write's refusal. It binds only the intent that was refused.
-pub struct Setback {
+pub struct RetryState {
     pub key: Digest,
     pub refusal: Refusal,
     pub retry: Retry,
@@ -81,9 +81,9 @@ pub struct Synced {
 impl Entry {
     /// Something that it depends on has changed, so a refused write is worth another try.
     pub fn nudge(&mut self) {
-        if let Some(setback) = self.setback.as_mut().filter(|setback| setback.retry != Retry::OnEdit) {
-            setback.retry = Retry::At(Moment::default());
-            setback.tries = 0;
+        if let Some(retry_state) = self.retry_state.as_mut().filter(|retry_state| retry_state.retry != Retry::OnEdit) {
+            retry_state.retry = Retry::At(Moment::default());
+            retry_state.tries = 0;
         }
     }
 

@@ -1,6 +1,6 @@
 //! Works out one node's state, and tells its dependents if that changed.
 
-use super::{Scheduler, entry::Standing, gate, watches::Sight};
+use super::{Scheduler, entry::Standing, gate, watches::WatchState};
 use crate::{
     graph::{Index, Role},
     health::{self, Expectation},
@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The result of one evaluation.
-pub struct Finding {
+pub struct Evaluation {
     pub verdict: Verdict,
     pub applied: bool,
     /// The node that it waits for.
@@ -18,7 +18,7 @@ pub struct Finding {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-impl From<Verdict> for Finding {
+impl From<Verdict> for Evaluation {
     fn from(verdict: Verdict) -> Self {
         Self { verdict, applied: false, blocked_by: None, pod: None, warnings: Vec::new(), diagnostics: Vec::new() }
     }
@@ -27,7 +27,7 @@ impl From<Verdict> for Finding {
 impl Scheduler {
     pub(super) fn evaluate(&mut self, index: Index) {
         let id = self.graph.nodes[index].id.clone();
-        let finding = match self.desired.get(&id).map(|desired| desired.role) {
+        let evaluation = match self.desired.get(&id).map(|desired| desired.role) {
             Some(Role::Applied) => self.drive(index, &id),
             Some(Role::Skipped(reason)) => skipped(reason).into(),
             None if id.is(&kinds::BARRIER) => {
@@ -35,12 +35,12 @@ impl Scheduler {
             }
             Some(Role::Observed) | None => self.observe(&id),
         };
-        let standing = self.standing(index, &finding);
+        let standing = self.standing(index, &evaluation);
         let moved = std::mem::replace(&mut self.entries[index].standing, standing) != self.entries[index].standing;
         if moved {
             self.entries[index].admitted.clear();
         }
-        if self.publish(index, finding) || moved {
+        if self.publish(index, evaluation) || moved {
             for &dependent in &self.graph.nodes[index].dependents {
                 self.dirty.insert(dependent);
                 if moved {
@@ -50,35 +50,39 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn held_by_gate(&self, index: Index, creating: bool) -> Option<Finding> {
+    pub(super) fn held_by_gate(&self, index: Index, creating: bool) -> Option<Evaluation> {
         let (target, edge) = self.worst_edge(index, |edge, target| !gate::is_met(edge.need, target, creating))?;
-        Some(Finding { blocked_by: Some(*target), ..self.waiting_for(*target, edge).into() })
+        Some(Evaluation { blocked_by: Some(*target), ..self.waiting_for(*target, edge).into() })
     }
 
     /// For what another tool applies, or nobody does.
-    fn observe(&mut self, id: &ResourceId) -> Finding {
+    fn observe(&mut self, id: &ResourceId) -> Evaluation {
         let verdict = match (self.live.get(id).cloned(), self.watches.sight_of(id)) {
             (Some(live), _) => return self.assess(id, &live),
-            (None, Some(Sight::Denied)) => {
+            (None, Some(WatchState::Denied)) => {
                 Verdict::new(State::Skipped, Reason::Forbidden, "you may not watch it, so it gates nothing")
             }
-            (None, Some(Sight::Listing | Sight::Fresh)) => Verdict::waiting(Reason::Starting, "reading the cluster"),
-            (None, Some(Sight::Failing(why))) => Verdict::waiting(Reason::Retrying, format!("cannot be read: {why}")),
-            (None, Some(Sight::Synced) | None) => Verdict::waiting(Reason::NotDeployed, "does not exist yet"),
+            (None, Some(WatchState::Listing | WatchState::Fresh)) => {
+                Verdict::waiting(Reason::Starting, "reading the cluster")
+            }
+            (None, Some(WatchState::Failing(why))) => {
+                Verdict::waiting(Reason::Retrying, format!("cannot be read: {why}"))
+            }
+            (None, Some(WatchState::Synced) | None) => Verdict::waiting(Reason::NotDeployed, "does not exist yet"),
         };
         verdict.into()
     }
 
     /// The health of an object that is in the cluster as intended.
-    pub(super) fn assess(&mut self, id: &ResourceId, live: &Live) -> Finding {
+    pub(super) fn assess(&mut self, id: &ResourceId, live: &Live) -> Evaluation {
         let expectation = Expectation { ready_when: self.ready_when(id), promises_ready: self.promises_ready(id) };
         let mut verdict = health::assess(id.kind(), live, expectation);
         if health::quotes_others(id.kind(), &verdict) {
             verdict.message = self.redactor().clean(&verdict.message);
         }
-        let mut finding = Finding { applied: !live.terminating, ..verdict.into() };
-        self.examine_pods(id, live, &mut finding);
-        finding
+        let mut evaluation = Evaluation { applied: !live.terminating, ..verdict.into() };
+        self.examine_pods(id, live, &mut evaluation);
+        evaluation
     }
 
     pub(super) fn ready_when(&self, id: &ResourceId) -> Option<&ReadyWhen> {
@@ -99,19 +103,19 @@ impl Scheduler {
         crd.zip(version).is_some_and(|(crd, version)| crd.promises_ready.contains(version))
     }
 
-    fn standing(&mut self, index: Index, finding: &Finding) -> Standing {
+    fn standing(&mut self, index: Index, evaluation: &Evaluation) -> Standing {
         let id = &self.graph.nodes[index].id;
         let (live, entry) = (self.live.get(id), &mut self.entries[index]);
-        let Verdict { state, reason, .. } = finding.verdict;
+        let Verdict { state, reason, .. } = evaluation.verdict;
         let incarnation = live.map(|live| (live.uid.clone(), live.generation));
         if state == State::Ready || entry.settled.is_none() {
             entry.settled = Some(incarnation.clone().unwrap_or_default());
         }
-        let pending = !finding.applied && self.desired.get(id).is_some_and(|desired| desired.role == Role::Applied);
+        let pending = !evaluation.applied && self.desired.get(id).is_some_and(|desired| desired.role == Role::Applied);
         let changing = matches!(reason, Reason::NotObserved | Reason::RollingOut)
             || live.is_some() && entry.settled != incarnation;
         Standing {
-            applied: finding.applied,
+            applied: evaluation.applied,
             ready: state == State::Ready,
             failed: state == State::Failed,
             open: state == State::Skipped,

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use crate::{
+    apply::{Intent, Refusal},
+    applyset::Inventory,
     model::{Batch, Catalog, Endpoint, Live, Object, ResourceId},
-    reconcile::{Intent, Inventory, Refusal},
 };
 
 #[derive(Debug)]
@@ -16,10 +17,10 @@ pub enum Event {
     Disconnected(String),
     /// The answer to [`Action::Discover`], if there was one.
     Discovered(Option<Catalog>),
-    Watch(WatchId, Sighting),
-    Written(ResourceId, Outcome),
-    InventoryWritten(Outcome),
-    Removed(ResourceId, Removed),
+    Watch(WatchId, Observation),
+    Written(ResourceId, WriteResult),
+    InventoryWritten(WriteResult),
+    Removed(ResourceId, RemoveResult),
     Logs {
         pod: ResourceId,
         lines: Vec<String>,
@@ -27,8 +28,8 @@ pub enum Event {
 }
 
 #[derive(Debug)]
-pub enum Sighting {
-    /// A list starts. What it does not mention before [`Sighting::Listed`] is gone.
+pub enum Observation {
+    /// A list starts. What it does not mention before [`Observation::Listed`] is gone.
     Listing,
     Seen(ResourceId, Arc<Live>),
     /// With the object's last state.
@@ -41,7 +42,7 @@ pub enum Sighting {
 }
 
 #[derive(Debug)]
-pub enum Outcome {
+pub enum WriteResult {
     Applied {
         live: Arc<Live>,
         warnings: Vec<String>,
@@ -56,13 +57,13 @@ pub enum Action {
     Watch(WatchId, WatchSpec),
     Unwatch(WatchId),
     Discover,
-    Write(Box<Order>),
+    Write(Box<WriteRequest>),
     /// Writes the parent, provided that it still has this version.
     WriteInventory {
         inventory: Inventory,
         version: Option<u64>,
     },
-    Remove(Box<Removal>),
+    Remove(Box<RemoveRequest>),
     ReadLogs {
         pod: ResourceId,
         container: String,
@@ -93,7 +94,7 @@ pub enum Filter {
 }
 
 #[derive(Debug)]
-pub struct Order {
+pub struct WriteRequest {
     pub intent: Intent,
     pub endpoint: Endpoint,
     /// `None` if it is believed not to exist.
@@ -109,16 +110,16 @@ pub struct Order {
 
 /// Takes an object out of the set, provided that it is still the one that was judged.
 #[derive(Debug)]
-pub struct Removal {
+pub struct RemoveRequest {
     pub id: ResourceId,
     pub endpoint: Endpoint,
     pub uid: String,
     pub version: u64,
-    pub means: Means,
+    pub means: RemoveMode,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Means {
+pub enum RemoveMode {
     /// Only its label goes.
     Release,
     DeleteUnlessClaims,
@@ -126,7 +127,7 @@ pub enum Means {
 }
 
 #[derive(Debug)]
-pub enum Removed {
+pub enum RemoveResult {
     Done,
     /// It was not deleted, for this reason, which the user can overrule.
     Spared(String),

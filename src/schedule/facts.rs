@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::{
-    Filter, Link, Scheduler, Sighting, Stale, WatchId,
+    Filter, Link, Observation, Scheduler, Stale, WatchId,
     entry::Entry,
-    watches::{Scope, Sight},
+    watches::{Scope, WatchState},
 };
 use crate::model::{Catalog, Json, Live, LiveStore, ResourceId, kinds, shape::Detail};
 
@@ -20,7 +20,7 @@ impl Scheduler {
         self.writes.reset();
         self.pods.reset();
         self.departures.in_flight.clear();
-        self.entries.iter_mut().for_each(|entry| entry.setback = None);
+        self.entries.iter_mut().for_each(|entry| entry.retry_state = None);
         self.invalidate(Stale::Ids);
     }
 
@@ -43,32 +43,32 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn on_sighting(&mut self, watch: WatchId, sighting: Sighting) {
+    pub(super) fn on_observation(&mut self, watch: WatchId, observation: Observation) {
         let Some(scope) = self.watches.scope(watch).cloned() else { return };
-        if matches!(sighting, Sighting::Listing) && self.watches.sight(&scope) == Some(&Sight::Denied) {
+        if matches!(observation, Observation::Listing) && self.watches.sight(&scope) == Some(&WatchState::Denied) {
             self.on_rights_granted(&scope);
         }
-        self.update_doubts(&scope, &sighting);
-        match sighting {
-            Sighting::Listing if scope.filter == Filter::Parent => self.ledger.begin_list(),
-            Sighting::Seen(_, live) if scope.filter == Filter::Parent => self.on_parent(Some(live)),
-            Sighting::Gone(_, last) if scope.filter == Filter::Parent => self.on_parent_deleted(&last),
-            Sighting::Listing => self.begin_list(&scope),
-            Sighting::Seen(id, live) if self.speaks_for(&scope, &id) => self.learn(&id, live),
-            Sighting::Gone(id, last) if self.speaks_for(&scope, &id) => self.forget(&id, Some(&last)),
-            Sighting::Seen(..) | Sighting::Gone(..) => {}
-            Sighting::Listed => self.end_list(&scope),
-            Sighting::Denied => {
+        self.update_doubts(&scope, &observation);
+        match observation {
+            Observation::Listing if scope.filter == Filter::Parent => self.ledger.begin_list(),
+            Observation::Seen(_, live) if scope.filter == Filter::Parent => self.on_parent(Some(live)),
+            Observation::Gone(_, last) if scope.filter == Filter::Parent => self.on_parent_deleted(&last),
+            Observation::Listing => self.begin_list(&scope),
+            Observation::Seen(id, live) if self.speaks_for(&scope, &id) => self.learn(&id, live),
+            Observation::Gone(id, last) if self.speaks_for(&scope, &id) => self.forget(&id, Some(&last)),
+            Observation::Seen(..) | Observation::Gone(..) => {}
+            Observation::Listed => self.end_list(&scope),
+            Observation::Denied => {
                 self.invalidate(Stale::Watches);
-                self.set_sight(&scope, Sight::Denied);
+                self.set_sight(&scope, WatchState::Denied);
             }
-            Sighting::Failing(why) => self.set_sight(&scope, Sight::Failing(why)),
+            Observation::Failing(why) => self.set_sight(&scope, WatchState::Failing(why)),
         }
     }
 
     /// The watch speaks for its scope again, and writes wait for the gates that its list may hold.
     fn on_rights_granted(&mut self, scope: &Scope) {
-        self.set_sight(scope, Sight::Listing);
+        self.set_sight(scope, WatchState::Listing);
         self.invalidate(Stale::Graph);
         // The same grant may have allowed what was forbidden to be written.
         self.entries.iter_mut().for_each(Entry::nudge);
@@ -93,10 +93,10 @@ impl Scheduler {
         }
         let missing = self.watches.get_mut(scope).map(|watch| std::mem::take(&mut watch.unconfirmed));
         missing.into_iter().flatten().for_each(|id| self.forget(&id, None));
-        self.set_sight(scope, Sight::Synced);
+        self.set_sight(scope, WatchState::Synced);
     }
 
-    fn set_sight(&mut self, scope: &Scope, sight: Sight) {
+    fn set_sight(&mut self, scope: &Scope, sight: WatchState) {
         if let Some(watch) = self.watches.get_mut(scope).filter(|watch| watch.sight != sight) {
             watch.sight = sight;
             self.board.review_diagnostics();

@@ -4,10 +4,11 @@ use std::{collections::HashMap, time::Duration};
 
 use super::{Goal, Link, Scheduler, departures::Answer};
 use crate::{
+    apply::Pruning,
+    applyset,
     graph::{Desired, Role},
     health,
     model::{Live, Reason, ResourceId, Rule, State, Verdict, kinds},
-    reconcile::{self, Pruning},
 };
 
 /// Time enough to paste an object into another file, or to undo.
@@ -62,7 +63,7 @@ impl Scheduler {
         }
 
         let (departure, policy) = (&self.departures.all[id], self.settings.policy);
-        match (reconcile::guard(id, live, &self.settings.set, policy.lifted), &departure.answer, departure.among) {
+        match (applyset::guard(id, live, &self.settings.set, policy.lifted), &departure.answer, departure.among) {
             _ if live.stamp.keep => Fate::Release,
             _ if departure.confirmed => Fate::Delete,
             (Some(guard), ..) => orphan(Reason::Guarded, guard.because()),
@@ -123,7 +124,7 @@ impl Scheduler {
     pub(super) fn spare_what_others_need(&mut self) {
         let stays = |id: &ResourceId, live: &Live| {
             let departure = &self.departures.all[id];
-            let guarded = reconcile::guard(id, live, &self.settings.set, self.settings.policy.lifted).is_some();
+            let guarded = applyset::guard(id, live, &self.settings.set, self.settings.policy.lifted).is_some();
             let spared = guarded || matches!(departure.answer, Some(Answer::Spared(_)));
             live.stamp.keep || self.desired.contains(id) || spared && !departure.confirmed
         };

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::Scheduler;
 use crate::{
+    apply::{self, Intent},
     graph::Index,
     model::{Moment, Reason, Verdict},
-    reconcile::{self, Intent},
 };
 
 /// How many times in a row a change is undone at once.
@@ -41,7 +41,7 @@ impl Scheduler {
         }
         if !entry.fight.as_ref().is_some_and(|fight| fight.open) {
             let opponent = match self.live.get(&intent.id) {
-                Some(live) => format!("{} keeps changing it", reconcile::drifted_by(intent, live, &self.settings.set)),
+                Some(live) => format!("{} keeps changing it", apply::drifted_by(intent, live, &self.settings.set)),
                 None => "something keeps deleting it".to_owned(),
             };
             let last =

@@ -3,15 +3,15 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Action, Goal, Link, Outcome, Scheduler, Stale, backoff,
-    entry::{Retry, Setback},
-    watches::Sight,
+    Action, Goal, Link, Scheduler, Stale, WriteResult, backoff,
+    entry::{Retry, RetryState},
+    watches::WatchState,
 };
 use crate::{
+    applyset::{Inventory, JobRun, Set},
     graph::{DesiredSet, Role},
     health::{self, Expectation},
     model::{Digest, GroupKind, Live, Moment, Reason, ResourceId, State, Verdict, kinds},
-    reconcile::{Inventory, JobRun, Set},
 };
 
 #[derive(Default)]
@@ -149,7 +149,7 @@ impl Scheduler {
         }
         let home = self.home();
         let missing = self.live.get(&home).is_none_or(|live| live.terminating);
-        if missing && self.watches.sight_of(&home) == Some(&Sight::Synced) {
+        if missing && self.watches.sight_of(&home) == Some(&WatchState::Synced) {
             let verdict = Verdict::waiting(Reason::InventoryNotWritten, format!("{} does not exist yet", home.prose()));
             // Already due, so every pass looks for the namespace again.
             return self.hold_inventory(verdict, Some(Moment::default()));
@@ -176,15 +176,15 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn on_inventory_written(&mut self, outcome: Outcome) {
+    pub(super) fn on_inventory_written(&mut self, outcome: WriteResult) {
         self.ledger.save = Save::Idle;
         match outcome {
-            Outcome::Applied { live, .. } | Outcome::Found(live) => {
+            WriteResult::Applied { live, .. } | WriteResult::Found(live) => {
                 self.ledger.tries = 0;
                 self.on_parent(Some(live));
             }
-            Outcome::Refused(refusal) => {
-                let retry = refusal.passes().then(|| self.now + backoff::delay(self.ledger.tries));
+            WriteResult::Refused(refusal) => {
+                let retry = refusal.is_transient().then(|| self.now + backoff::delay(self.ledger.tries));
                 self.ledger.tries += 1;
                 self.timers.extend(retry.map(|at| (at, None)));
                 self.hold_inventory(refusal.verdict, retry);
@@ -243,7 +243,8 @@ impl Scheduler {
         let index = self.graph.index(id).filter(|index| self.entries[*index].rerun.as_ref() != Some(&job.uid));
         if let Some((intent, index)) = intent.zip(index).filter(|_| verdict.state == State::Failed) {
             let refusal = verdict.into();
-            self.entries[index].setback = Some(Setback { key: intent.key(), refusal, retry: Retry::OnEdit, tries: 0 });
+            self.entries[index].retry_state =
+                Some(RetryState { key: intent.key(), refusal, retry: Retry::OnEdit, tries: 0 });
         }
     }
 }

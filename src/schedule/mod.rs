@@ -9,7 +9,7 @@ mod board;
 mod cause;
 mod controls;
 mod departures;
-mod dossier;
+mod detail_source;
 mod doubts;
 mod down;
 mod drive;
@@ -46,15 +46,20 @@ use self::{
 };
 pub use self::{
     controls::Declined,
-    dossier::Dossier,
-    event::{Action, Event, Filter, Means, Order, Outcome, Removal, Removed, Sighting, WatchId, WatchSpec},
+    detail_source::DetailSource,
+    event::{
+        Action, Event, Filter, Observation, RemoveMode, RemoveRequest, RemoveResult, WatchId, WatchSpec, WriteRequest,
+        WriteResult,
+    },
     progress::Ending,
-    trial::{DryRun, Trial},
+    trial::{DryRun, PlannedWrite},
 };
 use crate::{
+    apply::Policy,
+    applyset::Set,
     graph::{DesiredSet, Graph, Index, Manifests, World},
     model::{Batch, Catalog, GroupKind, LiveStore, Moment, ResourceId, Rules, kinds},
-    reconcile::{Policy, Redactor, Set},
+    redact::Redactor,
 };
 
 /// When a run is over.
@@ -185,7 +190,7 @@ impl Scheduler {
             Event::Connected(catalog) => self.on_connected(catalog),
             Event::Disconnected(why) => self.on_disconnected(why),
             Event::Discovered(catalog) => self.on_discovered(catalog),
-            Event::Watch(watch, sighting) => self.on_sighting(watch, sighting),
+            Event::Watch(watch, observation) => self.on_observation(watch, observation),
             Event::Written(id, outcome) => self.on_written(&id, outcome),
             Event::InventoryWritten(outcome) => self.on_inventory_written(outcome),
             Event::Removed(id, removed) => self.on_removed(&id, removed),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Filter, Goal, Scheduler, WatchSpec,
-    watches::{Scope, Sight},
+    watches::{Scope, WatchState},
 };
 use crate::{
     graph::Role,
@@ -77,7 +77,8 @@ impl Scheduler {
 
     /// Adds a watch per namespace for each that was denied across the cluster.
     fn within_rights(&self, mut scopes: BTreeSet<Scope>) -> BTreeSet<Scope> {
-        let denied = |scope: &&Scope| scope.namespace.is_none() && self.watches.sight(scope) == Some(&Sight::Denied);
+        let denied =
+            |scope: &&Scope| scope.namespace.is_none() && self.watches.sight(scope) == Some(&WatchState::Denied);
         let narrowed: Vec<Scope> = (scopes.iter().filter(denied))
             .filter(|scope| self.served.is_namespaced(&scope.kind))
             .flat_map(|scope| {
@@ -91,7 +92,7 @@ impl Scheduler {
     fn is_covered(&self, scope: &Scope, wanted: &BTreeSet<Scope>) -> bool {
         let wider = [None, scope.namespace.as_deref()].map(|namespace| Scope::new(&scope.kind, Filter::All, namespace));
         let usable = |other: &Scope| match self.watches.sight(other) {
-            Some(sight) => *sight != Sight::Denied,
+            Some(sight) => *sight != WatchState::Denied,
             None => wanted.contains(other),
         };
         scope.filter != Filter::Parent && wider.iter().any(|other| other != scope && usable(other))
@@ -99,7 +100,7 @@ impl Scheduler {
 
     /// Says what missing permissions keep devapply from seeing.
     pub(super) fn blind_spots(&self) -> Option<Diagnostic> {
-        let denied = self.watches.iter().filter(|(_, sight)| **sight == Sight::Denied).map(|(scope, _)| scope);
+        let denied = self.watches.iter().filter(|(_, sight)| **sight == WatchState::Denied).map(|(scope, _)| scope);
         let mut unreadable = BTreeSet::new();
         let mut elsewhere = BTreeSet::new();
         for scope in denied {

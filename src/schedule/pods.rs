@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Action, Filter, Scheduler, Stale, evaluate::Finding, watches::Scope};
+use super::{Action, Filter, Scheduler, Stale, evaluate::Evaluation, watches::Scope};
 use crate::{
     health,
     model::{Json, Live, PodFault, Reason, ResourceId, State, kinds},
@@ -33,9 +33,9 @@ impl Pods {
 }
 
 impl Scheduler {
-    pub(super) fn examine_pods(&mut self, id: &ResourceId, live: &Live, finding: &mut Finding) {
+    pub(super) fn examine_pods(&mut self, id: &ResourceId, live: &Live, evaluation: &mut Evaluation) {
         let Some(workload) = live.shape.workload() else { return };
-        if !matches!(finding.verdict.state, State::Progressing | State::Failed) {
+        if !matches!(evaluation.verdict.state, State::Progressing | State::Failed) {
             self.pods.troubled.remove(id);
             return;
         }
@@ -45,7 +45,7 @@ impl Scheduler {
             self.request_watch(Scope::new(&kinds::POD, Filter::All, id.namespace()));
         }
         // Until the change is observed, the pods are still those of the last one.
-        if finding.verdict.reason == Reason::NotObserved {
+        if evaluation.verdict.reason == Reason::NotObserved {
             return;
         }
         let pods = self.live.of(&kinds::POD, id.namespace()).map(|(pod_id, pod)| (pod_id, &**pod));
@@ -55,19 +55,19 @@ impl Scheduler {
         let Some((pod, mut fault)) = health::fault_of(own).map(|(pod, fault)| (pod.clone(), fault)) else {
             // With no pod, the controller's complaint is all there is.
             if let Some(warning) =
-                self.latest_warning(id).filter(|_| finding.verdict.reason == Reason::ReplicasNotReady)
+                self.latest_warning(id).filter(|_| evaluation.verdict.reason == Reason::ReplicasNotReady)
             {
-                finding.verdict.message = format!("{}: {warning}", finding.verdict.message);
+                evaluation.verdict.message = format!("{}: {warning}", evaluation.verdict.message);
             }
             return;
         };
         fault.event = self.latest_warning(&pod);
         fault.message = self.redactor().clean(&fault.message);
         fault.logs = self.last_lines(pod, &fault);
-        if let Some(verdict) = health::verdict_for(&fault).filter(|_| !finding.verdict.is_final()) {
-            finding.verdict = verdict;
+        if let Some(verdict) = health::verdict_for(&fault).filter(|_| !evaluation.verdict.is_final()) {
+            evaluation.verdict = verdict;
         }
-        finding.pod = Some(fault);
+        evaluation.pod = Some(fault);
     }
 
     pub(super) fn request_watch(&mut self, scope: Scope) {

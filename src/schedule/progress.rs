@@ -4,9 +4,9 @@ use std::{collections::BTreeSet, time::Duration};
 
 use super::{Goal, Link, Scheduler, entry::Entry};
 use crate::{
+    apply::Pruning,
     graph::Role,
     model::{Moment, ResourceId},
-    reconcile::Pruning,
 };
 
 /// With no readiness probe, a controller is Ready even if it crashes a moment later.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Action, Goal, Link, Means, Removal, Scheduler, departures::Answer, fate::Fate};
+use super::{Action, Goal, Link, RemoveMode, RemoveRequest, Scheduler, departures::Answer, fate::Fate};
 use crate::{
+    applyset::{Guard, Tier},
     model::{Live, Reason, ResourceId, State, Verdict},
-    reconcile::{Guard, Tier},
 };
 
 impl Scheduler {
@@ -50,7 +50,7 @@ impl Scheduler {
         };
         let (verdict, blocker) = match (self.fate(id, &live, pause), earlier) {
             (Fate::Stay(verdict), _) => (verdict, None),
-            (Fate::Release, _) => (self.send_removal(id, &live, Means::Release), None),
+            (Fate::Release, _) => (self.send_removal(id, &live, RemoveMode::Release), None),
             (Fate::Delete, None) => (self.send_removal(id, &live, self.means_of_deletion(id)), None),
             (Fate::Delete, Some(blocker)) => {
                 (deleting(Reason::DependentsRemain, format!("{} goes first", blocker.prose())), Some(blocker.clone()))
@@ -61,14 +61,14 @@ impl Scheduler {
         to_go
     }
 
-    fn means_of_deletion(&self, id: &ResourceId) -> Means {
+    fn means_of_deletion(&self, id: &ResourceId) -> RemoveMode {
         let allowed = self.departures.all[id].confirmed || self.settings.policy.lifted.has(Guard::Volume);
-        if allowed { Means::Delete } else { Means::DeleteUnlessClaims }
+        if allowed { RemoveMode::Delete } else { RemoveMode::DeleteUnlessClaims }
     }
 
-    fn send_removal(&mut self, id: &ResourceId, live: &Live, means: Means) -> Verdict {
+    fn send_removal(&mut self, id: &ResourceId, live: &Live, means: RemoveMode) -> Verdict {
         let underway = match means {
-            Means::Release => deleting(Reason::Releasing, "it leaves the set, and stays in the cluster"),
+            RemoveMode::Release => deleting(Reason::Releasing, "it leaves the set, and stays in the cluster"),
             _ => deleting(Reason::Deleting, "deleting"),
         };
         let (due, verdict) = match &self.departures.all[id].answer {
@@ -86,7 +86,8 @@ impl Scheduler {
         match self.served.endpoint(id.kind(), None).filter(|_| due && free && self.settings.goal != Goal::Plan) {
             Some(endpoint) if self.departures.has_room() => {
                 self.departures.in_flight.insert(id.clone());
-                let removal = Removal { id: id.clone(), endpoint, uid: live.uid.clone(), version: live.version, means };
+                let removal =
+                    RemoveRequest { id: id.clone(), endpoint, uid: live.uid.clone(), version: live.version, means };
                 self.actions.push(Action::Remove(Box::new(removal)));
             }
             Some(_) => self.departures.backlog.push_back(id.clone()),

@@ -1,10 +1,10 @@
 //! Tries again, at the user's word, what has failed or is backing off.
 
-use super::{Action, Declined, Filter, Link, Means, Removal, Removed, Scheduler, watches::Scope};
+use super::{Action, Declined, Filter, Link, RemoveMode, RemoveRequest, RemoveResult, Scheduler, watches::Scope};
 use crate::{
+    applyset,
     graph::{Index, Role},
     model::{Reason, Remedy, ResourceId, Verdict, kinds},
-    reconcile,
 };
 
 pub enum Way {
@@ -12,7 +12,7 @@ pub enum Way {
     /// Read the inventory again, which lifts the hold on writing it if the cause is gone.
     Inventory,
     /// Delete the failed Job, so that it is created again.
-    Rerun(Box<Removal>),
+    Rerun(Box<RemoveRequest>),
 }
 
 impl Scheduler {
@@ -39,7 +39,7 @@ impl Scheduler {
                 }
                 None => continue,
             }
-            (self.entries[index].setback, self.entries[index].fight) = (None, None);
+            (self.entries[index].retry_state, self.entries[index].fight) = (None, None);
             self.dirty.insert(index);
         }
         if inventory {
@@ -58,28 +58,29 @@ impl Scheduler {
         let object = &self.desired.get(id).filter(|desired| desired.role == Role::Applied)?.object;
         match (verdict.reason, self.live.get(id)) {
             (Reason::JobFailed, Some(live)) => {
-                let protected = reconcile::guard_against_replacing(id, live, object, &self.settings.set).is_some();
+                let protected = applyset::guard_against_replacing(id, live, object, &self.settings.set).is_some();
                 let allowed = !protected && object.declared.recreate != Some(false);
                 let endpoint = self.served.endpoint(id.kind(), None).filter(|_| allowed)?;
-                let (id, uid, version, means) = (id.clone(), live.uid.clone(), live.version, Means::DeleteUnlessClaims);
-                Some(Way::Rerun(Box::new(Removal { id, endpoint, uid, version, means })))
+                let (id, uid, version, means) =
+                    (id.clone(), live.uid.clone(), live.version, RemoveMode::DeleteUnlessClaims);
+                Some(Way::Rerun(Box::new(RemoveRequest { id, endpoint, uid, version, means })))
             }
             (Reason::InventoryNotWritten, _) => Some(Way::Inventory),
             (Reason::Fight, _) => Some(Way::Write),
             (Reason::Terminating, _) => None,
             (reason, _) => {
-                let setback = self.entries[index].setback.as_ref()?;
-                (setback.refusal.verdict.reason == reason).then_some(Way::Write)
+                let retry_state = self.entries[index].retry_state.as_ref()?;
+                (retry_state.refusal.verdict.reason == reason).then_some(Way::Write)
             }
         }
     }
 
     /// A Job that could not be deleted stays failed, and says why it did not run again.
-    pub(super) fn on_rerun_answered(&mut self, id: &ResourceId, removed: Removed) {
+    pub(super) fn on_rerun_answered(&mut self, id: &ResourceId, removed: RemoveResult) {
         let why = match removed {
-            Removed::Done => return,
-            Removed::Spared(why) => why,
-            Removed::Refused(refusal) => refusal.verdict.message,
+            RemoveResult::Done => return,
+            RemoveResult::Spared(why) => why,
+            RemoveResult::Refused(refusal) => refusal.verdict.message,
         };
         let Some(index) = self.graph.index(id) else { return };
         let entry = &mut self.entries[index];

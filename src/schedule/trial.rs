@@ -4,12 +4,13 @@ use serde_json::Value;
 
 use super::{Scheduler, Settings};
 use crate::{
+    apply::{self, Intent, Refusal},
+    applyset,
     graph::{DesiredSet, Role},
     model::{Endpoint, ResourceId},
-    reconcile::{self, Intent, Refusal},
 };
 
-pub struct Trial {
+pub struct PlannedWrite {
     pub intent: Intent,
     /// `None` while the cluster does not serve its kind in its version.
     pub endpoint: Option<Endpoint>,
@@ -53,15 +54,15 @@ impl Scheduler {
     }
 
     /// One for each object that is devapply's to apply, unless no cluster could ever serve it.
-    pub fn trials(&self) -> Vec<Trial> {
+    pub fn planned_writes(&self) -> Vec<PlannedWrite> {
         let own = self.desired.iter().filter(|(_, desired)| {
-            desired.role == Role::Applied && reconcile::unserved(&desired.object, &self.desired.catalog).is_none()
+            desired.role == Role::Applied && apply::unserved(&desired.object, &self.desired.catalog).is_none()
         });
         own.map(|(id, desired)| {
             let edges = self.graph.index(id).into_iter().flat_map(|index| &self.graph.nodes[index].edges);
             let (object, live) = (&*desired.object, self.live.get(id));
-            let unguarded = |live| reconcile::guard_against_replacing(id, live, object, &self.settings.set).is_none();
-            Trial {
+            let unguarded = |live| applyset::guard_against_replacing(id, live, object, &self.settings.set).is_none();
+            PlannedWrite {
                 intent: self.intent(id, desired),
                 endpoint: self.served.endpoint(id.kind(), Some(&desired.object.version)),
                 exists: live.is_some(),

@@ -20,7 +20,7 @@ impl Scope {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Sight {
+pub enum WatchState {
     /// The first list has not ended.
     Listing,
     /// The same, but the kind appeared a moment ago, so there is nothing in it to wait for.
@@ -33,7 +33,7 @@ pub enum Sight {
 pub struct Watch {
     id: WatchId,
     spec: WatchSpec,
-    pub sight: Sight,
+    pub sight: WatchState,
     /// During a list, the known objects that it has yet to mention.
     pub unconfirmed: HashSet<ResourceId>,
     pub doubts: Doubts,
@@ -63,7 +63,7 @@ impl Watches {
         }
         let replaces = self.stop(&scope, actions);
         let fresh = !replaces && !self.old_kinds.contains(&scope.kind);
-        let sight = if fresh { Sight::Fresh } else { Sight::Listing };
+        let sight = if fresh { WatchState::Fresh } else { WatchState::Listing };
         self.start(scope, spec, sight, actions);
     }
 
@@ -76,7 +76,7 @@ impl Watches {
         self.start(scope.clone(), spec, sight, actions);
     }
 
-    fn start(&mut self, scope: Scope, spec: WatchSpec, sight: Sight, actions: &mut Vec<Action>) {
+    fn start(&mut self, scope: Scope, spec: WatchSpec, sight: WatchState, actions: &mut Vec<Action>) {
         self.started += 1;
         let id = WatchId(self.started);
         actions.push(Action::Watch(id, spec.clone()));
@@ -99,7 +99,7 @@ impl Watches {
         self.running.get_mut(scope)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&Scope, &Sight)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&Scope, &WatchState)> {
         self.running.iter().map(|(scope, watch)| (scope, &watch.sight))
     }
 
@@ -107,7 +107,7 @@ impl Watches {
         self.running.iter_mut()
     }
 
-    pub fn sight(&self, scope: &Scope) -> Option<&Sight> {
+    pub fn sight(&self, scope: &Scope) -> Option<&WatchState> {
         self.running.get(scope).map(|watch| &watch.sight)
     }
 
@@ -118,10 +118,10 @@ impl Watches {
             from.take_while(|(scope, _)| scope.kind == *kind).filter(|(scope, _)| scope.filter != Filter::Parent);
         of_kind
             .filter(|(scope, _)| scope.namespace.is_none() || scope.namespace.as_deref() == namespace)
-            .min_by_key(|(_, watch)| watch.sight == Sight::Denied)
+            .min_by_key(|(_, watch)| watch.sight == WatchState::Denied)
     }
 
-    pub fn sight_of(&self, id: &ResourceId) -> Option<&Sight> {
+    pub fn sight_of(&self, id: &ResourceId) -> Option<&WatchState> {
         self.authority(id.kind(), id.namespace()).map(|(_, watch)| &watch.sight)
     }
 
@@ -142,10 +142,10 @@ impl Watches {
         let explains =
             |scope: &Scope| scope.filter != Filter::Members && [kinds::POD, kinds::EVENT].contains(&scope.kind);
         self.iter()
-            .any(|(scope, sight)| *sight == Sight::Listing && kinds::is_built_in(&scope.kind) && !explains(scope))
+            .any(|(scope, sight)| *sight == WatchState::Listing && kinds::is_built_in(&scope.kind) && !explains(scope))
     }
 
     pub fn is_listing(&self) -> bool {
-        self.iter().any(|(_, sight)| *sight == Sight::Listing)
+        self.iter().any(|(_, sight)| *sight == WatchState::Listing)
     }
 }

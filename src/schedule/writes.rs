@@ -7,16 +7,16 @@ use std::{
 };
 
 use super::{
-    Action, Filter, Order, Outcome, Scheduler, backoff,
-    entry::{Retry, Setback, Synced},
+    Action, Filter, Scheduler, WriteRequest, WriteResult, backoff,
+    entry::{Retry, RetryState, Synced},
     fight::Fight,
     watches::Scope,
     window::Window,
 };
 use crate::{
+    apply::{self, Intent, Refusal},
     graph::{Index, Need, Node},
     model::{Digest, Endpoint, Live, Object, Reason, ResourceId, Rule},
-    reconcile::{self, Intent, Refusal},
 };
 
 /// How long the server may go on using a CRD's old schema. Nothing signals the switch.
@@ -93,7 +93,7 @@ impl Scheduler {
         self.writes
             .flights
             .insert(id.clone(), Flight { key: intent.key(), object: intent.object.clone(), deleted_at: 0 });
-        self.actions.push(Action::Write(Box::new(Order {
+        self.actions.push(Action::Write(Box::new(WriteRequest {
             live: self.live.get(&id).cloned(),
             previous: self.entries[index].synced.as_ref().map(|synced| synced.object.clone()),
             // Whoever passes the gates by hand asks for the write itself.
@@ -119,15 +119,15 @@ impl Scheduler {
         parts.filter(|part| !self.entries[*part].admitted.contains(id.kind())).collect()
     }
 
-    pub(super) fn on_written(&mut self, id: &ResourceId, outcome: Outcome) {
+    pub(super) fn on_written(&mut self, id: &ResourceId, outcome: WriteResult) {
         let Some(flight) = self.writes.flights.remove(id) else { return };
         self.touch(id);
         match outcome {
-            Outcome::Applied { live, warnings } => {
+            WriteResult::Applied { live, warnings } => {
                 let warnings = warnings.iter().map(|text| self.redactor().clean(text)).collect();
                 self.on_applied(id, flight, live, warnings);
             }
-            Outcome::Found(live) => {
+            WriteResult::Found(live) => {
                 // The watch of members will never report on an object that is not one.
                 if !self.settings.set.labels(&live) {
                     self.request_watch(Scope::new(id.kind(), Filter::All, id.namespace()));
@@ -136,7 +136,7 @@ impl Scheduler {
                     self.learn(id, live);
                 }
             }
-            Outcome::Refused(mut refusal) => {
+            WriteResult::Refused(mut refusal) => {
                 refusal.verdict.message = self.redactor().clean(&refusal.verdict.message);
                 self.on_refused(id, flight.key, refusal);
             }
@@ -150,11 +150,13 @@ impl Scheduler {
             for part in self.unproven_webhook_parts(index) {
                 self.entries[part].admitted.push(id.kind().clone());
             }
-            let footprint = reconcile::footprint(&live, &self.settings.set);
+            let footprint = apply::footprint(&live, &self.settings.set);
             let entry = &mut self.entries[index];
             entry.note_edit(&flight.object, self.now);
             entry.synced = Some(Synced { key: flight.key, footprint, object: flight.object, warnings });
-            entry.setback.take_if(|setback| setback.retry != Retry::OnEdit || setback.key != flight.key);
+            entry
+                .retry_state
+                .take_if(|retry_state| retry_state.retry != Retry::OnEdit || retry_state.key != flight.key);
             entry.written = true;
             entry.fight.iter_mut().for_each(Fight::end_round);
         }
@@ -170,20 +172,20 @@ impl Scheduler {
         }
         let Some(index) = self.graph.index(id) else { return };
         let entry = &mut self.entries[index];
-        let earlier = entry.setback.as_ref().filter(|setback| setback.key == key);
+        let earlier = entry.retry_state.as_ref().filter(|retry_state| retry_state.key == key);
         // Only the answer was lost: the watch has seen the write land, and its Job fail.
-        if earlier.is_some_and(|setback| setback.retry == Retry::OnEdit) {
+        if earlier.is_some_and(|retry_state| retry_state.retry == Retry::OnEdit) {
             return;
         }
-        let tries = earlier.map_or(0, |setback| setback.tries);
-        let retry = match refusal.passes() {
+        let tries = earlier.map_or(0, |retry_state| retry_state.tries);
+        let retry = match refusal.is_transient() {
             true => Retry::At(self.now + backoff::delay(tries)),
             false => Retry::OnChange { landed: self.writes.landed },
         };
         if matches!(refusal.verdict.reason, Reason::Denied | Reason::Forbidden) {
             self.writes.denied.insert(id.clone());
         }
-        entry.setback = Some(Setback { key, refusal, retry, tries: tries + 1 });
+        entry.retry_state = Some(RetryState { key, refusal, retry, tries: tries + 1 });
     }
 
     /// Admission may have wanted an object that no rule knows of. So once all else has landed, a denial gets one more try.
@@ -193,8 +195,8 @@ impl Scheduler {
         }
         let landed = self.writes.landed;
         let current = |id: &ResourceId| {
-            let setback = self.graph.index(id).and_then(|index| self.entries[index].setback.as_ref());
-            setback.is_some_and(|setback| setback.retry == Retry::OnChange { landed })
+            let retry_state = self.graph.index(id).and_then(|index| self.entries[index].retry_state.as_ref());
+            retry_state.is_some_and(|retry_state| retry_state.retry == Retry::OnChange { landed })
         };
         let outdated: Vec<ResourceId> = self.writes.denied.extract_if(.., |id| !current(id)).collect();
         for index in outdated.iter().filter_map(|id| self.graph.index(id)) {

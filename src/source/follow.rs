@@ -17,8 +17,8 @@ use super::{
 };
 use crate::{
     config::SettingsFile,
+    fswatch::{Cause, Changes, Interest, Watcher},
     model::{Batch, Diagnostic, Update},
-    watch::{Cause, Changes, Interest, Watcher},
 };
 
 /// How long files must have stopped disappearing before it is believed. `rm -r` takes the folder last, and some

@@ -9,7 +9,7 @@ use crate::{
         has_manifest_extension,
         layout::{self, IGNORE_FILE as FILE},
     },
-    watch::Interest,
+    fswatch::Interest,
 };
 
 /// Most editors' files lack the extension. Emacs's locks and the resource forks of macOS have it.

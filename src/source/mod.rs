@@ -23,8 +23,8 @@ use tokio::{sync::mpsc::UnboundedSender, task::JoinHandle};
 use self::{download::Download, follow::Follower, parse::Format, render::Recipe, tree::Tree};
 use crate::{
     config::{Project, Source},
+    fswatch::{self, Watcher},
     model::Batch,
-    watch::{self, Watcher},
 };
 
 /// Watching ends, and renderers are killed, when this is dropped. Dropping never blocks.
@@ -32,7 +32,7 @@ use crate::{
 #[must_use]
 pub struct Guard {
     /// That of the files comes last.
-    stops: Vec<watch::Stop>,
+    stops: Vec<fswatch::Stop>,
     tasks: Vec<Task>,
 }
 
@@ -49,7 +49,7 @@ impl Drop for Task {
 pub fn spawn(
     project: &Project,
     default_namespace: &str,
-    follow: Option<watch::Options>,
+    follow: Option<fswatch::Options>,
     batches: UnboundedSender<Batch>,
 ) -> Guard {
     let (mut guard, mut trees) = (Guard::default(), Vec::new());
@@ -97,7 +97,7 @@ impl Guard {
         self.tasks.push(Task(tokio::spawn(task)));
     }
 
-    fn watcher(&mut self, options: watch::Options) -> Watcher {
+    fn watcher(&mut self, options: fswatch::Options) -> Watcher {
         let (watcher, stop) = Watcher::new(options);
         self.stops.push(stop);
         watcher

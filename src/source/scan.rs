@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     config::{Location, layout::Kind},
-    watch::Interest,
+    fswatch::Interest,
 };
 
 /// Paths that are not called real are from the source, which itself has the empty path.

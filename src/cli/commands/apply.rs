@@ -1,6 +1,7 @@
 //! `devapply apply`
 
 use crate::{
+    apply::Pruning,
     cli::{
         Failure, interrupt,
         output::{self, Progress},
@@ -10,7 +11,7 @@ use crate::{
     config::{Project, ProjectArgs},
     manifest::to_yaml,
     model::count,
-    reconcile::{self, Pruning},
+    redact,
     schedule::{Goal, Scheduler},
 };
 
@@ -85,6 +86,6 @@ async fn print_live_objects(context: &Context, scheduler: &Scheduler) -> Result<
         objects = cluster::read_back(context, &scheduler.settings().set, &wanted) => objects.map_err(Failure::unsuccessful)?,
         () = interrupt::listen()? => return Err(Failure::unsuccessful("interrupted")),
     };
-    let documents: Vec<String> = objects.into_iter().map(|object| to_yaml(&reconcile::exported(object))).collect();
+    let documents: Vec<String> = objects.into_iter().map(|object| to_yaml(&redact::exported(object))).collect();
     output::verbatim(&documents.join("---\n")).map_err(|error| Failure::unsuccessful(error.to_string()))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::{
-    check,
+    apply::Policy,
     cli::{
         Failure,
         args::FormatArgs,
@@ -15,7 +15,7 @@ use crate::{
     cluster::{self, Context, ContextArgs},
     config::{Project, ProjectArgs},
     model::{Diagnostic, Reason, Severity, Snapshot, count},
-    reconcile::Policy,
+    preview,
     schedule::{Ending, Goal},
 };
 
@@ -83,16 +83,16 @@ async fn examine(args: &Args, diagnostics: &mut Vec<Diagnostic>) -> Result<usize
         _ if end? != End::Reached => return Err(Failure::unsuccessful("stopped before the cluster had been read")),
         _ => {}
     }
-    let trials = scheduler.trials();
+    let planned_writes = scheduler.planned_writes();
     let runs = match &context {
         Some(context) => tokio::select! {
-            runs = cluster::dry_runs(context, scheduler.settings(), &trials) => Some(runs.map_err(Failure::not_started)?),
+            runs = cluster::dry_runs(context, scheduler.settings(), &planned_writes) => Some(runs.map_err(Failure::not_started)?),
             () = interrupt::listen()? => return Err(Failure::unsuccessful("interrupted")),
         },
         None => None,
     };
-    diagnostics.extend(check::judge(scheduler.desired(), &trials, runs.as_ref()));
-    Ok(trials.len())
+    diagnostics.extend(preview::judge(scheduler.desired(), &planned_writes, runs.as_ref()));
+    Ok(planned_writes.len())
 }
 
 /// What reading and ordering found. Offline, an owner that is not in the manifests may well be in the cluster.

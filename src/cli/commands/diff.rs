@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    check,
+    apply::Pruning,
     cli::{
         Failure,
         args::FormatArgs,
@@ -14,7 +14,6 @@ use crate::{
     config::{Project, ProjectArgs},
     model::{Diagnostic, Reason, count},
     preview,
-    reconcile::Pruning,
     schedule::Goal,
 };
 
@@ -48,12 +47,12 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     }
 
     let (scheduler, snapshot) = (run.engine.scheduler(), run.engine.snapshot());
-    let trials = scheduler.trials();
+    let planned_writes = scheduler.planned_writes();
     let runs = tokio::select! {
-        runs = cluster::dry_runs(&context, scheduler.settings(), &trials) => runs.map_err(Failure::not_started)?,
+        runs = cluster::dry_runs(&context, scheduler.settings(), &planned_writes) => runs.map_err(Failure::not_started)?,
         () = interrupt::listen()? => return Err(Failure::not_started("interrupted")),
     };
-    let changes = preview::changes(&snapshot, &trials, &runs);
+    let changes = preview::changes(&snapshot, &planned_writes, &runs);
     match args.format.is_json() {
         true => output::json(&serde_json::json!({"changes": changes})),
         false => output::result(&output::diff(&changes)),
@@ -62,7 +61,11 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let conflicts = snapshot.resources.iter().filter(|resource| resource.verdict.reason == Reason::Conflict);
     let mut errors: Vec<Diagnostic> =
         conflicts.map(|it| Diagnostic::error(format!("{}: {}", it.id.prose(), it.verdict.message))).collect();
-    errors.extend(snapshot.diagnostics.iter().cloned().chain(check::judge(scheduler.desired(), &trials, Some(&runs))));
+    errors.extend(snapshot.diagnostics.iter().cloned().chain(preview::judge(
+        scheduler.desired(),
+        &planned_writes,
+        Some(&runs),
+    )));
     errors.retain(Diagnostic::is_error);
     match changes.iter().filter(|change| change.effect.alters_the_cluster()).count() {
         _ if !errors.is_empty() => Err(Failure::invalid(errors)),

@@ -1,6 +1,8 @@
 //! `devapply down`
 
 use crate::{
+    apply::{Policy, Pruning},
+    applyset::{Guard, Lifted},
     cli::{
         Failure,
         args::FormatArgs,
@@ -11,7 +13,6 @@ use crate::{
     cluster::ContextArgs,
     config::{Project, ProjectArgs},
     model::{State, count},
-    reconcile::{Guard, Lifted, Policy, Pruning},
     schedule::Goal,
 };
 

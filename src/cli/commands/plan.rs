@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::{
+    apply::Policy,
     cli::{
         Failure,
         output::{self, plan},
@@ -11,7 +12,6 @@ use crate::{
     cluster::{Context, ContextArgs},
     config::{Project, ProjectArgs},
     model::count,
-    reconcile::Policy,
     schedule::Goal,
 };
 

@@ -3,6 +3,7 @@
 use std::{env, process, time::Duration};
 
 use crate::{
+    apply::Pruning,
     cli::{
         Failure, interrupt,
         output::{self, Progress},
@@ -12,10 +13,9 @@ use crate::{
     cluster::ContextArgs,
     config::{Project, ProjectArgs},
     dashboard::{self, Dashboard},
+    fswatch,
     model::Diagnostic,
-    reconcile::Pruning,
     schedule::Goal,
-    watch,
 };
 
 #[derive(clap::Args)]
@@ -73,7 +73,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     output::say(&format!("watching for set {} on context {}", project.set, context.name));
 
     let policy = args.policy.with(if args.no_prune { Pruning::OnRequest } else { Pruning::On });
-    let follow = watch::Options { debounce: args.debounce, poll: args.poll };
+    let follow = fswatch::Options { debounce: args.debounce, poll: args.poll };
     let mut run = Run::start(&project, Target::Cluster(context), Goal::Watch, policy, Some(follow));
     if let Some(dashboard) = dashboard {
         output::say(&format!("dashboard at {}", dashboard.url()));

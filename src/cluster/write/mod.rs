@@ -13,9 +13,11 @@ use super::{
     session::Link,
 };
 use crate::{
+    apply::{self, Decision, Refusal, ServerError},
+    applyset::{self, Inventory},
     model::{Endpoint, Live, Reason, Verdict, kinds},
-    reconcile::{self, Decision, Inventory, Redactor, Refusal, ServerError},
-    schedule::{Order, Outcome},
+    redact::Redactor,
+    schedule::{WriteRequest, WriteResult},
 };
 
 /// No object has this version, so an apply that demands it can create but never update. That tells what existed
@@ -43,16 +45,19 @@ impl From<ServerError> for Stop {
 
 struct Write<'a> {
     link: &'a Link,
-    order: &'a Order,
+    order: &'a WriteRequest,
     path: String,
 }
 
-pub async fn write(link: &Link, order: &Order) -> Outcome {
+pub async fn write(link: &Link, order: &WriteRequest) -> WriteResult {
     let write = Write { link, order, path: object_path(&order.endpoint, &order.intent.id) };
     let redactor = || Redactor::new([&*order.intent.object]);
     let mut refusal = match write.attempt().await {
-        Ok(Outcome::Applied { live, warnings }) => {
-            return Outcome::Applied { live, warnings: warnings.iter().map(|text| redactor().clean(text)).collect() };
+        Ok(WriteResult::Applied { live, warnings }) => {
+            return WriteResult::Applied {
+                live,
+                warnings: warnings.iter().map(|text| redactor().clean(text)).collect(),
+            };
         }
         Ok(outcome) => return outcome,
         Err(Stop::Refused(refusal)) => refusal,
@@ -62,11 +67,11 @@ pub async fn write(link: &Link, order: &Order) -> Outcome {
         },
     };
     refusal.verdict.message = redactor().clean(&refusal.verdict.message);
-    Outcome::Refused(refusal)
+    WriteResult::Refused(refusal)
 }
 
 impl Write<'_> {
-    async fn attempt(&self) -> Result<Outcome, Stop> {
+    async fn attempt(&self) -> Result<WriteResult, Stop> {
         let (intent, set) = (&self.order.intent, &*self.link.set);
         if self.order.probe_webhook {
             self.probe_webhook().await?;
@@ -86,9 +91,9 @@ impl Write<'_> {
             Err(error) => return Err(error.into()),
         };
         let live = self.read(live);
-        match reconcile::decide(intent, Some(&live), set, self.link.policy) {
+        match apply::decide(intent, Some(&live), set, self.link.policy) {
             Decision::Write => self.update(&live).await,
-            _ => Ok(Outcome::Found(live)),
+            _ => Ok(WriteResult::Found(live)),
         }
     }
 
@@ -108,7 +113,7 @@ impl Write<'_> {
     async fn probe_schema(&self) -> Result<(), Stop> {
         let body = self.order.intent.body(&self.link.set, self.order.live.as_deref());
         let objection = match self.apply(&body, Mode::DryRun).await {
-            Ok(answer) => reconcile::first_dropped(&body, &answer.body).map(|path| format!("{path} would be dropped")),
+            Ok(answer) => applyset::first_dropped(&body, &answer.body).map(|path| format!("{path} would be dropped")),
             Err(error) if error.is_schema_mismatch() || error.code == 422 => Some(error.message),
             Err(error) => return Err(error.into()),
         };
@@ -131,10 +136,10 @@ impl Write<'_> {
         apply(self.link, &self.path, body, mode).await
     }
 
-    fn applied(&self, sent: &Value, answer: Answer, mut warnings: Vec<String>) -> Outcome {
+    fn applied(&self, sent: &Value, answer: Answer, mut warnings: Vec<String>) -> WriteResult {
         warnings.extend(answer.warnings);
-        warnings.extend(reconcile::first_dropped(sent, &answer.body).map(|path| format!("the server dropped {path}")));
-        Outcome::Applied { live: self.read(answer.body), warnings }
+        warnings.extend(applyset::first_dropped(sent, &answer.body).map(|path| format!("the server dropped {path}")));
+        WriteResult::Applied { live: self.read(answer.body), warnings }
     }
 
     fn read(&self, object: Value) -> Arc<Live> {
@@ -149,16 +154,16 @@ async fn apply(link: &Link, path: &str, body: &Value, mode: Mode) -> Result<Answ
 }
 
 /// The precondition keeps two runs of one set from losing each other's kinds.
-pub async fn write_inventory(link: &Link, inventory: &Inventory, version: Option<u64>) -> Outcome {
+pub async fn write_inventory(link: &Link, inventory: &Inventory, version: Option<u64>) -> WriteResult {
     let endpoint = Endpoint::core(kinds::CONFIG_MAP, "configmaps");
     let path = object_path(&endpoint, &link.set.parent);
     let read = |object| Arc::new(Live::read(&kinds::CONFIG_MAP, object, false));
     let mut body = inventory.body(&link.set);
     body["metadata"]["resourceVersion"] = version.map_or(CREATE_ONLY.to_owned(), |version| version.to_string()).into();
     let error = match apply(link, &path, &body, Mode::Force).await {
-        Ok(answer) => return Outcome::Applied { live: read(answer.body), warnings: Vec::new() },
+        Ok(answer) => return WriteResult::Applied { live: read(answer.body), warnings: Vec::new() },
         Err(error) => error,
     };
     let current = if error.code == 409 { link.api.find(&path).await.ok().flatten() } else { None };
-    current.map_or_else(|| Outcome::Refused(error.classify()), |parent| Outcome::Found(read(parent)))
+    current.map_or_else(|| WriteResult::Refused(error.classify()), |parent| WriteResult::Found(read(parent)))
 }

@@ -4,18 +4,19 @@ use serde_json::{Value, json};
 
 use super::{Mode, Stop, Write};
 use crate::{
+    apply::{self, Refusal, Resolution, ServerError, Takeover},
+    applyset,
     cluster::{
         claims::claim_at_stake,
         dry_run::trial_create,
         remove::{delete, merge},
     },
     model::{FieldPath, Live, Reason, Verdict, keys, kinds},
-    reconcile::{self, Heritage, Refusal, Resolution, ServerError},
-    schedule::Outcome,
+    schedule::WriteResult,
 };
 
 impl Write<'_> {
-    pub(super) async fn update(&self, live: &Live) -> Result<Outcome, Stop> {
+    pub(super) async fn update(&self, live: &Live) -> Result<WriteResult, Stop> {
         self.gather_ownership(live).await?;
         let body = self.order.intent.body(&self.link.set, Some(live));
         match self.apply_around_conflicts(body.clone(), live).await {
@@ -28,7 +29,7 @@ impl Write<'_> {
                 if !clashes_with_leftovers(&error) {
                     return Err(self.replace(live, &error).await?);
                 }
-                self.inherit(Heritage::People).await?;
+                self.inherit(Takeover::People).await?;
                 self.apply_around_conflicts(body, live).await
             }
             result => result,
@@ -38,28 +39,28 @@ impl Write<'_> {
     /// A field that leaves the file leaves the object only if our apply is its one owner.
     async fn gather_ownership(&self, live: &Live) -> Result<(), ServerError> {
         let set = &self.link.set;
-        if !reconcile::is_written_by(live, set) {
-            self.inherit(Heritage::Appliers).await?;
+        if !applyset::is_written_by(live, set) {
+            self.inherit(Takeover::Appliers).await?;
         } else if live.managers.iter().any(|manager| manager.name == set.manager && !manager.applied) {
-            self.inherit(Heritage::OwnPatches).await?;
+            self.inherit(Takeover::OwnPatches).await?;
         }
         Ok(())
     }
 
-    async fn inherit(&self, heritage: Heritage) -> Result<(), ServerError> {
+    async fn inherit(&self, takeover: Takeover) -> Result<(), ServerError> {
         let object = self.link.api.find(&self.path).await?;
-        match object.and_then(|object| reconcile::fold_ownership(&object, heritage, &self.link.set)) {
+        match object.and_then(|object| apply::fold_ownership(&object, takeover, &self.link.set)) {
             Some(patch) => merge(self.link, &self.path, &patch).await.map(drop),
             None => Ok(()),
         }
     }
 
-    async fn apply_around_conflicts(&self, mut body: Value, live: &Live) -> Result<Outcome, Stop> {
+    async fn apply_around_conflicts(&self, mut body: Value, live: &Live) -> Result<WriteResult, Stop> {
         let error = match self.apply(&body, Mode::Plain).await {
             Ok(answer) => return Ok(self.applied(&body, answer, Vec::new())),
             Err(error) => error,
         };
-        let resolution = reconcile::resolve_conflicts(&error, &body, self.link.policy).ok_or(error)?;
+        let resolution = apply::resolve_conflicts(&error, &body, self.link.policy).ok_or(error)?;
         resolution.ceded.iter().for_each(|(path, _)| path.remove(&mut body));
         if let Some((path, manager)) = self.edited_field(&resolution, &body, live).await? {
             return Err(Stop::Refused(Resolution::refusal(path, manager)));
@@ -109,7 +110,7 @@ impl Write<'_> {
         let (id, object) = (&self.order.intent.id, &self.order.intent.object);
         let not_replaced =
             |why: String| format!("it is not replaced, because {why}; delete it yourself, or undo the change");
-        let objection = match reconcile::guard_against_replacing(id, live, object, &self.link.set) {
+        let objection = match applyset::guard_against_replacing(id, live, object, &self.link.set) {
             Some(why) => not_replaced(why.to_owned()),
             None if !self.link.policy.replaces(object) => {
                 format!("to replace the object, pass --recreate or annotate it with {}: \"true\"", keys::RECREATE)

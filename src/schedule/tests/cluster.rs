@@ -6,8 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::objects;
 use crate::{
+    apply::ServerError,
     model::{Catalog, Json, KindInfo, Moment, ResourceId, kinds, shape::Crd},
-    reconcile::ServerError,
 };
 
 /// How long a controller takes over each step.

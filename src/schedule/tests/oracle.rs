@@ -13,9 +13,9 @@ use super::{
     wire::Wire,
 };
 use crate::{
+    applyset::{Inventory, Set},
     model::{Change, Diagnostic, Overview, Resource, ResourceId, Snapshot},
-    reconcile::{Inventory, Set},
-    schedule::{Event, Filter, Order, Outcome, Sighting, WatchId},
+    schedule::{Event, Filter, Observation, WatchId, WriteRequest, WriteResult},
 };
 
 /// What the scheduler has been told over one connection.
@@ -36,15 +36,15 @@ impl Oracle {
                 self.hear_answer(id, outcome);
             }
             Event::InventoryWritten(outcome) => self.hear_answer(&set.parent, outcome),
-            Event::Watch(watch, Sighting::Listing) => {
+            Event::Watch(watch, Observation::Listing) => {
                 let known = self.told.iter().filter(|(id, _)| speaks_for(*watch, id, wire, set));
                 self.unlisted.insert(*watch, known.map(|(id, version)| (id.clone(), *version)).collect());
             }
-            Event::Watch(watch, Sighting::Listed) => {
+            Event::Watch(watch, Observation::Listed) => {
                 let missing = self.unlisted.remove(watch).unwrap_or_default();
                 self.told.retain(|id, _| !missing.contains_key(id) || !speaks_for(*watch, id, wire, set));
             }
-            Event::Watch(watch, Sighting::Seen(id, live) | Sighting::Gone(id, live))
+            Event::Watch(watch, Observation::Seen(id, live) | Observation::Gone(id, live))
                 if speaks_for(*watch, id, wire, set) =>
             {
                 self.note(id, live.version);
@@ -54,7 +54,7 @@ impl Oracle {
     }
 
     /// With an `unread` file, the scheduler cannot know the gates that are in it.
-    pub fn check_write(&mut self, order: &Order, project: &Project, unread: bool, cluster: &Cluster, set: &Set) {
+    pub fn check_write(&mut self, order: &WriteRequest, project: &Project, unread: bool, cluster: &Cluster, set: &Set) {
         let id = &order.intent.id;
         assert!(self.in_flight.insert(id.clone()), "{id} has two writes in flight");
 
@@ -77,8 +77,8 @@ impl Oracle {
         self.told.keys().filter_map(|id| Some((id, self.known(id, cluster)?))).collect()
     }
 
-    fn hear_answer(&mut self, id: &ResourceId, outcome: &Outcome) {
-        if let Outcome::Applied { live, .. } | Outcome::Found(live) = outcome {
+    fn hear_answer(&mut self, id: &ResourceId, outcome: &WriteResult) {
+        if let WriteResult::Applied { live, .. } | WriteResult::Found(live) = outcome {
             self.note(id, live.version);
         }
     }

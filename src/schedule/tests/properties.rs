@@ -12,8 +12,8 @@ use super::{
     wire::{Fate, Move},
 };
 use crate::{
+    applyset::Inventory,
     model::{Reason, State},
-    reconcile::Inventory,
     schedule::Goal,
 };
 

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::project::Project;
 use crate::{
+    applyset::Set,
     model::{Json, ResourceId, keys, kinds},
-    reconcile::Set,
-    schedule::{Means, Removal},
+    schedule::{RemoveMode, RemoveRequest},
 };
 
 pub struct Circumstances<'a> {
@@ -25,7 +25,7 @@ pub struct Circumstances<'a> {
 
 impl Circumstances<'_> {
     /// `body` is the object at the version that the request names, and so the only one that it can remove.
-    pub fn check(&self, Removal { id, uid, means, .. }: &Removal, body: &Value) {
+    pub fn check(&self, RemoveRequest { id, uid, means, .. }: &RemoveRequest, body: &Value) {
         assert_eq!(body["metadata"]["uid"], *uid);
         if *id == self.set.parent {
             let member = self.known.iter().find(|(_, body)| self.is_member(body));
@@ -33,7 +33,7 @@ impl Circumstances<'_> {
         }
         assert!(self.is_member(body), "{id} is removed, and is not ours");
         assert!(!self.has_broken_file, "{id} is removed while a file is broken");
-        if *means == Means::Release {
+        if *means == RemoveMode::Release {
             return assert!(is_kept(body) && self.wanted.get(id).is_none(), "{id} is released for no reason");
         }
         assert_eq!(self.protection(id, body), None, "{id} is deleted");

@@ -17,8 +17,9 @@ use super::{
     wire::{Fate, Move, Wire},
 };
 use crate::{
+    apply::{Policy, Pruning},
+    applyset::{Guard, Lifted, Set, Writer},
     model::{Batch, Diagnostic, Moment, Resource, ResourceId, Rules, SourceRule, Update},
-    reconcile::{Guard, Lifted, Policy, Pruning, Set, Writer},
     schedule::{Action, Event, Goal, Scheduler, Settings},
 };
 

@@ -9,9 +9,13 @@ use serde_json::Value;
 
 use super::cluster::{Cluster, Record, error};
 use crate::{
-    model::{Live, ResourceId, keys},
-    reconcile::{self, Decision, Inventory, Policy, ServerError, Set},
-    schedule::{Action, Event, Filter, Means, Order, Outcome, Removal, Removed, Sighting, WatchId, WatchSpec},
+    apply::{self, Decision, Policy, ServerError},
+    applyset::{Inventory, Set},
+    model::{Json, Live, ResourceId, keys},
+    schedule::{
+        Action, Event, Filter, Observation, RemoveMode, RemoveRequest, RemoveResult, WatchId, WatchSpec, WriteRequest,
+        WriteResult,
+    },
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +46,7 @@ pub struct Wire {
 pub struct Watch {
     pub spec: WatchSpec,
     phase: Phase,
-    pending: VecDeque<Sighting>,
+    pending: VecDeque<Observation>,
 }
 
 enum Phase {
@@ -97,7 +101,10 @@ impl Wire {
                     }
                     Action::Remove(removal) => {
                         let removed = fate.result(|| remove(cluster, &removal));
-                        Event::Removed(removal.id, removed.unwrap_or_else(|error| Removed::Refused(error.classify())))
+                        Event::Removed(
+                            removal.id,
+                            removed.unwrap_or_else(|error| RemoveResult::Refused(error.classify())),
+                        )
                     }
                     other => panic!("the model has no answer to {other:?}"),
                 };
@@ -109,8 +116,8 @@ impl Wire {
 }
 
 impl Fate {
-    fn of(self, request: impl FnOnce() -> Result<Outcome, ServerError>) -> Outcome {
-        self.result(request).unwrap_or_else(|error| Outcome::Refused(error.classify()))
+    fn of(self, request: impl FnOnce() -> Result<WriteResult, ServerError>) -> WriteResult {
+        self.result(request).unwrap_or_else(|error| WriteResult::Refused(error.classify()))
     }
 
     fn result<T>(self, request: impl FnOnce() -> Result<T, ServerError>) -> Result<T, ServerError> {
@@ -123,15 +130,15 @@ impl Fate {
 }
 
 impl Watch {
-    fn step(&mut self, cluster: &Cluster, set: &Set) -> Option<Sighting> {
+    fn step(&mut self, cluster: &Cluster, set: &Set) -> Option<Observation> {
         match self.phase {
             Phase::Starting => {
                 self.phase = Phase::Listing;
-                Some(Sighting::Listing)
+                Some(Observation::Listing)
             }
             Phase::Listing => {
                 self.pending = cluster.objects().filter_map(|record| self.sight(record, set)).collect();
-                self.pending.push_back(Sighting::Listed);
+                self.pending.push_back(Observation::Listed);
                 self.phase = Phase::Following(cluster.version());
                 None
             }
@@ -146,14 +153,17 @@ impl Watch {
             // To a watch, an object that stops matching is deleted.
             let left = || {
                 self.sight(cluster.at(record.previous?), set)?;
-                Some(Sighting::Gone(record.id.clone(), read(&record.id, record.body.clone(), self.spec.metadata_only)))
+                Some(Observation::Gone(
+                    record.id.clone(),
+                    read(&record.id, record.body.clone(), self.spec.metadata_only),
+                ))
             };
             self.pending.extend(self.sight(record, set).or_else(left));
         }
         self.phase = Phase::Following(cluster.version());
     }
 
-    fn sight(&self, Record { id, body, gone, .. }: &Record, set: &Set) -> Option<Sighting> {
+    fn sight(&self, Record { id, body, gone, .. }: &Record, set: &Set) -> Option<Observation> {
         let WatchSpec { endpoint, namespace, filter, metadata_only } = &self.spec;
         let selected = id.is(&endpoint.kind)
             && (namespace.is_none() || namespace.as_deref() == id.namespace())
@@ -163,32 +173,35 @@ impl Watch {
                 Filter::Parent => *id == set.parent,
                 Filter::Warnings => body["type"] == "Warning",
             };
-        let sighting = if *gone { Sighting::Gone } else { Sighting::Seen };
-        selected.then(|| sighting(id.clone(), read(id, body.clone(), *metadata_only)))
+        let observation = if *gone { Observation::Gone } else { Observation::Seen };
+        selected.then(|| observation(id.clone(), read(id, body.clone(), *metadata_only)))
     }
 }
 
-fn write(cluster: &mut Cluster, set: &Set, order: &Order) -> Result<Outcome, ServerError> {
+fn write(cluster: &mut Cluster, set: &Set, order: &WriteRequest) -> Result<WriteResult, ServerError> {
     let (id, mut live) = (&order.intent.id, order.live.clone());
     if let (None, Some(body)) = (&live, cluster.get(id)) {
         let found = read(id, body.clone(), order.metadata_only);
-        if reconcile::decide(&order.intent, Some(&found), set, Policy::default()) != Decision::Write {
-            return Ok(Outcome::Found(found));
+        if apply::decide(&order.intent, Some(&found), set, Policy::default()) != Decision::Write {
+            return Ok(WriteResult::Found(found));
         }
         live = Some(found);
     }
     let stored = cluster.apply(id, order.intent.body(set, live.as_deref()), &set.manager)?;
-    Ok(Outcome::Applied { live: read(id, stored, order.metadata_only), warnings: Vec::new() })
+    Ok(WriteResult::Applied { live: read(id, stored, order.metadata_only), warnings: Vec::new() })
 }
 
-fn remove(cluster: &mut Cluster, Removal { id, version, means, .. }: &Removal) -> Result<Removed, ServerError> {
+fn remove(
+    cluster: &mut Cluster,
+    RemoveRequest { id, version, means, .. }: &RemoveRequest,
+) -> Result<RemoveResult, ServerError> {
     match cluster.get(id) {
         None => {}
-        Some(body) if body["metadata"]["resourceVersion"] != version.to_string() => return Err(error(409)),
-        Some(_) if *means == Means::Release => cluster.remove_label(id, keys::PART_OF),
+        Some(body) if body["metadata"]["resourceVersion"].text().parse() != Ok(*version) => return Err(error(409)),
+        Some(_) if *means == RemoveMode::Release => cluster.remove_label(id, keys::PART_OF),
         Some(_) => cluster.delete(id),
     }
-    Ok(Removed::Done)
+    Ok(RemoveResult::Done)
 }
 
 fn write_inventory(
@@ -196,13 +209,13 @@ fn write_inventory(
     set: &Set,
     inventory: &Inventory,
     version: Option<u64>,
-) -> Result<Outcome, ServerError> {
+) -> Result<WriteResult, ServerError> {
     let current = cluster.get(&set.parent).map(|body| read(&set.parent, body.clone(), false));
     if let Some(current) = current.filter(|current| Some(current.version) != version) {
-        return Ok(Outcome::Found(current));
+        return Ok(WriteResult::Found(current));
     }
     let stored = cluster.apply(&set.parent, inventory.body(set), &set.manager)?;
-    Ok(Outcome::Applied { live: read(&set.parent, stored, false), warnings: Vec::new() })
+    Ok(WriteResult::Applied { live: read(&set.parent, stored, false), warnings: Vec::new() })
 }
 
 fn read(id: &ResourceId, body: Value, metadata_only: bool) -> Arc<Live> {

@@ -17,13 +17,13 @@ use super::{
 };
 use crate::{
     config::Renderer,
+    fswatch::{Cause, Watcher},
     model::{Batch, Diagnostic, Object, Update},
     source::{
         Task,
         follow::{MAX_SCANS, REMOVAL_PAUSE},
         tree::SLOW_WRITE,
     },
-    watch::{Cause, Watcher},
 };
 
 pub struct Follower {

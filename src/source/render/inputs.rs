@@ -7,8 +7,8 @@ use std::{
 };
 
 use crate::{
+    fswatch::Interest,
     source::{ignores, stamp::Stamp},
-    watch::Interest,
 };
 
 /// Every path here is real.

@@ -7,7 +7,7 @@ use std::{fs::File, io::Read, path::Path, sync::Arc};
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::inputs::Inputs;
-use crate::{model::Object, reconcile::Redactor};
+use crate::{model::Object, redact::Redactor};
 
 const MASK: &str = "(hidden)";
 const MAX_LINES: usize = 40;

@@ -10,8 +10,8 @@ use tokio::sync::mpsc;
 use super::{Guard, spawn};
 use crate::{
     config::{Project, ProjectArgs},
+    fswatch::Options,
     model::{Batch, Update},
-    watch::Options,
 };
 
 /// Only a failing test waits this long.

@@ -1,6 +1,6 @@
 //! The simulated node: scheduler and kubelet in one, with no containers.
 
-mod ledger;
+mod ready_log;
 mod references;
 mod scheduler;
 mod state;
@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::json;
 use tokio::sync::watch;
 
-pub use self::ledger::{Ledger, Workload};
+pub use self::ready_log::{ReadyLog, Workload};
 pub use self::steering::{Pods, Steering};
 use self::worker::Worker;
 use crate::api::Api;
@@ -33,7 +33,7 @@ pub struct Node {
     pub steering: watch::Sender<Steering>,
     /// Signals a change to something that a pod may wait for.
     configuration: watch::Sender<()>,
-    pub ledger: Mutex<Ledger>,
+    pub ready_log: Mutex<ReadyLog>,
     /// What crashed pods wrote, by namespace and name.
     pub logs: Mutex<HashMap<(String, String), String>>,
 }
@@ -42,8 +42,8 @@ impl Node {
     /// Registers the node, and runs its pods in the background.
     pub async fn start(api: Api) -> kube::Result<Arc<Self>> {
         register(&api).await?;
-        let (steering, configuration, ledger, logs) = Default::default();
-        let node = Arc::new(Self { api, steering, configuration, ledger, logs });
+        let (steering, configuration, ready_log, logs) = Default::default();
+        let node = Arc::new(Self { api, steering, configuration, ready_log, logs });
         tokio::spawn(Arc::clone(&node).run());
         Ok(node)
     }

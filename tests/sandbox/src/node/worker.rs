@@ -124,13 +124,13 @@ impl Worker {
         }
         let becomes_ready = *state == State::Ready && self.state() != Some(&State::Ready);
         if becomes_ready {
-            self.node.ledger.locked().record(pod);
+            self.node.ready_log.locked().record(pod);
         }
         // The uid keeps the write from landing on a successor of the same name.
         let patch = json!({ "metadata": { "uid": pod.uid() }, "status": status(state, pod, &self.history) });
         let written = self.node.api.patch(&format!("{}/status", path(pod)), MANAGER, &patch).await;
         if becomes_ready && written.is_err() {
-            self.node.ledger.locked().retract(pod);
+            self.node.ready_log.locked().retract(pod);
         }
         written
     }

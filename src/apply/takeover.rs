@@ -2,12 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{Set, conflict::is_person, set::MANAGER_PREFIX};
-use crate::model::Json;
+use super::conflict::is_person;
+use crate::{
+    applyset::{MANAGER_PREFIX, Set},
+    model::Json,
+};
 
 /// Whose fields to take.
 #[derive(Clone, Copy)]
-pub enum Heritage {
+pub enum Takeover {
     /// Those of whatever applied this manifest before: kubectl, another set, or a plain patch of our own.
     Appliers,
     OwnPatches,
@@ -15,18 +18,18 @@ pub enum Heritage {
 }
 
 /// A merge patch that folds these managers' entries into ours, or `None` if the object has none of them.
-pub fn fold_ownership(object: &Value, heritage: Heritage, set: &Set) -> Option<Value> {
+pub fn fold_ownership(object: &Value, takeover: Takeover, set: &Set) -> Option<Value> {
     let is_own = |entry: &Value| entry["manager"] == set.manager && entry["operation"] == "Apply";
     let listed = |entry: &Value| {
         let (manager, applied) = (entry["manager"].text(), entry["operation"] == "Apply");
-        let inherited = match heritage {
-            Heritage::Appliers => {
+        let inherited = match takeover {
+            Takeover::Appliers => {
                 manager == "kubectl-client-side-apply"
                     || manager == "kubectl" && applied
                     || manager.starts_with(MANAGER_PREFIX)
             }
-            Heritage::OwnPatches => manager == set.manager,
-            Heritage::People => is_person(manager),
+            Takeover::OwnPatches => manager == set.manager,
+            Takeover::People => is_person(manager),
         };
         inherited && !is_own(entry) && entry["subresource"].is_null()
     };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::model::{Diagnostic, ResourceId, count};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Gap {
+pub enum SkipReason {
     Offline,
     Kind,
     Crd,
@@ -16,7 +16,7 @@ pub enum Gap {
     Unanswered,
 }
 
-impl Gap {
+impl SkipReason {
     fn because(self) -> &'static str {
         match self {
             Self::Offline => "no schema offline",
@@ -32,19 +32,19 @@ impl Gap {
 }
 
 #[derive(Default)]
-pub struct Gaps(BTreeMap<Gap, Vec<ResourceId>>);
+pub struct SkippedChecks(BTreeMap<SkipReason, Vec<ResourceId>>);
 
-impl Gaps {
-    pub fn add(&mut self, gap: Gap, id: &ResourceId) {
-        self.0.entry(gap).or_default().push(id.clone());
+impl SkippedChecks {
+    pub fn add(&mut self, skip_reason: SkipReason, id: &ResourceId) {
+        self.0.entry(skip_reason).or_default().push(id.clone());
     }
 
     pub fn note(&self) -> Option<Diagnostic> {
-        let describe = |(gap, ids): (&Gap, &Vec<ResourceId>)| {
+        let describe = |(skip_reason, ids): (&SkipReason, &Vec<ResourceId>)| {
             let (first, others) = ids.split_first()?;
             let others =
                 if others.is_empty() { String::new() } else { format!(" and {}", count(others.len(), "other")) };
-            Some(format!("{}{others} ({})", first.prose(), gap.because()))
+            Some(format!("{}{others} ({})", first.prose(), skip_reason.because()))
         };
         let parts: Vec<String> = self.0.iter().filter_map(describe).collect();
         (!parts.is_empty()).then(|| Diagnostic::note(format!("not fully checked: {}", parts.join("; "))))

@@ -8,9 +8,9 @@ use super::{
 };
 use crate::model::Diagnostic;
 
-type Culprit = Option<(Span, Diagnostic)>;
+type Mistake = Option<(Span, Diagnostic)>;
 
-pub fn find(text: &str, failure: &Failure) -> Culprit {
+pub fn find(text: &str, failure: &Failure) -> Mistake {
     let at = failure.span.start;
     match &failure.fault {
         Fault::Syntax(kind) => conflict_marker(text)
@@ -37,14 +37,14 @@ fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 /// A conflict can span documents, so any of its markers counts.
-fn conflict_marker(text: &str) -> Culprit {
+fn conflict_marker(text: &str) -> Mistake {
     let is_marker = |line: &str| line.starts_with("<<<<<<<") || line == "=======" || line.starts_with(">>>>>>>");
     let (start, line) = lines(text).find(|(_, line)| is_marker(line))?;
     let error = Diagnostic::error("this is a merge conflict marker").fix("resolve the conflict and remove its markers");
     Some((start..start + line.len(), error))
 }
 
-fn quote(text: &str, at: usize, kind: &ErrorKind) -> Culprit {
+fn quote(text: &str, at: usize, kind: &ErrorKind) -> Mistake {
     let unclosed = || Diagnostic::error("this quote is never closed").fix("add the closing quote");
     let mark = match kind {
         ErrorKind::UnclosedQuotedScalar => return Some((at..line_around(text, at).end, unclosed())),
@@ -84,7 +84,7 @@ fn opening_quote(text: &str, mark: char) -> Option<usize> {
 }
 
 /// What comes along from a web page or an editor, on the first line, the line of the error or the one above.
-fn pasted(text: &str, at: usize) -> Culprit {
+fn pasted(text: &str, at: usize) -> Mistake {
     let line = line_around(text, at);
     [line_around(text, 0), line_around(text, line.start.saturating_sub(1)), line].into_iter().find_map(|line| {
         let content = &text[line.clone()];
@@ -104,7 +104,7 @@ pub fn no_break_space() -> Diagnostic {
 }
 
 /// Only where the parser stumbled: elsewhere `{{` is at home in strings, as in alerting rules.
-fn template(text: &str, at: usize) -> Culprit {
+fn template(text: &str, at: usize) -> Mistake {
     let line = line_around(text, at);
     let above = line_around(text, line.start.saturating_sub(1));
     let is_action = |line: &Span| text[line.clone()].trim_start().starts_with("{{");
@@ -115,7 +115,7 @@ fn template(text: &str, at: usize) -> Culprit {
     Some((start..end, unrendered_template()))
 }
 
-fn tab(text: &str, at: usize, kind: &ErrorKind) -> Culprit {
+fn tab(text: &str, at: usize, kind: &ErrorKind) -> Mistake {
     use ErrorKind::*;
     let indenting_tab = |line: Span| {
         let indented = text[line.clone()].trim_start_matches(' ');
@@ -139,7 +139,7 @@ fn tab(text: &str, at: usize, kind: &ErrorKind) -> Culprit {
 }
 
 /// An open bracket swallows the lines below it, until one makes no sense there.
-fn bracket(text: &str, failure: &Failure, kind: &ErrorKind) -> Culprit {
+fn bracket(text: &str, failure: &Failure, kind: &ErrorKind) -> Mistake {
     use ErrorKind::*;
     // The parser reads ahead, so other errors can arrive while it is still inside brackets that do close.
     if !matches!(
@@ -164,7 +164,7 @@ pub fn unclosed_bracket() -> Diagnostic {
 }
 
 /// Text without quotes runs on into the next line, whose colon is then out of place.
-fn run_on(text: &str, at: usize, kind: &ErrorKind) -> Culprit {
+fn run_on(text: &str, at: usize, kind: &ErrorKind) -> Mistake {
     let content = |line: Span| line.end - text[line.clone()].trim_start().len()..line.end;
     let no_key = || Diagnostic::error("expected key: value on this line").fix("add a colon and a space after the key");
     let line = content(line_around(text, at));

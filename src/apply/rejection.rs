@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Cause, Redactor, ServerError};
+use super::{Cause, ServerError};
 use crate::{
     model::{FieldPath, Json, Object, kinds},
+    redact::Redactor,
     schema::{Fault, Flaw, Schema, Type},
 };
 

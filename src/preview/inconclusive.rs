@@ -2,31 +2,36 @@
 
 use serde_json::Value;
 
-use super::{DryRuns, gaps::Gap};
+use super::{DryRuns, skipped::SkipReason};
 use crate::{
+    apply::Refusal,
     graph::DesiredSet,
     model::{Json, Reason, ResourceId},
-    reconcile::Refusal,
-    schedule::{DryRun, Trial},
+    schedule::{DryRun, PlannedWrite},
 };
 
 /// Why the dry run proved nothing, or `None` if a real write would be refused too.
-pub fn excuse(refusal: &Refusal, trial: &Trial, desired: &DesiredSet, runs: Option<&DryRuns>) -> Option<Gap> {
+pub fn why_inconclusive(
+    refusal: &Refusal,
+    planned: &PlannedWrite,
+    desired: &DesiredSet,
+    runs: Option<&DryRuns>,
+) -> Option<SkipReason> {
     let says = |phrase: &str| refusal.verdict.message.contains(phrase);
     let is_pending =
         |id: &ResourceId| desired.contains(id) && !runs.and_then(|runs| runs.get(id)).is_some_and(is_in_place);
     // Admission may want an object that no rule knows of, but then it tends to name it.
-    let is_named = |id: &ResourceId| id.name() != trial.intent.id.name() && says(&format!("\"{}\"", id.name()));
+    let is_named = |id: &ResourceId| id.name() != planned.intent.id.name() && says(&format!("\"{}\"", id.name()));
     let lacks_prerequisite =
-        || trial.needs.iter().any(is_pending) || desired.iter().any(|(id, _)| is_named(id) && is_pending(id));
+        || planned.needs.iter().any(is_pending) || desired.iter().any(|(id, _)| is_named(id) && is_pending(id));
     match refusal.verdict.reason {
-        Reason::WebhookUnavailable => Some(Gap::Webhook),
-        _ if says("does not support dry run") => Some(Gap::Webhook),
-        Reason::Forbidden if says(" cannot ") && says(" resource \"") => Some(Gap::Rights),
-        Reason::Retrying if says("namespaces \"") && says("not found") => Some(Gap::Namespace),
+        Reason::WebhookUnavailable => Some(SkipReason::Webhook),
+        _ if says("does not support dry run") => Some(SkipReason::Webhook),
+        Reason::Forbidden if says(" cannot ") && says(" resource \"") => Some(SkipReason::Rights),
+        Reason::Retrying if says("namespaces \"") && says("not found") => Some(SkipReason::Namespace),
         Reason::Forbidden if says("violates PodSecurity") => None,
-        Reason::Retrying | Reason::Denied | Reason::Forbidden if lacks_prerequisite() => Some(Gap::Prerequisite),
-        _ => refusal.passes().then_some(Gap::Unanswered),
+        Reason::Retrying | Reason::Denied | Reason::Forbidden if lacks_prerequisite() => Some(SkipReason::Prerequisite),
+        _ => refusal.is_transient().then_some(SkipReason::Unanswered),
     }
 }
 

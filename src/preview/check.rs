@@ -1,32 +1,31 @@
 //! Dry runs and the manifests' own schemas to diagnostics. Nothing here does I/O.
 
-mod excuse;
-mod gaps;
-
 use std::collections::HashMap;
 
-use self::{
-    excuse::excuse,
-    gaps::{Gap, Gaps},
+use super::{
+    inconclusive::why_inconclusive,
+    skipped::{SkipReason, SkippedChecks},
 };
 use crate::{
+    apply::Refusal,
+    applyset,
     graph::{DesiredSet, Role},
     manifest::{Part, locate},
     model::{Diagnostic, FieldPath, GroupKind, Object, Place, ResourceId, Severity, keys, kinds, nearest},
-    reconcile::{self, Refusal},
-    schedule::{DryRun, Trial},
+    schedule::{DryRun, PlannedWrite},
     schema::{Fault, Flaw, Schema},
 };
 
 pub type DryRuns = HashMap<ResourceId, DryRun>;
 
 /// The problems of every trial, then a note on what could not be checked. `runs` is `None` offline.
-pub fn judge(desired: &DesiredSet, trials: &[Trial], runs: Option<&DryRuns>) -> Vec<Diagnostic> {
+pub fn judge(desired: &DesiredSet, planned_writes: &[PlannedWrite], runs: Option<&DryRuns>) -> Vec<Diagnostic> {
     let crds = desired.of(&kinds::CRD, None).filter(|(_, crd)| !crd.is_skipped());
     let crds = crds.filter_map(|(id, crd)| Some((&crd.object.shape.crd()?.kind, id))).collect();
-    let mut judge = Judge { desired, runs, crds, schemas: HashMap::new(), gaps: Gaps::default(), found: Vec::new() };
-    trials.iter().for_each(|trial| judge.examine(trial));
-    judge.found.extend(judge.gaps.note());
+    let mut judge =
+        Judge { desired, runs, crds, schemas: HashMap::new(), skipped: SkippedChecks::default(), found: Vec::new() };
+    planned_writes.iter().for_each(|planned| judge.examine(planned));
+    judge.found.extend(judge.skipped.note());
     judge.found
 }
 
@@ -36,34 +35,34 @@ struct Judge<'a> {
     /// The CRDs in the manifests, by the kind that they define.
     crds: HashMap<&'a GroupKind, &'a ResourceId>,
     schemas: HashMap<(&'a GroupKind, &'a str), Option<Schema<'a>>>,
-    gaps: Gaps,
+    skipped: SkippedChecks,
     found: Vec<Diagnostic>,
 }
 
 impl<'a> Judge<'a> {
-    fn examine(&mut self, trial: &'a Trial) {
-        let (id, object) = (&trial.intent.id, &*trial.intent.object);
+    fn examine(&mut self, planned: &'a PlannedWrite) {
+        let (id, object) = (&planned.intent.id, &*planned.intent.object);
         // Under another schema than the manifests', the server's answer says nothing either way.
         let run = self.runs.and_then(|runs| runs.get(id)).filter(|_| !self.schema_will_change(id.kind()));
-        let gap = match run {
+        let skip_reason = match run {
             Some(DryRun::Accepted { after, warnings, .. }) => {
-                let dropped = reconcile::first_dropped(&object.body, after).filter(|_| warnings.is_empty());
+                let dropped = applyset::first_dropped(&object.body, after).filter(|_| warnings.is_empty());
                 let dropped = dropped.map(|path| Fault { path, flaw: Flaw::Dropped(None) });
                 self.found.extend(dropped.map(|fault| warning(fault.diagnostic(object))));
                 return self.found.extend(warnings.iter().map(|text| Diagnostic::warning(text).at(name(object))));
             }
-            Some(DryRun::Immutable(refusal)) => return self.found.extend(immutable(refusal, trial)),
-            Some(DryRun::Refused(refusal)) => match excuse(refusal, trial, self.desired, self.runs) {
-                Some(gap) => gap,
+            Some(DryRun::Immutable(refusal)) => return self.found.extend(immutable(refusal, planned)),
+            Some(DryRun::Refused(refusal)) => match why_inconclusive(refusal, planned, self.desired, self.runs) {
+                Some(skip_reason) => skip_reason,
                 None => return self.found.extend(refused(refusal, object)),
             },
-            None if self.crds.contains_key(id.kind()) => Gap::Crd,
-            None if self.runs.is_none() => Gap::Offline,
-            None => Gap::Kind,
+            None if self.crds.contains_key(id.kind()) => SkipReason::Crd,
+            None if self.runs.is_none() => SkipReason::Offline,
+            None => SkipReason::Kind,
         };
-        self.gaps.add(gap, id);
-        self.found.extend(self.undefined(trial, gap));
-        self.validate(trial);
+        self.skipped.add(skip_reason, id);
+        self.found.extend(self.undefined(planned, skip_reason));
+        self.validate(planned);
     }
 
     fn schema_will_change(&self, kind: &GroupKind) -> bool {
@@ -76,12 +75,12 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn validate(&mut self, trial: &'a Trial) {
-        let object = &*trial.intent.object;
+    fn validate(&mut self, planned: &'a PlannedWrite) {
+        let object = &*planned.intent.object;
         let Some(crd) = self.crds.get(&object.kind).and_then(|id| self.desired.get(id)) else { return };
         let schema = self.schemas.entry((&object.kind, &object.version));
         let Some(schema) = schema.or_insert_with(|| Schema::of_crd(&crd.object.body, &object.version)) else { return };
-        let is_mutated = trial.needs.iter().any(|need| need.is(&kinds::MUTATING_WEBHOOKS));
+        let is_mutated = planned.needs.iter().any(|need| need.is(&kinds::MUTATING_WEBHOOKS));
         self.found.extend(schema.faults(object).iter().map(|fault| {
             let diagnostic = fault.diagnostic(object);
             match fault.flaw {
@@ -96,10 +95,10 @@ impl<'a> Judge<'a> {
     }
 
     /// A kind or a Namespace that `apply` would wait for. Only a warning, since an operator may create either.
-    fn undefined(&self, trial: &Trial, gap: Gap) -> Option<Diagnostic> {
-        let (id, object) = (&trial.intent.id, &trial.intent.object);
+    fn undefined(&self, planned: &PlannedWrite, skip_reason: SkipReason) -> Option<Diagnostic> {
+        let (id, object) = (&planned.intent.id, &planned.intent.object);
         let at = |keys| locate(object, &FieldPath::of(keys), Part::Value);
-        if gap == Gap::Namespace {
+        if skip_reason == SkipReason::Namespace {
             let namespace = ResourceId::new(kinds::NAMESPACE, None, id.namespace()?);
             let message = format!("{} is in neither the manifests nor the cluster", namespace.prose());
             let problem = || Diagnostic::warning(message).at(at(&["metadata", "namespace"]));
@@ -109,7 +108,9 @@ impl<'a> Judge<'a> {
         let fix = match nearest(&id.kind().kind, known.map(|kind| &*kind.kind)) {
             _ if self.desired.catalog.get(id.kind()).is_some() => return None,
             Some(kind) => format!("did you mean {kind}?"),
-            None if gap == Gap::Kind => "add its CRD to the manifests, unless an operator creates that".to_owned(),
+            None if skip_reason == SkipReason::Kind => {
+                "add its CRD to the manifests, unless an operator creates that".to_owned()
+            }
             None => return None,
         };
         Some(Diagnostic::warning(format!("nothing defines {}", id.kind())).at(at(&["kind"])).fix(fix))
@@ -126,12 +127,12 @@ fn refused(refusal: &Refusal, object: &Object) -> Vec<Diagnostic> {
 }
 
 /// Nothing, where `apply` would get past it.
-fn immutable(refusal: &Refusal, trial: &Trial) -> Vec<Diagnostic> {
-    if trial.replaceable || is_change_of_strategy(refusal) {
+fn immutable(refusal: &Refusal, planned: &PlannedWrite) -> Vec<Diagnostic> {
+    if planned.replaceable || is_change_of_strategy(refusal) {
         return Vec::new();
     }
     let fix = format!("undo the change, or replace the object with --recreate or {}: \"true\"", keys::RECREATE);
-    refused(refusal, &trial.intent.object).into_iter().map(|diagnostic| diagnostic.fix(&fix)).collect()
+    refused(refusal, &planned.intent.object).into_iter().map(|diagnostic| diagnostic.fix(&fix)).collect()
 }
 
 /// A Deployment's defaulted `rollingUpdate` is removed when its strategy changes.

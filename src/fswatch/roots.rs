@@ -34,7 +34,7 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::watch::Interest;
+    use crate::fswatch::Interest;
 
     fn roots(folders: &[String]) -> Vec<PathBuf> {
         covering(folders.iter().map(Path::new)).into_iter().collect()

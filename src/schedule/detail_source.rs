@@ -11,7 +11,7 @@ use crate::{
         ClusterEvent, Condition, Dependent, Detail, Json, LastChange, Live, Moment, Object, Packed, Resource,
         ResourceId, Transition, kinds,
     },
-    reconcile::{self, Redactor},
+    redact::{self, Redactor},
 };
 
 const EVENTS_SHOWN: usize = 50;
@@ -24,8 +24,8 @@ pub struct Edit {
     before: Option<Arc<Packed>>,
 }
 
-/// It holds Secrets as they are, so only [`Dossier::into_detail`] may look inside.
-pub struct Dossier {
+/// It holds Secrets as they are, so only [`DetailSource::into_detail`] may look inside.
+pub struct DetailSource {
     resource: Arc<Resource>,
     dependents: Vec<Dependent>,
     manifest: Option<Arc<Object>>,
@@ -46,13 +46,13 @@ impl Entry {
 }
 
 impl Scheduler {
-    pub fn dossier(&self, id: &ResourceId) -> Result<Dossier, Declined> {
+    pub fn detail_source(&self, id: &ResourceId) -> Result<DetailSource, Declined> {
         let resource = self.known(id)?.clone();
         let index = self.graph.index(id);
         let pod = resource.root_cause.as_ref().filter(|cause| cause.id == *id).and_then(|cause| cause.pod.as_ref());
         let pod = pod.map(|fault| id.sibling(kinds::POD, &fault.name)).filter(|pod| pod != id);
         let edit = |entry: &Entry| entry.edit.clone().zip(entry.synced.as_ref().map(|synced| synced.object.clone()));
-        Ok(Dossier {
+        Ok(DetailSource {
             dependents: self.dependents(id),
             manifest: self.desired.get(id).map(|desired| desired.object.clone()),
             edit: index.and_then(|index| edit(&self.entries[index])),
@@ -73,7 +73,7 @@ impl Scheduler {
     }
 }
 
-impl Dossier {
+impl DetailSource {
     pub fn namespace(&self) -> Option<&str> {
         self.resource.id.namespace()
     }
@@ -96,10 +96,10 @@ impl Dossier {
             dependents: self.dependents,
             conditions: conditions.map(|condition| Condition::read(condition, clean)).collect(),
             events,
-            manifest: self.manifest.map(|object| to_yaml(&reconcile::masked(&object.body.unpack()))),
+            manifest: self.manifest.map(|object| to_yaml(&redact::masked(&object.body.unpack()))),
             last_change: self.edit.map(|(Edit { at, before }, after)| LastChange {
                 at,
-                diff: reconcile::difference(before.map(|it| it.unpack()).as_ref(), Some(&after.body.unpack())),
+                diff: redact::difference(before.map(|it| it.unpack()).as_ref(), Some(&after.body.unpack())),
             }),
             history,
         }

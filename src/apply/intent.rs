@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Set, fields};
-use crate::model::{Digest, Json, Live, Manager, Object, ResourceId, keys, kinds};
+use crate::{
+    applyset::{Set, fields},
+    model::{Digest, Json, Live, Manager, Object, ResourceId, keys, kinds},
+};
 
 #[derive(Clone, Debug)]
 pub struct Intent {

@@ -1,8 +1,11 @@
 //! Removes Secrets' values from text that others wrote: server errors, warnings, events and logs.
 
+mod object;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
+pub use self::object::{difference, exported, masked};
 use crate::model::{Json, Object, kinds};
 
 const MASK: &str = "(hidden)";

@@ -2,8 +2,11 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::{Intent, Policy, Set, conflict, fields};
-use crate::model::{Live, Manager};
+use super::{Intent, Policy, conflict};
+use crate::{
+    applyset::{Set, fields},
+    model::{Live, Manager},
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {

@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::check::{DryRuns, is_change_of_strategy};
 use crate::{
-    check::{DryRuns, is_change_of_strategy},
     model::{Reason, Resource, ResourceId, Snapshot, State, keys},
-    reconcile::difference,
-    schedule::{DryRun, Trial},
+    redact::difference,
+    schedule::{DryRun, PlannedWrite},
 };
 
 #[derive(Serialize)]
@@ -41,23 +41,23 @@ impl Effect {
     }
 }
 
-pub fn changes(snapshot: &Snapshot, trials: &[Trial], runs: &DryRuns) -> Vec<Change> {
+pub fn changes(snapshot: &Snapshot, planned_writes: &[PlannedWrite], runs: &DryRuns) -> Vec<Change> {
     let revised: HashSet<&ResourceId> = runs.iter().filter(|(_, run)| revises_data(run)).map(|(id, _)| id).collect();
-    let writes = trials.iter().filter_map(|trial| {
-        let written = (!trial.applied).then(|| write(trial, runs.get(&trial.intent.id))).flatten();
-        written.or_else(|| roll(trial, &revised))
+    let writes = planned_writes.iter().filter_map(|planned| {
+        let written = (!planned.applied).then(|| write(planned, runs.get(&planned.intent.id))).flatten();
+        written.or_else(|| roll(planned, &revised))
     });
     writes.chain(snapshot.resources.iter().filter_map(|resource| removal(resource))).collect()
 }
 
-fn write(trial: &Trial, run: Option<&DryRun>) -> Option<Change> {
+fn write(planned: &PlannedWrite, run: Option<&DryRun>) -> Option<Change> {
     let change = |effect, note: Option<&str>, diff| Change {
-        id: trial.intent.id.clone(),
+        id: planned.intent.id.clone(),
         effect,
         note: note.map(Into::into),
         diff,
     };
-    let manifest = || difference(None, Some(&trial.intent.object.body));
+    let manifest = || difference(None, Some(&planned.intent.object.body));
     Some(match run {
         Some(DryRun::Accepted { before: None, after, .. }) => {
             change(Effect::Create, None, difference(None, Some(after)))
@@ -70,10 +70,10 @@ fn write(trial: &Trial, run: Option<&DryRun>) -> Option<Change> {
                 false => change(Effect::Adopt, Some("it exists, and joins the set"), diff),
             }
         }
-        Some(DryRun::Immutable(refusal)) if trial.replaceable && !is_change_of_strategy(refusal) => {
+        Some(DryRun::Immutable(refusal)) if planned.replaceable && !is_change_of_strategy(refusal) => {
             change(Effect::Replace, Some(&refusal.verdict.message), manifest())
         }
-        Some(_) if trial.exists => {
+        Some(_) if planned.exists => {
             change(Effect::Update, Some("the server cannot try it; this is its manifest"), manifest())
         }
         Some(_) => change(Effect::Create, None, manifest()),
@@ -87,9 +87,9 @@ fn revises_data(run: &DryRun) -> bool {
 }
 
 /// The dry run of a workload cannot show this, since its inputs have not really changed.
-fn roll(trial: &Trial, revised: &HashSet<&ResourceId>) -> Option<Change> {
+fn roll(planned: &PlannedWrite, revised: &HashSet<&ResourceId>) -> Option<Change> {
     let (id, workload) =
-        (&trial.intent.id, trial.intent.object.shape.workload().filter(|_| trial.intent.inputs.is_some())?);
+        (&planned.intent.id, planned.intent.object.shape.workload().filter(|_| planned.intent.inputs.is_some())?);
     let input =
         workload.uses.keys().map(|(kind, name)| id.sibling(kind.clone(), name)).find(|used| revised.contains(used))?;
     let note = Some(format!("its pods use {}", input.prose()));

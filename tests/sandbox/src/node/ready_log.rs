@@ -36,9 +36,9 @@ impl Workload {
 
 /// For each workload, pod uids and times, oldest first.
 #[derive(Default)]
-pub struct Ledger(HashMap<Workload, Vec<(String, SystemTime)>>);
+pub struct ReadyLog(HashMap<Workload, Vec<(String, SystemTime)>>);
 
-impl Ledger {
+impl ReadyLog {
     /// Called before the status is written, so that whoever sees the pod Ready finds the entry.
     pub fn record(&mut self, pod: &Value) {
         self.0.entry(Workload::of(pod)).or_default().push((pod.uid().to_owned(), SystemTime::now()));

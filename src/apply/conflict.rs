@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Policy, Refusal, ServerError, set::MANAGER_PREFIX};
+use super::{Policy, Refusal, ServerError};
+use crate::applyset::MANAGER_PREFIX;
 use crate::model::{FieldPath, Reason};
 
 /// Managers that stand for a person at a keyboard. The files win over them.

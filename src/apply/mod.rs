@@ -1,36 +1,25 @@
-//! Desired and live to a decision, and the server's errors to classes.
+//! One object's write: whether it is needed, its steps, and what the server's answers mean.
 
 mod conflict;
 mod decision;
-mod difference;
-mod fields;
-mod guard;
 mod intent;
-mod inventory;
-mod migrate;
-mod redact;
 mod refusal;
 mod rejection;
 mod served;
-mod set;
-mod teardown;
+mod takeover;
 
 pub use self::{
     conflict::{Resolution, resolve_conflicts},
     decision::{Decision, decide, drifted_by, footprint},
-    difference::{difference, exported, masked},
-    fields::{first_dropped, is_written_by},
-    guard::{Guard, Lifted, came_from, guard, guard_against_replacing, is_member},
     intent::Intent,
-    inventory::{Inventory, JobRun},
-    migrate::{Heritage, fold_ownership},
-    redact::Redactor,
     refusal::{Cause, Refusal, ServerError},
     served::unserved,
-    set::{Set, Writer},
-    teardown::Tier,
+    takeover::{Takeover, fold_ownership},
 };
-use crate::model::{Object, kinds};
+use crate::{
+    applyset::Lifted,
+    model::{Object, kinds},
+};
 
 /// What the user allows a write to do.
 #[derive(Clone, Copy, Debug, Default)]

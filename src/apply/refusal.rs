@@ -1,9 +1,10 @@
 //! Sorts the server's errors into those that pass and those that last. The code alone does not tell.
 
-use super::{Redactor, rejection};
+use super::rejection;
 use crate::{
     manifest::{Part, locate},
     model::{Diagnostic, FieldPath, Object, Reason, State, Verdict},
+    redact::Redactor,
     schema::{Fault, Schema},
 };
 
@@ -62,7 +63,7 @@ impl Refusal {
         diagnostics
     }
 
-    pub fn passes(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         self.verdict.state == State::Waiting
     }
 }
@@ -93,7 +94,7 @@ impl ServerError {
     /// Classifies the error and puts it in plain words, without a Secret's values.
     pub fn refusal_of(&self, object: &Object, published: Option<&Schema>) -> Refusal {
         let mut refusal = self.classify();
-        if !refusal.passes() {
+        if !refusal.is_transient() {
             refusal.faults = rejection::faults(self, object, published);
         }
         // A denial keeps its words, which say who denied it.
@@ -141,7 +142,7 @@ mod tests {
             (0, "connection refused", true, Reason::Retrying),
         ] {
             let refusal = ServerError { code, message: message.to_owned(), causes: Vec::new() }.classify();
-            assert_eq!((refusal.passes(), refusal.verdict.reason), (passes, reason), "{message}");
+            assert_eq!((refusal.is_transient(), refusal.verdict.reason), (passes, reason), "{message}");
         }
     }
 }
