@@ -67,11 +67,11 @@ impl Installation {
         cargo
     }
 
-    /// Runs a command of the manual, with `source` for its last word, and returns the one file that it installs.
+    /// Runs a command of the manual, with `source` for its placeholder, and returns the one file that it installs.
     fn install(&self, documented: &str, source: &str) -> PathBuf {
         assert!(include_str!("../../docs/install.md").contains(&format!("\ncargo {documented}\n")));
-        let (arguments, _placeholder) = documented.rsplit_once(' ').unwrap();
-        run(self.cargo(arguments).args([source, "--debug", "--offline"]));
+        let words = documented.split(' ').map(|word| if matches!(word, "FOLDER" | "URL") { source } else { word });
+        run(self.cargo("").args(words).args(["--debug", "--offline"]));
 
         assert!(!self.path("no-node/was-called").exists(), "the build called Node");
         assert_eq!(files_in(&self.path("root/bin")), ["devapply".to_owned()].into());
@@ -162,7 +162,7 @@ fn a_git_url_installs_a_binary_that_needs_nothing_else() {
         .exits(101)
         .says("could not find `absent`");
 
-    let binary = installation.install("install --locked --git URL", &url);
+    let binary = installation.install("install --locked --git URL devapply", &url);
     remove_with_cargos_copies(repository);
 
     assert_watches_and_serves_the_page(&binary);
