@@ -9,6 +9,7 @@ mod cluster;
 mod config;
 mod convert;
 mod dashboard;
+mod diagnose;
 mod engine;
 mod fswatch;
 mod graph;

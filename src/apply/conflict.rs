@@ -3,8 +3,11 @@
 use serde_json::Value;
 
 use super::{Policy, Refusal, ServerError};
-use crate::applyset::MANAGER_PREFIX;
-use crate::model::{FieldPath, Reason};
+use crate::{
+    applyset::MANAGER_PREFIX,
+    model::{FieldPath, Reason},
+    redact::Text,
+};
 
 /// Managers that stand for a person at a keyboard. The files win over them.
 const PEOPLE: [&str; 7] = ["kubectl", "k9s", "lens", "headlamp", "dashboard", "node-fetch", "before-first-apply"];
@@ -19,8 +22,8 @@ pub fn keeps_fields(manager: &str, policy: Policy) -> bool {
     !is_person(manager) && !policy.force_conflicts && !manager.starts_with(MANAGER_PREFIX)
 }
 
-pub fn ceded(path: &FieldPath, manager: &str) -> String {
-    format!("{path} is left to {manager}, which has taken it; --force-conflicts takes it back")
+pub fn ceded(path: &FieldPath, manager: &str) -> Text {
+    Text::own(format!("{path} is left to {manager}, which has taken it; --force-conflicts takes it back"))
 }
 
 pub struct Resolution {
@@ -29,7 +32,7 @@ pub struct Resolution {
 }
 
 impl Resolution {
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<Text> {
         self.ceded.iter().rev().map(|(path, manager)| ceded(path, manager)).collect()
     }
 

@@ -1,18 +1,22 @@
 //! Whether an object needs a write.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{
+    fmt,
+    hash::{DefaultHasher, Hash, Hasher},
+};
 
 use super::{Intent, Policy, conflict};
 use crate::{
     applyset::{Set, fields},
-    model::{Live, Manager},
+    model::{FieldPath, Live, Manager},
+    redact::Text,
 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {
     /// It is as intended, but for the fields that these warnings say others have taken.
-    Keep(Vec<String>),
-    Write,
+    Keep(Vec<Text>),
+    Write(Why),
     /// It must be gone before it can be created again.
     AwaitDeletion,
     /// Another set holds it.
@@ -21,9 +25,32 @@ pub enum Decision {
     },
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum Why {
+    Absent,
+    NotAMember,
+    Edited,
+    Moved,
+    Drifted(FieldPath),
+    SecretDiffers,
+}
+
+impl fmt::Display for Why {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Absent => f.write_str("the set does not have it"),
+            Self::NotAMember => f.write_str("it is not a member of the set"),
+            Self::Edited => f.write_str("its manifest, an owner or the data that its pods use has changed"),
+            Self::Moved => f.write_str("it has moved to another file"),
+            Self::Drifted(path) => write!(f, "{path} was changed in the cluster"),
+            Self::SecretDiffers => f.write_str("its values differ"),
+        }
+    }
+}
+
 /// Compares hashes and ownership. Values would show false drift: `0.5` comes back as `500m`.
 pub fn decide(intent: &Intent, live: Option<&Live>, set: &Set, policy: Policy) -> Decision {
-    let Some(live) = live else { return Decision::Write };
+    let Some(live) = live else { return Decision::Write(Why::Absent) };
     if live.terminating {
         return Decision::AwaitDeletion;
     }
@@ -31,8 +58,15 @@ pub fn decide(intent: &Intent, live: Option<&Live>, set: &Set, policy: Policy) -
     if live.stamp.set.is_some() && !set.labels(live) && !fields::is_written_by(live, set) {
         return Decision::Leave { identical: same_hash && live.has_secret_values(&intent.object.body) };
     }
-    let current = same_hash && set.labels(live) && live.stamp.source.as_deref() == Some(&intent.path);
-    let Some(own) = fields::own_entry(live, set).filter(|_| current) else { return Decision::Write };
+    let Some(own) = fields::own_entry(live, set).filter(|_| set.labels(live)) else {
+        return Decision::Write(Why::NotAMember);
+    };
+    if !same_hash {
+        return Decision::Write(Why::Edited);
+    }
+    if live.stamp.source.as_deref() != Some(&intent.path) {
+        return Decision::Write(Why::Moved);
+    }
 
     let mut manifest = intent.body(set, Some(live));
     let mut warnings = Vec::new();
@@ -41,11 +75,11 @@ pub fn decide(intent: &Intent, live: Option<&Live>, set: &Set, policy: Policy) -
         let mut others = live.managers.iter().filter(|manager| conflict::keeps_fields(&manager.name, policy));
         match others.find(|manager| fields::owns(&manifest, &manager.fields(), path)) {
             Some(manager) => warnings.push(conflict::ceded(path, &manager.name)),
-            None => return Decision::Write,
+            None => return Decision::Write(Why::Drifted(path.clone())),
         }
     }
     lost.iter().rev().for_each(|path| path.remove(&mut manifest));
-    if live.has_secret_values(&manifest) { Decision::Keep(warnings) } else { Decision::Write }
+    if live.has_secret_values(&manifest) { Decision::Keep(warnings) } else { Decision::Write(Why::SecretDiffers) }
 }
 
 /// The manager that holds a field which was ours. One who only removed a field leaves no name.

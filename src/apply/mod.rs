@@ -2,19 +2,24 @@
 
 mod conflict;
 mod decision;
+mod dry_run;
 mod intent;
+mod merge;
 mod refusal;
 mod rejection;
 mod served;
+mod server;
+mod steps;
 mod takeover;
 
 pub use self::{
-    conflict::{Resolution, resolve_conflicts},
-    decision::{Decision, decide, drifted_by, footprint},
+    decision::{Decision, Why, decide, drifted_by, footprint},
+    dry_run::{DryRun, dry_run},
     intent::Intent,
     refusal::{Cause, Refusal, ServerError},
     served::unserved,
-    takeover::{Takeover, fold_ownership},
+    server::{Answer, ApplyOptions, Server},
+    steps::{CREATE_ONLY, WriteRequest, WriteResult, write},
 };
 use crate::{
     applyset::Lifted,

@@ -1,11 +1,11 @@
-//! Sorts the server's errors into those that pass and those that last. The code alone does not tell.
+//! Sorts the server's errors into transient and lasting ones. The code alone does not tell.
 
 use super::rejection;
 use crate::{
     manifest::{Part, locate},
     model::{Diagnostic, FieldPath, Object, Reason, State, Verdict},
-    redact::Redactor,
-    schema::{Fault, Schema},
+    redact::{Redactor, Text},
+    schema::Fault,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -23,16 +23,20 @@ pub struct Cause {
     pub message: String,
 }
 
-/// Why a write did not land. A waiting verdict is retried with backoff. Any other stands until something changes.
+/// Why a write did not land. A transient one is retried with backoff. Any other stands until something changes.
+///
+/// It keeps the server's words as they came. They are put in plain words, and cleaned, each time that they are shown.
 #[derive(Clone, Debug)]
 pub struct Refusal {
-    pub verdict: Verdict,
+    state: State,
+    reason: Reason,
+    /// Our own words, which any of the server's follow.
+    words: String,
+    error: Option<ServerError>,
+    /// What the server's published schema finds wrong with the object.
+    schema_faults: Vec<Fault>,
     /// The field at fault, and what to do about it.
-    pub field: Option<(FieldPath, String)>,
-    /// The fields that the server objected to.
-    pub faults: Vec<Fault>,
-    /// The server asked for fewer requests.
-    pub throttled: bool,
+    field: Option<(FieldPath, String)>,
 }
 
 /// Refusals with a 4xx code that only say that the cluster has not caught up yet.
@@ -45,6 +49,19 @@ const NOT_YET: [&str; 6] = [
     "not yet ready to handle request",
 ];
 
+impl From<Verdict> for Refusal {
+    fn from(Verdict { state, reason, message }: Verdict) -> Self {
+        Self { state, reason, words: message, error: None, schema_faults: Vec::new(), field: None }
+    }
+}
+
+impl From<ServerError> for Refusal {
+    fn from(error: ServerError) -> Self {
+        let (state, reason) = error.classify();
+        Self::from(Verdict::new(state, reason, "")).quoting(error)
+    }
+}
+
 impl Refusal {
     pub fn failed(reason: Reason, message: impl Into<String>) -> Self {
         Verdict::failed(reason, message).into()
@@ -54,23 +71,63 @@ impl Refusal {
         Self { field: Some((path, fix.to_owned())), ..self }
     }
 
-    /// The refusal at its place in the manifest.
-    pub fn diagnostics(&self, object: &Object) -> Vec<Diagnostic> {
-        let located = self.field.iter().map(|(path, fix)| (locate(object, path, Part::Value), fix));
-        let own = located.map(|(place, fix)| Diagnostic::error(&self.verdict.message).at(place).fix(fix));
-        let mut diagnostics: Vec<_> = own.chain(self.faults.iter().map(|fault| fault.diagnostic(object))).collect();
+    pub fn quoting(self, error: ServerError) -> Self {
+        Self { error: Some(error), ..self }
+    }
+
+    pub fn with_schema_faults(self, schema_faults: Vec<Fault>) -> Self {
+        Self { schema_faults, ..self }
+    }
+
+    pub fn reason(&self) -> Reason {
+        self.reason
+    }
+
+    pub fn error(&self) -> Option<&ServerError> {
+        self.error.as_ref()
+    }
+
+    pub fn is_transient(&self) -> bool {
+        self.state == State::Waiting
+    }
+
+    /// The server asked for fewer requests.
+    pub fn is_throttled(&self) -> bool {
+        self.error().is_some_and(|error| error.code == 429)
+    }
+
+    pub fn text(&self) -> Text {
+        let quoted = self.error().map_or("", |error| error.message.trim_start_matches("Internal error occurred: "));
+        Text::quoted(quoted).after(&self.words)
+    }
+
+    /// `object` is the manifest that was refused, if it was one.
+    pub fn verdict(&self, object: Option<&Object>, redactor: &Redactor) -> Verdict {
+        // A denial keeps its words, which say who denied it.
+        let faults = match object.filter(|_| self.reason == Reason::Invalid) {
+            Some(object) => self.faults(object, redactor).iter().map(|fault| fault.message(object)).collect(),
+            None => Vec::new(),
+        };
+        let message = if faults.is_empty() { redactor.show(&self.text()) } else { faults.join("; ") };
+        Verdict::new(self.state, self.reason, message)
+    }
+
+    /// The refusal at its places in the manifest.
+    pub fn diagnostics(&self, object: &Object, redactor: &Redactor) -> Vec<Diagnostic> {
+        let mut diagnostics: Vec<_> = self.faults(object, redactor).iter().map(|it| it.diagnostic(object)).collect();
+        if let Some((path, fix)) = &self.field {
+            diagnostics.push(Diagnostic::error(&self.words).at(locate(object, path, Part::Value)).fix(fix));
+        }
         diagnostics.sort_by_key(|diagnostic| (diagnostic.place.line, diagnostic.place.column));
         diagnostics
     }
 
-    pub fn is_transient(&self) -> bool {
-        self.verdict.state == State::Waiting
-    }
-}
-
-impl From<Verdict> for Refusal {
-    fn from(verdict: Verdict) -> Self {
-        Self { verdict, field: None, faults: Vec::new(), throttled: false }
+    /// The fields that the server objected to.
+    fn faults(&self, object: &Object, redactor: &Redactor) -> Vec<Fault> {
+        match &self.error {
+            Some(error) if !self.is_transient() => rejection::faults(error, object, &self.schema_faults, redactor),
+            _ => Vec::new(),
+        }
     }
 }
 
@@ -91,24 +148,18 @@ impl ServerError {
         .any(|phrase| self.message.contains(phrase))
     }
 
-    /// Classifies the error and puts it in plain words, without a Secret's values.
-    pub fn refusal_of(&self, object: &Object, published: Option<&Schema>) -> Refusal {
-        let mut refusal = self.classify();
-        if !refusal.is_transient() {
-            refusal.faults = rejection::faults(self, object, published);
-        }
-        // A denial keeps its words, which say who denied it.
-        if refusal.verdict.reason == Reason::Invalid && !refusal.faults.is_empty() {
-            let messages: Vec<String> = refusal.faults.iter().map(|fault| fault.message(object)).collect();
-            refusal.verdict.message = messages.join("; ");
-        }
-        refusal.verdict.message = Redactor::new([object]).clean(&refusal.verdict.message);
-        refusal
+    /// Whether the fault may be the connection's, and not this request's.
+    pub fn may_be_of_the_connection(&self) -> bool {
+        matches!(self.code, 0 | 401)
     }
 
-    pub fn classify(&self) -> Refusal {
+    pub fn reason(&self) -> Reason {
+        self.classify().1
+    }
+
+    fn classify(&self) -> (State, Reason) {
         let says = |phrase: &str| self.message.contains(phrase);
-        let (state, reason) = match self.code {
+        match self.code {
             _ if says("denied the request") || says("denied request") => (State::Failed, Reason::Denied),
             _ if says("failed calling webhook") || says("conversion webhook for") => {
                 (State::Waiting, Reason::WebhookUnavailable)
@@ -118,9 +169,7 @@ impl ServerError {
             0 | 401 | 404 | 408 | 409 | 410 | 429 | 500.. => (State::Waiting, Reason::Retrying),
             403 => (State::Failed, Reason::Forbidden),
             _ => (State::Failed, Reason::Invalid),
-        };
-        let message = self.message.trim_start_matches("Internal error occurred: ");
-        Refusal { throttled: self.code == 429, ..Verdict::new(state, reason, message).into() }
+        }
     }
 }
 
@@ -141,8 +190,8 @@ mod tests {
             (422, "spec.replicas: Invalid value", false, Reason::Invalid),
             (0, "connection refused", true, Reason::Retrying),
         ] {
-            let refusal = ServerError { code, message: message.to_owned(), causes: Vec::new() }.classify();
-            assert_eq!((refusal.is_transient(), refusal.verdict.reason), (passes, reason), "{message}");
+            let refusal = Refusal::from(ServerError { code, message: message.to_owned(), causes: Vec::new() });
+            assert_eq!((refusal.is_transient(), refusal.reason()), (passes, reason), "{message}");
         }
     }
 }

@@ -6,19 +6,19 @@ use super::{Cause, ServerError};
 use crate::{
     model::{FieldPath, Json, Object, kinds},
     redact::Redactor,
-    schema::{Fault, Flaw, Schema, Type},
+    schema::{Fault, Flaw, Type},
 };
 
-/// Every fault that the error names, and those that the `published` schema shows it to have left out.
-pub fn faults(error: &ServerError, object: &Object, published: Option<&Schema>) -> Vec<Fault> {
+/// Every fault that the error names, and those that it left out and the `published` schema has found.
+pub fn faults(error: &ServerError, object: &Object, published: &[Fault], redactor: &Redactor) -> Vec<Fault> {
     let mut faults: Vec<Fault> = match error.message.strip_prefix("failed to create typed patch object") {
         Some(complaints) => {
             let complaints = complaints.split_once("): ").map_or("", |(_, complaints)| complaints);
             complaints.lines().flat_map(|line| of_complaint(line.trim(), &object.body)).collect()
         }
-        None => of_causes(&error.causes, object),
+        None => of_causes(&error.causes, object, redactor),
     };
-    let found = published.map(|schema| schema.field_faults(object)).unwrap_or_default();
+    let found = published.to_vec();
     // The published schema lags behind a changed CRD, so it is believed only if it bears the server out.
     let is_found = |fault: &Fault| found.iter().any(|other| other.path == fault.path);
     if faults.iter().all(|fault| is_found(fault) || !matches!(fault.flaw, Flaw::Unknown(_))) {
@@ -63,9 +63,8 @@ fn repeats(list: &FieldPath, key: &str, body: &Value) -> Vec<Fault> {
     alike.map(|index| Fault { path: list.index(index), flaw: Flaw::Repeats(first) }).collect()
 }
 
-fn of_causes(causes: &[Cause], object: &Object) -> Vec<Fault> {
-    let redactor = Redactor::new([object]);
-    let mut faults: Vec<Fault> = causes.iter().filter_map(|cause| of_cause(cause, object, &redactor)).collect();
+fn of_causes(causes: &[Cause], object: &Object, redactor: &Redactor) -> Vec<Fault> {
+    let mut faults: Vec<Fault> = causes.iter().filter_map(|cause| of_cause(cause, object, redactor)).collect();
     // With a choice unmet, the server adds what one branch lacks, as if that were the only way.
     let choices: Vec<FieldPath> =
         faults.iter().filter(|it| it.flaw == unmet_choice()).map(|it| it.path.clone()).collect();
@@ -173,7 +172,9 @@ mod tests {
 
     fn messages(yaml: &str, error: &ServerError) -> Vec<String> {
         let object = &manifest::read("a.yaml", yaml.into()).objects[0];
-        faults(error, object, None).iter().map(|fault| fault.message(object)).collect()
+        let mut redactor = Redactor::default();
+        redactor.learn_from_manifests([&**object]);
+        faults(error, object, &[], &redactor).iter().map(|fault| fault.message(object)).collect()
     }
 
     fn invalid(field: &str, message: &str) -> ServerError {

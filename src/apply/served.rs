@@ -1,5 +1,7 @@
 //! Kinds and versions that no amount of waiting will make the cluster serve.
 
+use kube::core::Version;
+
 use crate::{
     manifest::{Part, locate},
     model::{Catalog, Diagnostic, FieldPath, GroupKind, KindInfo, Object, Reason, kinds, nearest},
@@ -30,9 +32,10 @@ pub fn unserved(object: &Object, catalog: &Catalog) -> Option<(Reason, Diagnosti
     let served = served_as(home, info);
     let server = if kinds::is_built_in(home) { "the cluster" } else { "its CRD" };
     let message = format!("{kind} is not served as {written}; {server} serves {served}");
+    let generation = |version: &str| Version::parse(version).generation();
     let fix = if object.kind == kinds::CRD && object.version == "v1beta1" {
         format!("Kubernetes 1.22 removed this version; `devapply convert {}` rewrites it", object.origin.file.name)
-    } else if home == &object.kind && info.versions.iter().all(|version| age(version) < age(&object.version)) {
+    } else if home == &object.kind && info.versions.iter().all(|it| generation(it) < generation(&object.version)) {
         format!("the manifest is newer than {server}; upgrade that, or write it for {served}")
     } else {
         format!("write it for {served}")
@@ -45,11 +48,4 @@ fn served_as(kind: &GroupKind, info: &KindInfo) -> String {
         [] => kind.api_version("v1"),
         versions => versions.iter().map(|version| kind.api_version(version)).collect::<Vec<_>>().join(", "),
     }
-}
-
-/// Sorts `v1alpha2` before `v1beta1`, before `v1`, before `v2alpha1`.
-fn age(version: &str) -> (u32, u8, u32) {
-    let mut numbers = version.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
-    let maturity = if version.contains("alpha") { 0 } else { 2 - u8::from(version.contains("beta")) };
-    (numbers.next().unwrap_or(0), maturity, numbers.next().unwrap_or(0))
 }

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Whose fields to take.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum Takeover {
     /// Those of whatever applied this manifest before: kubectl, another set, or a plain patch of our own.
     Appliers,

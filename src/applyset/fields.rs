@@ -55,14 +55,17 @@ pub fn owns(manifest: &Value, owned: &Value, path: &FieldPath) -> bool {
 
 fn descend<'a>(owned: &'a Value, step: &Step, child: &Value) -> Option<&'a Value> {
     let Step::Key(key) = step else {
-        let parse = |spelled: &str, prefix| serde_json::from_str::<Value>(spelled.strip_prefix(prefix)?).ok();
-        // A key that the item lacks was defaulted, as a port's protocol is.
-        let keyed = |keys: Value| keys.entries().all(|(key, value)| child.get(key).is_none_or(|own| own == value));
-        let selects =
-            |spelled: &str| parse(spelled, "k:").is_some_and(keyed) || parse(spelled, "v:").as_ref() == Some(child);
-        return owned.entries().find(|(spelled, _)| selects(spelled)).map(|(_, node)| node);
+        return owned.entries().find(|(name, _)| selects(name, child)).map(|(_, node)| node);
     };
     owned.get(format!("f:{key}"))
+}
+
+/// Whether a name in `fieldsV1`, such as `k:{"name":"web"}`, stands for this item of a list.
+pub fn selects(name: &str, item: &Value) -> bool {
+    let parse = |prefix| serde_json::from_str::<Value>(name.strip_prefix(prefix)?).ok();
+    // A key that the item lacks was defaulted, as a port's protocol is.
+    let has_keys = |keys: Value| keys.entries().all(|(key, value)| item.get(key).is_none_or(|own| own == value));
+    parse("k:").is_some_and(has_keys) || parse("v:").as_ref() == Some(item)
 }
 
 /// The server records no owner for these.

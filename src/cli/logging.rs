@@ -1,7 +1,5 @@
 //! Sets up colour and `tracing`.
 
-use std::io;
-
 use tracing_subscriber::{EnvFilter, Layer, filter::filter_fn, layer::SubscriberExt, util::SubscriberInitExt};
 
 use super::{
@@ -21,12 +19,13 @@ pub fn start(args: &OutputArgs) {
     let levels = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(level));
     // Libraries log bodies and headers, and with them Secrets and tokens, so no setting turns them on.
     let own = filter_fn(|metadata| metadata.target().starts_with("devapply"));
-    let format = tracing_subscriber::fmt::layer().log_internal_errors(false).with_target(false);
+    let format =
+        tracing_subscriber::fmt::layer().log_internal_errors(false).with_target(false).with_writer(|| output::Stderr);
     let format = match args.log_format {
-        LogFormat::Text => format.with_writer(anstream::stderr).boxed(),
+        LogFormat::Text => format.boxed(),
         LogFormat::Json => {
             output::log_as_json();
-            format.json().flatten_event(true).with_writer(io::stderr).boxed()
+            format.json().flatten_event(true).boxed()
         }
     };
     // A program that embeds devapply may have a subscriber of its own.

@@ -12,9 +12,10 @@ mod running;
 mod state;
 mod writer;
 
-use std::{ffi::OsString, process::ExitCode};
+use std::{ffi::OsString, process::ExitCode, time::Duration};
 
 use clap::Parser;
+use futures::FutureExt;
 
 use self::{args::Cli, failure::Failure};
 
@@ -28,12 +29,26 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     };
     logging::start(&cli.output);
     // The work is waiting, and small steps between waits. A second thread costs more in hand-overs than it saves.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let result = runtime.map_err(Failure::from).and_then(|runtime| {
-        let result = runtime.block_on(cli.command.run());
-        // A credential plugin may be waiting for input that will never come.
-        runtime.shutdown_background();
-        result
-    });
-    result.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => runtime,
+        Err(error) => {
+            let code = Failure::from(error).report();
+            output::flush();
+            return code;
+        }
+    };
+    let code = runtime.block_on(cli.command.run()).map_or_else(Failure::report, |()| ExitCode::SUCCESS);
+    runtime.block_on(finish_output());
+    // A credential plugin may be waiting for input that will never come.
+    runtime.shutdown_background();
+    code
+}
+
+/// Waits for standard error to take the last lines, but only briefly for a user who wants to stop.
+async fn finish_output() {
+    let given_up = interrupt::past_or_next().then(|()| tokio::time::sleep(Duration::from_secs(1)));
+    tokio::select! {
+        _ = tokio::task::spawn_blocking(output::flush) => {}
+        () = given_up => {}
+    }
 }

@@ -55,7 +55,7 @@ pub enum Target {
 
 pub struct Run {
     pub engine: Engine,
-    _sources: source::Guard,
+    sources: source::Workers,
 }
 
 /// How a run that did start came to its end.
@@ -89,7 +89,15 @@ impl Run {
         };
         let (sender, batches) = mpsc::unbounded_channel();
         let sources = source::spawn(project, &settings.default_namespace, follow, sender);
-        Self { _sources: sources, engine: Engine::new(settings, context, batches) }
+        Self { sources, engine: Engine::new(settings, context, batches) }
+    }
+
+    /// Waits for something to happen and acts on it. Nothing is lost if the future is dropped.
+    pub async fn step(&mut self) -> Result<Option<Arc<Change>>, Failure> {
+        tokio::select! {
+            change = self.engine.step() => Ok(change),
+            crash = self.sources.crash() => Err(Failure::unsuccessful(crash.to_string())),
+        }
     }
 
     pub async fn finish(&mut self, timeout: Duration, mut on_change: impl FnMut(&Change)) -> Result<End, Failure> {
@@ -97,7 +105,7 @@ impl Run {
         let mut timed_out = Box::pin(tokio::time::sleep(timeout));
         loop {
             let change = tokio::select! {
-                change = self.engine.step() => change,
+                change = self.step() => change?,
                 () = &mut timed_out => return Ok(End::TimedOut),
                 () = &mut interrupted => return Ok(End::Interrupted),
             };

@@ -15,8 +15,9 @@ use super::{
     wire,
 };
 use crate::{
-    apply::{Cause, ServerError},
+    apply::{Answer, Cause, ServerError},
     model::{Endpoint, Json, ResourceId},
+    redact::Text,
 };
 
 /// A little more than the longest that an admission webhook may take.
@@ -38,11 +39,6 @@ pub struct Call {
     accept: &'static str,
     body: Option<(&'static str, Vec<u8>)>,
     deadline: Duration,
-}
-
-pub struct Answer {
-    pub body: Value,
-    pub warnings: Vec<String>,
 }
 
 impl Call {
@@ -144,7 +140,7 @@ impl Api {
     pub async fn json(&self, call: Call) -> Result<Answer, ServerError> {
         let (bytes, warnings) = self.bytes(call).await?;
         let body = wire::tree(&bytes).map_err(|_| ServerError::unanswered("the answer is not JSON".to_owned()))?;
-        Ok(Answer { body, warnings })
+        Ok(Answer { body, warnings: warnings.into_iter().map(Text::quoted).collect() })
     }
 
     /// `None` if there is no such object.

@@ -5,9 +5,8 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{
-    api::{Call, collection_path, object_path},
+    api::{Api, Call, collection_path, object_path},
     discovery::discover,
-    session::Link,
 };
 use crate::{
     apply::ServerError,
@@ -15,11 +14,11 @@ use crate::{
 };
 
 /// The name of a claim that the garbage collector would delete after this object, through any chain of owners.
-pub async fn claim_at_stake(link: &Link, id: &ResourceId, uid: &str) -> Result<Option<String>, ServerError> {
+pub async fn claim_at_stake(api: &Api, id: &ResourceId, uid: &str) -> Result<Option<String>, ServerError> {
     let is_namespace = id.is(&kinds::NAMESPACE);
     let endpoint = Endpoint::core(kinds::CLAIM, "persistentvolumeclaims");
     let namespace = if is_namespace { Some(id.name()) } else { id.namespace() };
-    let claims = link.json(Call::get(collection_path(&endpoint, namespace))).await?.body;
+    let claims = api.json(Call::get(collection_path(&endpoint, namespace))).await?.body;
     let name = |claim: &Value| claim["metadata"]["name"].text().to_owned();
     if is_namespace {
         return Ok(claims["items"].items().first().map(name));
@@ -29,7 +28,7 @@ pub async fn claim_at_stake(link: &Link, id: &ResourceId, uid: &str) -> Result<O
         return Ok(None);
     }
 
-    let catalog = discover(&link.api).await?;
+    let catalog = discover(api).await?;
     let mut seen = HashSet::new();
     for claim in owned {
         let mut pending = owners(claim).to_vec();
@@ -44,7 +43,7 @@ pub async fn claim_at_stake(link: &Link, id: &ResourceId, uid: &str) -> Result<O
             };
             let namespace = claim["metadata"]["namespace"].filled().filter(|_| catalog.is_namespaced(&kind));
             let path = object_path(&endpoint, &ResourceId::new(kind, namespace, owner["name"].text()));
-            pending.extend(link.api.find(&path).await?.iter().flat_map(owners).cloned());
+            pending.extend(api.find(&path).await?.iter().flat_map(owners).cloned());
         }
     }
     Ok(None)

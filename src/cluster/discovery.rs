@@ -3,9 +3,9 @@
 use serde_json::Value;
 use tokio::time::sleep;
 
-use super::api::{Answer, Api, Call, QUICK, is_throttled};
+use super::api::{Api, Call, QUICK, is_throttled};
 use crate::{
-    apply::ServerError,
+    apply::{Answer, ServerError},
     model::{Catalog, GroupKind, Json, KindInfo},
     schedule::backoff,
 };

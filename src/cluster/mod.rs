@@ -6,7 +6,6 @@ mod connect;
 mod discovery;
 mod dry_run;
 mod events;
-mod explain;
 mod logs;
 mod read_back;
 mod remove;

@@ -6,17 +6,19 @@ use tokio::{
     sync::mpsc,
     task::{AbortHandle, JoinSet},
 };
+use tracing::Instrument;
 
 use super::{
     Context, EventReader,
-    api::{Answer, Api, Call, QUICK},
+    api::{Api, Call, QUICK},
     discovery::discover,
-    logs, remove,
+    logs,
+    remove::remove,
     watch::Watch,
-    write,
+    write::{ObjectClient, write_inventory},
 };
 use crate::{
-    apply::{Policy, ServerError},
+    apply::{self, Answer, Policy, Refusal, ServerError, WriteRequest},
     applyset::Set,
     model::Catalog,
     schedule::{Action, Event, WatchId},
@@ -39,7 +41,7 @@ pub struct Link {
 
 pub struct Session {
     link: Arc<Link>,
-    pub messages: mpsc::Receiver<Message>,
+    messages: mpsc::Receiver<Message>,
     tasks: JoinSet<()>,
     watches: HashMap<WatchId, AbortHandle>,
 }
@@ -53,28 +55,43 @@ impl Session {
         Ok((Self { link: Arc::new(link), messages, tasks: JoinSet::new(), watches: HashMap::new() }, catalog))
     }
 
-    pub fn run(&mut self, action: Action) {
-        while let Some(ended) = self.tasks.try_join_next() {
-            // A lost task would leave the scheduler waiting for ever.
-            if let Some(panic) = ended.err().and_then(|error| error.try_into_panic().ok()) {
-                std::panic::resume_unwind(panic);
+    /// Nothing is lost if the future is dropped.
+    pub async fn next(&mut self) -> Message {
+        loop {
+            tokio::select! {
+                Some(message) = self.messages.recv() => return message,
+                Some(ended) = self.tasks.join_next() => {
+                    // Without the task, the scheduler would wait for ever or trust a watch that has ended.
+                    if let Some(panic) = ended.err().and_then(|error| error.try_into_panic().ok()) {
+                        std::panic::resume_unwind(panic);
+                    }
+                }
             }
         }
+    }
+
+    pub fn try_next(&mut self) -> Option<Message> {
+        self.messages.try_recv().ok()
+    }
+
+    pub fn run(&mut self, action: Action) {
         let link = self.link.clone();
         match action {
             Action::Watch(id, spec) => drop(self.watches.insert(id, self.tasks.spawn(Watch { link, id, spec }.run()))),
             Action::Unwatch(id) => self.watches.remove(&id).iter().for_each(AbortHandle::abort),
             Action::Discover => self.ask(async move { Event::Discovered(discover(&link.api).await.ok()) }),
-            Action::Write(order) => {
-                self.ask(async move { Event::Written(order.intent.id.clone(), write::write(&link, &order).await) });
+            Action::Write(request) => {
+                let span = tracing::debug_span!("resource", id = %request.intent.id);
+                self.ask(async move { link.write(&request).await }.instrument(span));
             }
-            Action::WriteInventory { inventory, version } => {
-                self.ask(
-                    async move { Event::InventoryWritten(write::write_inventory(&link, &inventory, version).await) },
-                );
-            }
-            Action::Remove(removal) => {
-                self.ask(async move { Event::Removed(removal.id.clone(), remove::remove(&link, &removal).await) });
+            Action::WriteInventory { inventory, version } => self.ask(async move {
+                Event::InventoryWritten(write_inventory(&link.api, &link.set, &inventory, version).await)
+            }),
+            Action::Remove(request) => {
+                let span = tracing::debug_span!("resource", id = %request.id);
+                let removed =
+                    async move { Event::Removed(request.id.clone(), remove(&link.api, &link.set, &request).await) };
+                self.ask(removed.instrument(span));
             }
             Action::ReadLogs { pod, container } => {
                 self.ask(
@@ -90,7 +107,13 @@ impl Session {
 
     fn ask(&mut self, request: impl Future<Output = Event> + Send + 'static) {
         let link = self.link.clone();
-        self.tasks.spawn(async move { link.send(request.await).await });
+        self.tasks.spawn(async move {
+            let event = request.await;
+            if let Some(error) = event.refusal().and_then(Refusal::error) {
+                link.examine(error).await;
+            }
+            link.send(event).await;
+        });
     }
 }
 
@@ -98,6 +121,12 @@ impl Link {
     pub async fn send(&self, event: Event) {
         // The receiver goes only with the session, and this task with it.
         let _ = self.messages.send(Message::Event(event)).await;
+    }
+
+    async fn write(&self, request: &WriteRequest) -> Event {
+        let id = &request.intent.id;
+        let mut server = ObjectClient { api: &self.api, set: &self.set, endpoint: &request.endpoint, id };
+        Event::Written(id.clone(), apply::write(&mut server, request, &self.set, self.policy).await)
     }
 
     /// A call whose failure may mean that the connection is lost.
@@ -111,7 +140,7 @@ impl Link {
 
     /// Returns only if the fault is this request's and not the connection's.
     pub async fn examine(&self, error: &ServerError) {
-        if matches!(error.code, 0 | 401)
+        if error.may_be_of_the_connection()
             && let Err(error) = self.api.bytes(Call::get("/api").within(QUICK)).await
             && error.code != 429
         {

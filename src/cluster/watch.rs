@@ -13,7 +13,8 @@ use super::{
 };
 use crate::{
     apply::ServerError,
-    model::{Json, Live, ResourceId, kinds},
+    model::{Depth, Json, Live, ResourceId, kinds},
+    redact::Text,
     schedule::{Event, Filter, Observation, WatchId, WatchSpec, backoff},
 };
 
@@ -61,7 +62,7 @@ impl Watch {
                 _ if failures < 5 => {}
                 _ => {
                     version = None;
-                    self.report(Observation::Failing(error.message)).await;
+                    self.report(Observation::Failing(Text::quoted(error.message))).await;
                 }
             }
             sleep(backoff::delay(failures)).await;
@@ -95,7 +96,8 @@ impl Watch {
             let (bytes, _) = self.link.api.bytes(call).await?;
             let page: Page<'_> = serde_json::from_slice(&bytes).map_err(unreadable)?;
             for item in page.items.into_iter().flatten() {
-                let (id, live) = self.read(wire::object(&self.spec.endpoint.kind, item).map_err(unreadable)?);
+                let (id, live) =
+                    self.read(wire::object(&self.spec.endpoint.kind, item, self.spec.depth).map_err(unreadable)?);
                 self.report(Observation::Seen(id, live)).await;
             }
             page.metadata["continue"].text().clone_into(&mut next);
@@ -134,7 +136,7 @@ impl Watch {
 
     async fn on_line(&self, line: &[u8], version: &mut String) -> Result<(), ServerError> {
         let Ok(event) = serde_json::from_slice::<WatchEvent<'_>>(line) else { return Ok(()) };
-        let object = wire::object(&self.spec.endpoint.kind, event.object).map_err(unreadable)?;
+        let object = wire::object(&self.spec.endpoint.kind, event.object, self.spec.depth).map_err(unreadable)?;
         if let Some(latest) = object["metadata"]["resourceVersion"].filled() {
             latest.clone_into(version);
         }
@@ -151,7 +153,7 @@ impl Watch {
 
     fn call(&self, metadata: &'static str) -> Call {
         let call = Call::get(collection_path(&self.spec.endpoint, self.spec.namespace.as_deref()));
-        let call = if self.spec.metadata_only { call.accept(metadata) } else { call };
+        let call = if self.spec.depth == Depth::Metadata { call.accept(metadata) } else { call };
         match self.spec.filter {
             Filter::All => call,
             Filter::Members => call.query("labelSelector", self.link.set.selector()),
@@ -163,7 +165,7 @@ impl Watch {
     fn read(&self, object: Value) -> (ResourceId, Arc<Live>) {
         let (kind, metadata) = (&self.spec.endpoint.kind, &object["metadata"]);
         let id = ResourceId::new(kind.clone(), metadata["namespace"].filled(), metadata["name"].text());
-        (id, Arc::new(Live::read(kind, object, self.spec.metadata_only)))
+        (id, Arc::new(Live::read(kind, object, self.spec.depth)))
     }
 
     async fn report(&self, observation: Observation) {

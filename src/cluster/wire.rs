@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Deserializer, Value, value::RawValue};
 
-use crate::model::{GroupKind, kinds};
+use crate::model::{Depth, GroupKind, kinds};
 
 /// Room for the deepest manifest inside `managedFields`, and far from the end of the stack.
 const MAX_DEPTH: usize = 400;
@@ -49,9 +49,9 @@ fn depth(text: &[u8]) -> usize {
     deepest
 }
 
-/// The object's tree. A CRD's has no schemas, which are nearly all of it and say nothing about order or health.
-pub fn object(kind: &GroupKind, text: &RawValue) -> serde_json::Result<Value> {
-    without(text, if *kind == kinds::CRD { &["spec", "versions", "schema"] } else { &[] })
+/// The object's tree. A trimmed CRD has no schemas, which are nearly all of it and say nothing about order or health.
+pub fn object(kind: &GroupKind, text: &RawValue, depth: Depth) -> serde_json::Result<Value> {
+    without(text, if *kind == kinds::CRD && depth != Depth::Whole { &["spec", "versions", "schema"] } else { &[] })
 }
 
 /// Passes over the field at `path`, in every item of the lists on the way.
@@ -88,10 +88,10 @@ mod tests {
         let crd = |version| json!({"schema": 1, "spec": {"group": "g", "versions": [version, {"name": "v2"}]}});
 
         let text = to_raw_value(&crd(json!({"name": "v1", "schema": deep}))).unwrap();
-        assert_eq!(object(&kinds::CRD, &text).unwrap(), crd(json!({"name": "v1"})));
+        assert_eq!(object(&kinds::CRD, &text, Depth::Trimmed).unwrap(), crd(json!({"name": "v1"})));
 
         let lookalike = crd(json!({"name": "v1", "schema": "kept"}));
         let text = to_raw_value(&lookalike).unwrap();
-        assert_eq!(object(&GroupKind::new("example.com", "Widget"), &text).unwrap(), lookalike);
+        assert_eq!(object(&GroupKind::new("example.com", "Widget"), &text, Depth::Trimmed).unwrap(), lookalike);
     }
 }

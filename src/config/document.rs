@@ -25,7 +25,7 @@ impl<'a> Document<'a> {
             let fix =
                 no_break.map(|(line, _)| format!("line {line} has a no-break space; replace it with a plain one"));
             let invalid = Diagnostic::error(format!("invalid YAML: {cause}"));
-            Diagnostic { fix, ..invalid.at(place(name, text, error.location())) }
+            Diagnostic { fix, ..invalid.at(place(name, text, error.location().map(|it| (it.line(), it.column())))) }
         })?;
         Ok(Self { name, text, value, errors: RefCell::default() })
     }
@@ -136,8 +136,8 @@ impl<'a> Node<'a> {
     }
 }
 
-fn place(name: &str, text: &str, location: Option<serde_yaml::Location>) -> Place {
-    let (line, column) = location.map_or((1, 1), |location| (location.line(), location.column()));
+fn place(name: &str, text: &str, position: Option<(usize, usize)>) -> Place {
+    let (line, column) = position.unwrap_or((1, 1));
     let may_hold_token = |text: &&str| text.contains("://") && text.contains(['@', '?']);
     let excerpt = text.lines().nth(line - 1).filter(|text| !may_hold_token(text)).map(|text| {
         let word = text.chars().skip(column - 1).take_while(|c| !" :,]}".contains(*c)).count();

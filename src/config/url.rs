@@ -30,17 +30,9 @@ impl Url {
 
     /// Where a `Location` header leads. Credentials go along only if it names no server.
     pub fn redirected(&self, location: &str) -> Result<Self, String> {
-        let (scheme, server) = (self.scheme(), self.0.authority().map_or("", |server| server.as_str()));
-        let path = self.0.path();
-        let target: Self = match location {
-            _ if Self::spelled_by(Path::new(location)).is_some() => location.to_owned(),
-            _ if location.starts_with("//") => format!("{scheme}:{location}"),
-            _ if location.starts_with('/') => format!("{scheme}://{server}{location}"),
-            _ if location.starts_with('?') => format!("{scheme}://{server}{path}{location}"),
-            _ => format!("{scheme}://{server}{}/{location}", path.rsplit_once('/').unwrap_or_default().0),
-        }
-        .parse()?;
-        if scheme == "https" && target.scheme() != "https" {
+        let target = url::Url::parse(&self.0.to_string()).and_then(|base| base.join(location));
+        let target: Self = target.map_err(|error| format!("invalid URL: {error}"))?.as_str().parse()?;
+        if self.scheme() == "https" && target.scheme() != "https" {
             return Err(format!("{target} is not encrypted"));
         }
         Ok(target)
@@ -110,6 +102,8 @@ mod tests {
         let follow = |location| url.redirected(location).map(|url| url.whole().to_string()).ok();
         assert_eq!(follow("c?from=https://x").unwrap(), "https://me:pw@example.com/a/c?from=https://x");
         assert_eq!(follow("/c").unwrap(), "https://me:pw@example.com/c");
+        assert_eq!(follow("../c d#part").unwrap(), "https://me:pw@example.com/c%20d");
+        assert_eq!(follow("https://example.org/c").unwrap(), "https://example.org/c");
         assert_eq!(follow("//example.org/c").unwrap(), "https://example.org/c");
         assert_eq!(follow("http://localhost/c"), None);
     }

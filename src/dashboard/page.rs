@@ -2,89 +2,35 @@
 
 use axum::{Router, routing::get};
 use http::header;
+use include_dir::{Dir, DirEntry, include_dir};
 
-macro_rules! embed {
-    ($($name:literal),* $(,)?) => {
-        &[$(($name, include_str!(concat!("../../web/page/", $name)))),*]
-    };
-}
-
-/// Each file's name and content. A test fails if one is missing here.
-const FILES: &[(&str, &str)] = embed![
-    "api.js",
-    "causes.js",
-    "client.js",
-    "coalesce.js",
-    "dom.js",
-    "format.js",
-    "graph-camera.js",
-    "graph-edge.js",
-    "graph-members.js",
-    "graph-node.js",
-    "graph-scene.js",
-    "graph-shape.js",
-    "graph.js",
-    "index.html",
-    "keys.js",
-    "listing.js",
-    "main.js",
-    "refresh.js",
-    "route.js",
-    "store.js",
-    "stream.js",
-    "summary.js",
-    "timeline-path.js",
-    "timeline-rows.js",
-    "timeline-scale.js",
-    "timeline.js",
-    "view.js",
-    "panel/code.js",
-    "panel/inquiry.js",
-    "panel/panel.js",
-    "panel/part.js",
-    "panel/status.js",
-    "styles/base.css",
-    "styles/cards.css",
-    "styles/controls.css",
-    "styles/graph.css",
-    "styles/header.css",
-    "styles/panel.css",
-    "styles/resources.css",
-    "styles/timeline.css",
-    "views/actions.js",
-    "views/age.js",
-    "views/blocks.js",
-    "views/card.js",
-    "views/cause.js",
-    "views/confirm.js",
-    "views/diagnostic.js",
-    "views/findings.js",
-    "views/header.js",
-    "views/icon.js",
-    "views/name.js",
-    "views/notices.js",
-    "views/orphans.js",
-    "views/resources.js",
-    "views/row.js",
-    "views/section.js",
-    "views/stage.js",
-    "views/tab.js",
-    "views/theme.js",
-    "views/toolbar.js",
-];
+static PAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/web/page");
 
 pub fn router() -> Router {
-    FILES.iter().fold(Router::new(), |router, &(name, content)| {
-        let path = if name == "index.html" { "/".to_owned() } else { format!("/{name}") };
-        router.route(&path, get(([(header::CONTENT_TYPE, media_type(name))], content)))
-    })
+    with_files(Router::new(), &PAGE)
 }
 
-fn media_type(name: &str) -> &'static str {
-    match name.rsplit('.').next() {
-        Some("html") => "text/html; charset=utf-8",
-        Some("css") => "text/css; charset=utf-8",
-        Some("js") => "text/javascript; charset=utf-8",
-        _ => "text/plain; charset=utf-8",
+fn with_files(mut router: Router, folder: &'static Dir) -> Router {
+    for entry in folder.entries() {
+        let name = entry.path().to_string_lossy();
+        router = match (entry, media_type(&name)) {
+            (DirEntry::Dir(folder), _) => with_files(router, folder),
+            (DirEntry::File(file), Some(media_type)) => {
+                let path = format!("/{}", name.trim_end_matches("index.html"));
+                router.route(&path, get(([(header::CONTENT_TYPE, media_type)], file.contents())))
+            }
+            // An editor's leftovers.
+            (DirEntry::File(_), None) => router,
+        };
+    }
+    router
+}
+
+fn media_type(name: &str) -> Option<&'static str> {
+    match name.rsplit('.').next()? {
+        "html" => Some("text/html; charset=utf-8"),
+        "css" => Some("text/css; charset=utf-8"),
+        "js" => Some("text/javascript; charset=utf-8"),
+        _ => None,
     }
 }

@@ -35,9 +35,7 @@ impl Connection {
     pub async fn next(this: Option<&mut Self>) -> Event {
         let Some(this) = this else { return std::future::pending().await };
         let message = match &mut this.state {
-            State::Up(session) => {
-                session.messages.recv().await.unwrap_or(Message::Lost("the session ended".to_owned()))
-            }
+            State::Up(session) => session.next().await,
             State::Dialling(attempt) => match attempt.await {
                 Ok((session, catalog)) => {
                     (this.state, this.failures) = (State::Up(session), 0);
@@ -51,7 +49,7 @@ impl Connection {
 
     pub fn try_next(&mut self) -> Option<Event> {
         let State::Up(session) = &mut self.state else { return None };
-        let message = session.messages.try_recv().ok()?;
+        let message = session.try_next()?;
         Some(self.interpret(message))
     }
 

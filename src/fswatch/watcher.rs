@@ -82,7 +82,7 @@ enum Mode {
     Listening {
         subscription: Subscription,
         /// When to give up on events, unless one comes.
-        doubted_until: Option<Instant>,
+        event_deadline: Option<Instant>,
     },
     Polling(Duration),
     /// Polling because events failed, for this reason.
@@ -112,7 +112,7 @@ impl Watcher {
         let mode = match options.poll {
             Some(interval) => Mode::Polling(interval.clamp(MIN_POLL, MAX_PAUSE)),
             None => match Subscription::new(move |event| _ = events.send(Message::Event(event))) {
-                Ok(subscription) => Mode::Listening { subscription, doubted_until: None },
+                Ok(subscription) => Mode::Listening { subscription, event_deadline: None },
                 Err(error) => Mode::Fallback(failure(&error)),
             },
         };
@@ -183,8 +183,8 @@ impl Watcher {
 
     /// Switches to polling, unless the change's event turns out to be on its way.
     pub fn missed_a_change(&mut self) {
-        if let (Mode::Listening { doubted_until, .. }, None) = (&mut self.mode, self.debouncer.deadline()) {
-            doubted_until.get_or_insert(Instant::now() + EVENT_DELAY);
+        if let (Mode::Listening { event_deadline, .. }, None) = (&mut self.mode, self.debouncer.deadline()) {
+            event_deadline.get_or_insert(Instant::now() + EVENT_DELAY);
         }
     }
 
@@ -213,14 +213,14 @@ impl Watcher {
                 self.writers = Writers::default();
                 self.scanned = None;
             }
-            (Message::Event(Ok(Event { kind, paths, .. })), Mode::Listening { subscription, doubted_until }) => {
+            (Message::Event(Ok(Event { kind, paths, .. })), Mode::Listening { subscription, event_deadline }) => {
                 let now = Instant::now();
                 for path in paths {
                     if matches!(kind, EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_))) {
                         subscription.evict(&path);
                     }
                     if self.interests.iter().any(|interest| interest.concerns(&path)) {
-                        *doubted_until = None;
+                        *event_deadline = None;
                         self.writers.note(&path, kind, now);
                         self.debouncer.note(path, now);
                     }
@@ -232,9 +232,9 @@ impl Watcher {
 
     fn deadline(&self, now: Instant) -> Instant {
         self.debouncer.deadline().unwrap_or_else(|| {
-            let doubt = if let Mode::Listening { doubted_until, .. } = self.mode { doubted_until } else { None };
+            let event = if let Mode::Listening { event_deadline, .. } = self.mode { event_deadline } else { None };
             let revisit = self.revisit.as_ref().map(|(at, _)| *at);
-            [doubt, revisit].into_iter().flatten().fold(self.next_scan(now), Instant::min)
+            [event, revisit].into_iter().flatten().fold(self.next_scan(now), Instant::min)
         })
     }
 
@@ -242,7 +242,7 @@ impl Watcher {
         if now < self.deadline(now) {
             return None;
         }
-        if matches!(self.mode, Mode::Listening { doubted_until: Some(until), .. } if until <= now) {
+        if matches!(self.mode, Mode::Listening { event_deadline: Some(until), .. } if until <= now) {
             let warning = Diagnostic::warning("a file changed and the file system gave no event, so files are polled");
             self.fall_back(warning.fix("pass --poll to poll from the start, as network and VM mounts need"));
         }

@@ -16,7 +16,7 @@ use notify::{
 const SEES_WRITERS: bool = cfg!(target_os = "linux");
 
 /// A write with no close is believed for this long even if no writer is found, as another user's would not be.
-const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(5);
+const UNSEEN_WRITER_GRACE: Duration = Duration::from_secs(5);
 
 /// Where writers cannot be seen, a file is finished once it has not changed for this long.
 const STILLNESS: Duration = Duration::from_millis(250);
@@ -57,7 +57,7 @@ impl Writers {
         for file in files {
             match self.0.get(file) {
                 Some(State::Closed) => {}
-                Some(State::Open { last_write }) if now < *last_write + BENEFIT_OF_DOUBT => {
+                Some(State::Open { last_write }) if now < *last_write + UNSEEN_WRITER_GRACE => {
                     unfinished.insert(file.to_owned());
                 }
                 _ => {
@@ -111,7 +111,7 @@ mod tests {
             writers.note(file, EventKind::Modify(ModifyKind::Data(notify::event::DataChange::Any)), now);
         }
         assert_eq!(writers.unfinished(files.into_iter(), now).len(), 2);
-        assert_eq!(writers.unfinished(files.into_iter(), now + BENEFIT_OF_DOUBT), [open.clone()].into());
+        assert_eq!(writers.unfinished(files.into_iter(), now + UNSEEN_WRITER_GRACE), [open.clone()].into());
     }
 
     #[test]

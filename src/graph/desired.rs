@@ -10,7 +10,7 @@ use super::{
     images::{Images, WithImages},
 };
 use crate::{
-    manifest::{self, Part, locate},
+    manifest::{Part, locate},
     model::{
         Catalog, Diagnostic, FieldPath, GroupKind, Hook, Json, LiveStore, Object, Reason, Replacement, ResourceId,
         Rules, Selector, Update, kinds,
@@ -53,6 +53,7 @@ struct File {
     diagnostics: Vec<Diagnostic>,
     /// Its objects are left over from an earlier reading, or there never was a good one.
     stale: bool,
+    has_stray_document: bool,
 }
 
 #[derive(Default)]
@@ -73,6 +74,7 @@ impl Manifests {
         let broken = |diagnostics: &[Diagnostic]| usize::from(diagnostics.iter().any(Diagnostic::is_error));
         self.broken = self.broken + broken(&update.diagnostics) - broken(&file.diagnostics);
         file.diagnostics = update.diagnostics;
+        file.has_stray_document = update.has_stray_document;
         file.stale = update.objects.is_none();
         let Some(objects) = update.objects else { return Some(Vec::new()) };
         let before = std::mem::replace(&mut file.objects, objects);
@@ -104,8 +106,7 @@ impl Manifests {
 
     /// Whether a document of this file was skipped for not being a manifest.
     pub fn has_stray_document(&self, path: &str) -> bool {
-        let files = self.files.iter().filter(|((_, other), _)| **other == *path);
-        files.flat_map(|(_, file)| &file.diagnostics).any(manifest::is_about_stray_document)
+        self.files.iter().any(|((_, other), file)| file.has_stray_document && **other == *path)
     }
 
     /// Gives every object its id and its role. `served` is what the cluster knows.
@@ -176,6 +177,11 @@ pub struct DesiredSet {
 impl DesiredSet {
     pub fn get(&self, id: &ResourceId) -> Option<&Desired> {
         self.objects.get(id)
+    }
+
+    /// The object, if it is devapply's to apply.
+    pub fn applied(&self, id: &ResourceId) -> Option<&Desired> {
+        self.get(id).filter(|desired| desired.role == Role::Applied)
     }
 
     pub fn has_errors(&self) -> bool {

@@ -55,6 +55,15 @@ impl Graph {
         Self { nodes, index, controllers: inferred.by_crd_name(), diagnostics }
     }
 
+    /// The edges that wait for this object, each with the object that it leaves from.
+    pub fn edges_to<'a>(&'a self, id: &'a ResourceId) -> impl Iterator<Item = (&'a ResourceId, &'a Edge)> {
+        let mut dependents = self.index(id).map(|index| self.nodes[index].dependents.clone()).unwrap_or_default();
+        dependents.dedup();
+        dependents.into_iter().map(|index| &self.nodes[index]).flat_map(move |node| {
+            node.edges.iter().filter(move |(_, edge)| edge.on == *id).map(|(_, edge)| (&node.id, edge))
+        })
+    }
+
     pub fn index(&self, id: &ResourceId) -> Option<Index> {
         self.index.get(id).copied()
     }

@@ -1,20 +1,23 @@
 //! Health of the kinds that Kubernetes defines.
 
 use super::{explain, is_stale, not_observed, workload};
-use crate::model::{GroupKind, Json, Live, Reason, Verdict};
+use crate::{
+    model::{GroupKind, Json, Live, Reason, Verdict},
+    redact::Redactor,
+};
 
-pub fn assess(kind: &GroupKind, live: &Live) -> Verdict {
+pub fn assess(kind: &GroupKind, live: &Live, redactor: &Redactor) -> Verdict {
     let body = &live.body;
     match &*kind.kind {
         "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" | "ReplicationController" => {
-            workload::assess(kind, live)
+            workload::assess(kind, live, redactor)
         }
-        "Job" => job(live),
-        "Pod" => pod(live),
-        "CustomResourceDefinition" => crd(live),
+        "Job" => job(live, redactor),
+        "Pod" => pod(live, redactor),
+        "CustomResourceDefinition" => crd(live, redactor),
         "APIService" => match body.condition("Available") {
             available if available["status"] == "True" => Verdict::ready(Reason::Ready, "available"),
-            other => Verdict::progressing(Reason::ConditionNotMet, explain(other, "not available yet")),
+            other => Verdict::progressing(Reason::ConditionNotMet, explain(other, "not available yet", redactor)),
         },
         "PodDisruptionBudget" if is_stale(&body["status"], live) => not_observed(),
         // Its class may bind it only once a pod uses it, so an unbound claim must hold nothing back.
@@ -25,10 +28,10 @@ pub fn assess(kind: &GroupKind, live: &Live) -> Verdict {
     }
 }
 
-fn job(live: &Live) -> Verdict {
+fn job(live: &Live, redactor: &Redactor) -> Verdict {
     let holds = |name| Some(live.body.condition(name)).filter(|condition| condition["status"] == "True");
     if let Some(failed) = holds("Failed") {
-        Verdict::failed(Reason::JobFailed, explain(failed, "the Job failed"))
+        Verdict::failed(Reason::JobFailed, explain(failed, "the Job failed", redactor))
     } else if holds("Complete").is_some() {
         Verdict::ready(Reason::Complete, "complete")
     } else if live.body["spec"]["suspend"] == true {
@@ -38,21 +41,21 @@ fn job(live: &Live) -> Verdict {
     }
 }
 
-fn pod(live: &Live) -> Verdict {
+fn pod(live: &Live, redactor: &Redactor) -> Verdict {
     let status = &live.body["status"];
     match status["phase"].text() {
         "Succeeded" => Verdict::ready(Reason::Complete, "complete"),
-        "Failed" => Verdict::failed(Reason::PodFailed, explain(status, "the pod failed")),
+        "Failed" => Verdict::failed(Reason::PodFailed, explain(status, "the pod failed", redactor)),
         _ if is_stale(status, live) => not_observed(),
         _ if live.body.condition("Ready")["status"] == "True" => Verdict::ready(Reason::Ready, "running"),
         _ => Verdict::progressing(Reason::Pending, "not ready yet"),
     }
 }
 
-fn crd(live: &Live) -> Verdict {
+fn crd(live: &Live, redactor: &Redactor) -> Verdict {
     let names = live.body.condition("NamesAccepted");
     if names["status"] == "False" {
-        Verdict::failed(Reason::NamesNotAccepted, explain(names, "its names are taken"))
+        Verdict::failed(Reason::NamesNotAccepted, explain(names, "its names are taken", redactor))
     } else if live.body.condition("Established")["status"] == "True" {
         Verdict::ready(Reason::Ready, "established")
     } else {

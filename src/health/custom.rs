@@ -4,27 +4,30 @@ use jsonpath_rust::JsonPath;
 use serde_json::Value;
 
 use super::{explain, is_stale, not_observed};
-use crate::model::{Json, Live, ReadyWhen, Reason, Verdict};
+use crate::{
+    model::{GroupKind, Json, Live, ReadyWhen, Reason, Verdict, kinds},
+    redact::Redactor,
+};
 
-pub fn assess(live: &Live, promises_ready: bool) -> Verdict {
+pub fn assess(live: &Live, promises_ready: bool, redactor: &Redactor) -> Verdict {
     let current = |name| Some(live.body.condition(name)).filter(|it| it["status"] == "True" && !is_stale(it, live));
     let ready = live.body.condition("Ready");
     if is_stale(&live.body["status"], live) && (promises_ready || !ready.is_null()) || is_stale(ready, live) {
         not_observed()
     } else if let Some(stalled) = current("Stalled") {
-        Verdict::failed(Reason::Stalled, explain(stalled, "its controller has given up"))
+        Verdict::failed(Reason::Stalled, explain(stalled, "its controller has given up", redactor))
     } else if let Some(reconciling) = current("Reconciling") {
-        Verdict::progressing(Reason::ConditionNotMet, explain(reconciling, "reconciling"))
+        Verdict::progressing(Reason::ConditionNotMet, explain(reconciling, "reconciling", redactor))
     } else if ready["status"] == "True" {
-        Verdict::ready(Reason::Ready, explain(ready, "ready"))
+        Verdict::ready(Reason::Ready, explain(ready, "ready", redactor))
     } else if promises_ready || !ready.is_null() {
-        Verdict::progressing(Reason::ConditionNotMet, explain(ready, "no Ready condition yet"))
+        Verdict::progressing(Reason::ConditionNotMet, explain(ready, "no Ready condition yet", redactor))
     } else {
         Verdict::ready(Reason::NoStatus, "applied; it reports no status")
     }
 }
 
-pub fn declared(ready_when: &ReadyWhen, live: &Live) -> Verdict {
+pub fn declared(ready_when: &ReadyWhen, kind: &GroupKind, live: &Live, redactor: &Redactor) -> Verdict {
     let (met, detail) = match ready_when {
         ReadyWhen::Applied => return Verdict::ready(Reason::Applied, "applied"),
         _ if is_stale(&live.body["status"], live) => return not_observed(),
@@ -33,12 +36,14 @@ pub fn declared(ready_when: &ReadyWhen, live: &Live) -> Verdict {
             if is_stale(condition, live) {
                 return not_observed();
             }
-            (condition["status"].text().eq_ignore_ascii_case(status), explain(condition, ""))
+            (condition["status"].text().eq_ignore_ascii_case(status), explain(condition, "", redactor))
         }
         ReadyWhen::JsonPath { query, value, .. } => {
             let found: Vec<String> = live.body.query(query).unwrap_or_default().into_iter().map(plain).collect();
             let met = !found.is_empty() && value.as_ref().is_none_or(|value| found.iter().all(|it| it == value));
-            (met, found.first().map(|now| format!("it is {now}")).unwrap_or_default())
+            // The redactor does not know the values of another tool's Secret.
+            let shown = found.first().filter(|_| *kind != kinds::SECRET);
+            (met, shown.map(|now| format!("it is {}", redactor.clean(now))).unwrap_or_default())
         }
     };
     match detail.as_str() {

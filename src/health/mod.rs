@@ -2,15 +2,16 @@
 
 mod built_in;
 mod custom;
-mod pod;
 #[cfg(test)]
 mod tests;
 mod workload;
 
 use serde_json::Value;
 
-pub use self::pod::{fault_of, verdict_for};
-use crate::model::{GroupKind, Json, Live, ReadyWhen, Reason, Verdict, kinds};
+use crate::{
+    model::{GroupKind, Json, Live, ReadyWhen, Reason, Verdict, kinds},
+    redact::Redactor,
+};
 
 /// What is known of an object besides its live state.
 #[derive(Clone, Copy, Default)]
@@ -20,16 +21,16 @@ pub struct Expectation<'a> {
     pub promises_ready: bool,
 }
 
-pub fn assess(kind: &GroupKind, live: &Live, expectation: Expectation<'_>) -> Verdict {
-    if live.terminating { terminating(live) } else { outcome(kind, live, expectation) }
+pub fn assess(kind: &GroupKind, live: &Live, expectation: Expectation<'_>, redactor: &Redactor) -> Verdict {
+    if live.terminating { terminating(live) } else { outcome(kind, live, expectation, redactor) }
 }
 
 /// What its status says, even if it is being deleted.
-pub fn outcome(kind: &GroupKind, live: &Live, expectation: Expectation<'_>) -> Verdict {
+pub fn outcome(kind: &GroupKind, live: &Live, expectation: Expectation<'_>, redactor: &Redactor) -> Verdict {
     match expectation.ready_when {
-        Some(ready_when) => custom::declared(ready_when, live),
-        None if kinds::is_built_in(kind) => built_in::assess(kind, live),
-        None => custom::assess(live, expectation.promises_ready),
+        Some(ready_when) => custom::declared(ready_when, kind, live, redactor),
+        None if kinds::is_built_in(kind) => built_in::assess(kind, live, redactor),
+        None => custom::assess(live, expectation.promises_ready, redactor),
     }
 }
 
@@ -39,14 +40,6 @@ pub fn terminating(live: &Live) -> Verdict {
         finalizers => format!("still being deleted, held by the finalizer {}", finalizers.join(", ")),
     };
     Verdict::waiting(Reason::Terminating, message)
-}
-
-/// Whether the message may hold words that are not devapply's own.
-pub fn quotes_others(kind: &GroupKind, verdict: &Verdict) -> bool {
-    use Reason::{Applied, Complete, NoStatus, NotObserved, Ready, ReplicasNotReady, RollingOut, Running};
-    let own =
-        matches!(verdict.reason, Applied | Complete | NoStatus | NotObserved | ReplicasNotReady | RollingOut | Running);
-    !(own || verdict.reason == Ready && kinds::is_built_in(kind))
 }
 
 /// Whether a workload has a replica that answers.
@@ -64,6 +57,9 @@ fn not_observed() -> Verdict {
 }
 
 /// A condition's own words, or `otherwise`.
-fn explain(condition: &Value, otherwise: &str) -> String {
-    condition["message"].filled().or(condition["reason"].filled()).unwrap_or(otherwise).to_owned()
+fn explain(condition: &Value, otherwise: &str, redactor: &Redactor) -> String {
+    match condition["message"].filled().or(condition["reason"].filled()) {
+        Some(words) => redactor.clean(words),
+        None => otherwise.to_owned(),
+    }
 }

@@ -1,10 +1,10 @@
 use serde_json::json;
 
 use super::*;
-use crate::model::{ResourceId, State};
+use crate::model::Depth;
 
 fn live(kind: &GroupKind, spec: Value, status: Value) -> Live {
-    Live::read(kind, json!({"metadata": {"generation": 2}, "spec": spec, "status": status}), false)
+    Live::read(kind, json!({"metadata": {"generation": 2}, "spec": spec, "status": status}), Depth::Trimmed)
 }
 
 fn condition(name: &str, status: &str) -> Value {
@@ -42,7 +42,7 @@ fn built_in_kinds_are_judged_by_their_status() {
         (kinds::CLAIM, json!({}), json!({"phase": "Pending"}), Applied),
         (kinds::SERVICE, json!({"type": "LoadBalancer"}), json!({"loadBalancer": {}}), Applied),
     ] {
-        let verdict = assess(&kind, &live(&kind, spec, status.clone()), Expectation::default());
+        let verdict = assess(&kind, &live(&kind, spec, status.clone()), Expectation::default(), &Redactor::default());
         assert_eq!(verdict.reason, reason, "{kind} {status}");
     }
 }
@@ -71,27 +71,7 @@ fn custom_resources_are_judged_by_convention_or_declaration() {
     ] {
         let ready_when = ready_when.map(|text: &str| text.parse().unwrap());
         let expectation = Expectation { ready_when: ready_when.as_ref(), promises_ready };
-        let verdict = assess(&kind, &live(&kind, json!({}), status.clone()), expectation);
+        let verdict = assess(&kind, &live(&kind, json!({}), status.clone()), expectation, &Redactor::default());
         assert_eq!(verdict.reason, reason, "{status} {ready_when:?}");
     }
-}
-
-#[test]
-fn only_the_newest_revision_can_fail_a_workload() {
-    let pod = |name: &str, created: &str, reason: &str| {
-        let body = json!({
-            "metadata": {"creationTimestamp": created, "labels": {"pod-template-hash": name}},
-            "status": {"containerStatuses": [{"name": "app", "restartCount": 3, "state": {"waiting": {"reason": reason}}}]},
-        });
-        (ResourceId::new(kinds::POD, Some("shop"), name), Live::read(&kinds::POD, body, false))
-    };
-    let pods = [pod("old", "2026-01-01", "CrashLoopBackOff"), pod("new", "2026-01-02", "ContainerCreating")];
-    let verdict = |pods: &[(ResourceId, Live)]| verdict_for(&fault_of(pods.iter().map(|(id, pod)| (id, pod)))?.1);
-
-    let alone = verdict(&pods[..1]).unwrap();
-    assert_eq!(
-        (alone.state, alone.message.as_str()),
-        (State::Failed, "pod old is in CrashLoopBackOff after 3 restarts")
-    );
-    assert_eq!(verdict(&pods), None);
 }

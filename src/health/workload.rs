@@ -1,7 +1,10 @@
 //! Health of the kinds that keep replicas running.
 
 use super::{explain, not_observed};
-use crate::model::{GroupKind, Json, Live, Reason, Verdict};
+use crate::{
+    model::{GroupKind, Json, Live, Reason, Verdict},
+    redact::Redactor,
+};
 
 /// The counts that every such kind has, under one name or another.
 struct Replicas {
@@ -13,19 +16,22 @@ struct Replicas {
     ready: i64,
 }
 
-pub fn assess(kind: &GroupKind, live: &Live) -> Verdict {
+pub fn assess(kind: &GroupKind, live: &Live, redactor: &Redactor) -> Verdict {
     if live.body["status"]["observedGeneration"].int() < live.generation {
         return not_observed();
     }
     let progress = live.body.condition("Progressing");
     if progress["reason"] == "ProgressDeadlineExceeded" {
-        return Verdict::failed(Reason::DeadlineExceeded, explain(progress, "its rollout stopped making progress"));
+        return Verdict::failed(
+            Reason::DeadlineExceeded,
+            explain(progress, "its rollout stopped making progress", redactor),
+        );
     }
     let Replicas { wanted, to_update, updated, existing, ready } = replicas(kind, live);
     let readiness = format!("{ready} of {wanted} replicas ready");
     let refused = live.body.condition("ReplicaFailure");
     if refused["status"] == "True" {
-        Verdict::progressing(Reason::Pending, format!("cannot create pods: {}", explain(refused, "refused")))
+        Verdict::progressing(Reason::Pending, format!("cannot create pods: {}", explain(refused, "refused", redactor)))
     } else if existing > updated && (updated < to_update || existing > wanted) {
         let message = format!("rolling out: {updated} of {wanted} replicas updated, {} old", existing - updated);
         Verdict::progressing(Reason::RollingOut, message)

@@ -39,15 +39,9 @@ pub fn recognize(file: &str, root: Field) -> Option<&'static str> {
     }
 }
 
-const STRAY: &str = "it is not a Kubernetes object";
-
-pub fn is_about_stray_document(diagnostic: &Diagnostic) -> bool {
-    diagnostic.message.ends_with(STRAY)
-}
-
 /// Among manifests it is more likely the tail of one, cut off by a stray `---`, and so worth a warning.
 pub fn skipped(what: &str, spot: Spot, among_manifests: bool) -> Problem {
-    let message = format!("skipped {what}: {STRAY}");
+    let message = format!("skipped {what}: it is not a Kubernetes object");
     let diagnostic = if among_manifests {
         Diagnostic::warning(message).fix("if it belongs to the object above, remove the --- between them")
     } else {

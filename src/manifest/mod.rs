@@ -23,7 +23,6 @@ mod yaml;
 
 use std::sync::Arc;
 
-pub use self::foreign::is_about_stray_document;
 pub use self::{artifacts::read_artifacts, rewrite::Rewritten, yaml::to_yaml};
 use self::{document::Document, field::Field, problem::Report};
 use crate::model::{Diagnostic, FieldPath, Object, Place, SourceText, Step, kinds};
@@ -35,6 +34,8 @@ pub const MAX_SOURCE_BYTES: usize = 64 << 20;
 pub struct Reading {
     pub objects: Vec<Arc<Object>>,
     pub diagnostics: Vec<Diagnostic>,
+    /// A document was skipped for not being a manifest.
+    pub has_stray_document: bool,
 }
 
 impl Reading {
@@ -43,7 +44,7 @@ impl Reading {
     }
 
     fn refused(diagnostic: Diagnostic) -> Self {
-        Self { objects: Vec::new(), diagnostics: vec![diagnostic] }
+        Self { diagnostics: vec![diagnostic], ..Self::default() }
     }
 }
 
@@ -89,10 +90,11 @@ pub fn read(name: &str, bytes: Vec<u8>) -> Reading {
         objects.extend(object::read_all(root, &mut problems).into_iter().map(Arc::new));
         report.add(&document, problems);
     }
+    let has_stray_document = skipped.is_some();
     if let Some((what, document, spot)) = skipped {
         report.add(&document, [foreign::skipped(what, spot, !objects.is_empty())]);
     }
-    Reading { objects, diagnostics: report.finish(name) }
+    Reading { objects, diagnostics: report.finish(name), has_stray_document }
 }
 
 /// Where a field of `object` is written, or else its deepest ancestor that is. Parses the document again.

@@ -12,6 +12,14 @@ pub struct Batch {
     pub loaded: Vec<usize>,
 }
 
+impl Batch {
+    /// Every object that could be read, also from a broken file.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        let all = self.updates.iter().flat_map(|update| update.objects.iter().flatten().chain(&update.salvaged));
+        all.map(AsRef::as_ref)
+    }
+}
+
 /// The new content of one file, or of one renderer's output. It replaces the last update with this source and path.
 ///
 /// A file that is gone has no objects and no diagnostics. A problem with a whole folder has the folder's path.
@@ -28,6 +36,8 @@ pub struct Update {
     /// What a file of build artifacts lists, if this is a good reading of one.
     pub built: Option<Vec<Replacement>>,
     pub diagnostics: Vec<Diagnostic>,
+    /// A document was skipped for not being a manifest. It may be what is left of one.
+    pub has_stray_document: bool,
 }
 
 /// What flags and `devapply.yaml` say about objects.

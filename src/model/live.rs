@@ -1,6 +1,9 @@
 //! An object as the cluster holds it, cut down to what devapply uses.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use serde_json::Value;
 
@@ -18,10 +21,23 @@ pub struct Live {
     /// Kept for the members of a set only.
     pub managers: Vec<Manager>,
     pub shape: Shape,
-    /// A Secret's values, hashed. The values themselves are never stored.
+    /// A Secret's values, hashed.
     pub secret: BTreeMap<String, Digest>,
-    /// The object without its bulk: schemas, pod templates, rules.
+    /// The values themselves, if the Secret is a member of a set. They are kept only so that they can be hidden.
+    pub secret_data: Option<Packed>,
     pub body: Packed,
+    pub depth: Depth,
+}
+
+/// How much of an object's body is kept.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Depth {
+    /// None of it.
+    Metadata,
+    /// All but its bulk, such as schemas, pod templates and rules, and a Secret's data.
+    Trimmed,
+    /// For `ready-when`, which may look anywhere.
+    Whole,
 }
 
 /// The marks that devapply, or another ApplySet tool, left on an object.
@@ -54,30 +70,33 @@ impl Manager {
 }
 
 impl Live {
-    /// With `metadata_only`, nothing of the body is kept.
-    pub fn read(kind: &GroupKind, mut body: Value, metadata_only: bool) -> Self {
-        let shape = Shape::read(kind, &body);
-        let managed = body.take_at(&["metadata", "managedFields"]).unwrap_or_default();
-        body.take_at(&["metadata", "annotations", keys::LAST_APPLIED]);
-        let mut secret = BTreeMap::new();
-        if *kind == kinds::SECRET {
-            for (key, value) in body.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten() {
-                secret.insert(key.clone(), Digest::of(&std::mem::replace(value, "(hidden)".into())));
-            }
-        }
-        let metadata = &body["metadata"];
-        let stamp = Stamp::read(&body);
+    pub fn read(kind: &GroupKind, body: Value, depth: Depth) -> Self {
+        let (shape, stamp, metadata) = (Shape::read(kind, &body), Stamp::read(&body), &body["metadata"]);
+        let data = body.get("data").filter(|_| *kind == kinds::SECRET);
+        let secret =
+            data.into_iter().flat_map(Json::entries).map(|(key, value)| (key.clone(), Digest::of(value))).collect();
+        let secret_data = data.filter(|_| stamp.set.is_some()).map(Packed::new);
         Self {
             uid: metadata["uid"].text().to_owned(),
             version: metadata["resourceVersion"].text().parse().unwrap_or(0),
             generation: metadata["generation"].int(),
             terminating: !metadata["deletionTimestamp"].is_null(),
             finalizers: metadata["finalizers"].strings(),
-            managers: if stamp.set.is_some() || stamp.hash.is_some() { managers(&managed) } else { Vec::new() },
+            managers: if stamp.set.is_some() || stamp.hash.is_some() {
+                managers(&metadata["managedFields"])
+            } else {
+                Vec::new()
+            },
             stamp,
             shape,
             secret,
-            body: Packed::new(&if metadata_only { Value::Null } else { without_bulk(kind, body) }),
+            secret_data,
+            body: Packed::new(&match depth {
+                Depth::Metadata => Value::Null,
+                Depth::Trimmed => without_bulk(kind, body),
+                Depth::Whole => body,
+            }),
+            depth,
         }
     }
 
@@ -122,10 +141,12 @@ fn without_bulk(kind: &GroupKind, mut body: Value) -> Value {
         _ if !kinds::is_built_in(kind) => &[],
         "CustomResourceDefinition" => &[&["spec"]],
         "Pod" => &[&["spec", "containers"], &["spec", "initContainers"], &["spec", "volumes"]],
-        "Service" | "ConfigMap" | "Secret" => &[],
+        "Secret" => &[&["data"]],
+        "Service" | "ConfigMap" => &[],
         _ => &[&["spec", "template"], &["spec", "jobTemplate"], &["rules"], &["subjects"], &["webhooks"]],
     };
-    for path in bulk {
+    let copies: [&[&str]; 2] = [&["metadata", "managedFields"], &["metadata", "annotations", keys::LAST_APPLIED]];
+    for path in bulk.iter().chain(&copies) {
         body.take_at(path);
     }
     body
@@ -133,23 +154,42 @@ fn without_bulk(kind: &GroupKind, mut body: Value) -> Value {
 
 /// The live objects that are known, by id.
 #[derive(Debug, Default)]
-pub struct LiveStore(BTreeMap<ResourceId, Arc<Live>>);
+pub struct LiveStore {
+    objects: BTreeMap<ResourceId, Arc<Live>>,
+    /// The objects that name each uid as an owner.
+    owned: HashMap<String, BTreeSet<ResourceId>>,
+}
 
 impl LiveStore {
     pub fn get(&self, id: &ResourceId) -> Option<&Arc<Live>> {
-        self.0.get(id)
+        self.objects.get(id)
     }
 
     pub fn insert(&mut self, id: ResourceId, live: Arc<Live>) -> Option<Arc<Live>> {
-        self.0.insert(id, live)
+        let before = self.remove(&id);
+        for owner in &live.shape.owners {
+            self.owned.entry(owner.uid.clone()).or_default().insert(id.clone());
+        }
+        self.objects.insert(id, live);
+        before
     }
 
     pub fn remove(&mut self, id: &ResourceId) -> Option<Arc<Live>> {
-        self.0.remove(id)
+        let before = self.objects.remove(id)?;
+        for owner in &before.shape.owners {
+            if self.owned.get_mut(&owner.uid).is_some_and(|ids| ids.remove(id) && ids.is_empty()) {
+                self.owned.remove(&owner.uid);
+            }
+        }
+        Some(before)
+    }
+
+    pub fn owned_by<'a>(&'a self, uid: &str) -> impl Iterator<Item = (&'a ResourceId, &'a Arc<Live>)> + use<'a> {
+        self.owned.get(uid).into_iter().flatten().filter_map(|id| self.objects.get_key_value(id))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&ResourceId, &Arc<Live>)> {
-        self.0.iter()
+        self.objects.iter()
     }
 
     /// The objects of a kind in one namespace, or in all.
@@ -158,7 +198,7 @@ impl LiveStore {
         kind: &GroupKind,
         namespace: Option<&'k str>,
     ) -> impl Iterator<Item = (&'a ResourceId, &'a Arc<Live>)> + use<'a, 'k> {
-        let from = self.0.range(ResourceId::new(kind.clone(), namespace, "")..);
+        let from = self.objects.range(ResourceId::new(kind.clone(), namespace, "")..);
         let kind = kind.clone();
         from.take_while(move |(id, _)| id.is(&kind) && (namespace.is_none() || id.namespace() == namespace))
     }

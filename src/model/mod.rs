@@ -35,7 +35,7 @@ pub use input::{Batch, Rules, SourceRule, Update};
 pub use json::Json;
 pub use keep::asks_to_be_kept;
 pub use labels::Labels;
-pub use live::{Live, LiveStore, Manager};
+pub use live::{Depth, Live, LiveStore, Manager};
 pub use object::{Object, Origin, SourceText};
 pub use packed::Packed;
 pub use selector::{LabelSelector, ResourceName, Selector};

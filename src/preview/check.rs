@@ -7,23 +7,35 @@ use super::{
     skipped::{SkipReason, SkippedChecks},
 };
 use crate::{
-    apply::Refusal,
-    applyset,
+    apply::{DryRun, Refusal},
     graph::{DesiredSet, Role},
     manifest::{Part, locate},
-    model::{Diagnostic, FieldPath, GroupKind, Object, Place, ResourceId, Severity, keys, kinds, nearest},
-    schedule::{DryRun, PlannedWrite},
+    model::{Diagnostic, FieldPath, GroupKind, Object, Place, ResourceId, Severity, kinds, nearest},
+    redact::Redactor,
+    schedule::PlannedWrite,
     schema::{Fault, Flaw, Schema},
 };
 
 pub type DryRuns = HashMap<ResourceId, DryRun>;
 
-/// The problems of every trial, then a note on what could not be checked. `runs` is `None` offline.
-pub fn judge(desired: &DesiredSet, planned_writes: &[PlannedWrite], runs: Option<&DryRuns>) -> Vec<Diagnostic> {
+/// The problems of every planned write, then a note on what could not be checked. `runs` is `None` offline.
+pub fn judge(
+    desired: &DesiredSet,
+    planned_writes: &[PlannedWrite],
+    runs: Option<&DryRuns>,
+    redactor: &Redactor,
+) -> Vec<Diagnostic> {
     let crds = desired.of(&kinds::CRD, None).filter(|(_, crd)| !crd.is_skipped());
     let crds = crds.filter_map(|(id, crd)| Some((&crd.object.shape.crd()?.kind, id))).collect();
-    let mut judge =
-        Judge { desired, runs, crds, schemas: HashMap::new(), skipped: SkippedChecks::default(), found: Vec::new() };
+    let mut judge = Judge {
+        desired,
+        runs,
+        redactor,
+        crds,
+        schemas: HashMap::new(),
+        skipped: SkippedChecks::default(),
+        found: Vec::new(),
+    };
     planned_writes.iter().for_each(|planned| judge.examine(planned));
     judge.found.extend(judge.skipped.note());
     judge.found
@@ -32,6 +44,7 @@ pub fn judge(desired: &DesiredSet, planned_writes: &[PlannedWrite], runs: Option
 struct Judge<'a> {
     desired: &'a DesiredSet,
     runs: Option<&'a DryRuns>,
+    redactor: &'a Redactor,
     /// The CRDs in the manifests, by the kind that they define.
     crds: HashMap<&'a GroupKind, &'a ResourceId>,
     schemas: HashMap<(&'a GroupKind, &'a str), Option<Schema<'a>>>,
@@ -45,16 +58,17 @@ impl<'a> Judge<'a> {
         // Under another schema than the manifests', the server's answer says nothing either way.
         let run = self.runs.and_then(|runs| runs.get(id)).filter(|_| !self.schema_will_change(id.kind()));
         let skip_reason = match run {
-            Some(DryRun::Accepted { after, warnings, .. }) => {
-                let dropped = applyset::first_dropped(&object.body, after).filter(|_| warnings.is_empty());
+            Some(DryRun::Accepted { warnings, dropped, .. }) => {
+                let dropped = dropped.clone().filter(|_| warnings.is_empty());
                 let dropped = dropped.map(|path| Fault { path, flaw: Flaw::Dropped(None) });
                 self.found.extend(dropped.map(|fault| warning(fault.diagnostic(object))));
-                return self.found.extend(warnings.iter().map(|text| Diagnostic::warning(text).at(name(object))));
+                let warnings = warnings.iter().map(|text| Diagnostic::warning(self.redactor.show(text)));
+                return self.found.extend(warnings.map(|diagnostic| diagnostic.at(name(object))));
             }
-            Some(DryRun::Immutable(refusal)) => return self.found.extend(immutable(refusal, planned)),
+            Some(DryRun::Replaced(_)) => return,
             Some(DryRun::Refused(refusal)) => match why_inconclusive(refusal, planned, self.desired, self.runs) {
                 Some(skip_reason) => skip_reason,
-                None => return self.found.extend(refused(refusal, object)),
+                None => return self.found.extend(refused(refusal, object, self.redactor)),
             },
             None if self.crds.contains_key(id.kind()) => SkipReason::Crd,
             None if self.runs.is_none() => SkipReason::Offline,
@@ -117,27 +131,13 @@ impl<'a> Judge<'a> {
     }
 }
 
-fn refused(refusal: &Refusal, object: &Object) -> Vec<Diagnostic> {
-    let diagnostics = refusal.diagnostics(object);
+fn refused(refusal: &Refusal, object: &Object, redactor: &Redactor) -> Vec<Diagnostic> {
+    let diagnostics = refusal.diagnostics(object, redactor);
     if diagnostics.is_empty() {
-        vec![Diagnostic::error(&refusal.verdict.message).at(name(object))]
+        vec![Diagnostic::error(refusal.verdict(Some(object), redactor).message).at(name(object))]
     } else {
         diagnostics
     }
-}
-
-/// Nothing, where `apply` would get past it.
-fn immutable(refusal: &Refusal, planned: &PlannedWrite) -> Vec<Diagnostic> {
-    if planned.replaceable || is_change_of_strategy(refusal) {
-        return Vec::new();
-    }
-    let fix = format!("undo the change, or replace the object with --recreate or {}: \"true\"", keys::RECREATE);
-    refused(refusal, &planned.intent.object).into_iter().map(|diagnostic| diagnostic.fix(&fix)).collect()
-}
-
-/// A Deployment's defaulted `rollingUpdate` is removed when its strategy changes.
-pub fn is_change_of_strategy(refusal: &Refusal) -> bool {
-    matches!(&refusal.faults[..], [fault] if fault.path == FieldPath::of(&["spec", "strategy", "rollingUpdate"]))
 }
 
 fn name(object: &Object) -> Place {

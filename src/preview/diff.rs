@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::check::{DryRuns, is_change_of_strategy};
+use super::check::DryRuns;
 use crate::{
+    apply::DryRun,
     model::{Reason, Resource, ResourceId, Snapshot, State, keys},
-    redact::difference,
-    schedule::{DryRun, PlannedWrite},
+    redact::{Redactor, difference},
+    schedule::PlannedWrite,
 };
 
 #[derive(Serialize)]
@@ -41,16 +42,21 @@ impl Effect {
     }
 }
 
-pub fn changes(snapshot: &Snapshot, planned_writes: &[PlannedWrite], runs: &DryRuns) -> Vec<Change> {
+pub fn changes(
+    snapshot: &Snapshot,
+    planned_writes: &[PlannedWrite],
+    runs: &DryRuns,
+    redactor: &Redactor,
+) -> Vec<Change> {
     let revised: HashSet<&ResourceId> = runs.iter().filter(|(_, run)| revises_data(run)).map(|(id, _)| id).collect();
     let writes = planned_writes.iter().filter_map(|planned| {
-        let written = (!planned.applied).then(|| write(planned, runs.get(&planned.intent.id))).flatten();
+        let written = (!planned.applied).then(|| write(planned, runs.get(&planned.intent.id), redactor)).flatten();
         written.or_else(|| roll(planned, &revised))
     });
     writes.chain(snapshot.resources.iter().filter_map(|resource| removal(resource))).collect()
 }
 
-fn write(planned: &PlannedWrite, run: Option<&DryRun>) -> Option<Change> {
+fn write(planned: &PlannedWrite, run: Option<&DryRun>, redactor: &Redactor) -> Option<Change> {
     let change = |effect, note: Option<&str>, diff| Change {
         id: planned.intent.id.clone(),
         effect,
@@ -70,10 +76,12 @@ fn write(planned: &PlannedWrite, run: Option<&DryRun>) -> Option<Change> {
                 false => change(Effect::Adopt, Some("it exists, and joins the set"), diff),
             }
         }
-        Some(DryRun::Immutable(refusal)) if planned.replaceable && !is_change_of_strategy(refusal) => {
-            change(Effect::Replace, Some(&refusal.verdict.message), manifest())
+        Some(DryRun::Replaced(why)) => change(Effect::Replace, Some(&redactor.show(why)), manifest()),
+        Some(DryRun::Refused(refusal)) if matches!(refusal.reason(), Reason::Conflict | Reason::Immutable) => {
+            let note = format!("it would fail: {}; this is its manifest", redactor.show(&refusal.text()));
+            change(Effect::Update, Some(&note), manifest())
         }
-        Some(_) if planned.exists => {
+        Some(_) if planned.request.as_ref().is_some_and(|request| request.live.is_some()) => {
             change(Effect::Update, Some("the server cannot try it; this is its manifest"), manifest())
         }
         Some(_) => change(Effect::Create, None, manifest()),
@@ -82,7 +90,7 @@ fn write(planned: &PlannedWrite, run: Option<&DryRun>) -> Option<Change> {
 }
 
 fn revises_data(run: &DryRun) -> bool {
-    let DryRun::Accepted { before: Some(before), after, .. } = run else { return matches!(run, DryRun::Immutable(_)) };
+    let DryRun::Accepted { before: Some(before), after, .. } = run else { return matches!(run, DryRun::Replaced(_)) };
     annotation(before, keys::REVISION) != annotation(after, keys::REVISION)
 }
 

@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::{DryRuns, skipped::SkipReason};
 use crate::{
-    apply::Refusal,
+    apply::{DryRun, Refusal},
     graph::DesiredSet,
     model::{Json, Reason, ResourceId},
-    schedule::{DryRun, PlannedWrite},
+    schedule::PlannedWrite,
 };
 
 /// Why the dry run proved nothing, or `None` if a real write would be refused too.
@@ -17,14 +17,15 @@ pub fn why_inconclusive(
     desired: &DesiredSet,
     runs: Option<&DryRuns>,
 ) -> Option<SkipReason> {
-    let says = |phrase: &str| refusal.verdict.message.contains(phrase);
+    let says = |phrase: &str| refusal.error().is_some_and(|error| error.message.contains(phrase));
     let is_pending =
         |id: &ResourceId| desired.contains(id) && !runs.and_then(|runs| runs.get(id)).is_some_and(is_in_place);
     // Admission may want an object that no rule knows of, but then it tends to name it.
     let is_named = |id: &ResourceId| id.name() != planned.intent.id.name() && says(&format!("\"{}\"", id.name()));
     let lacks_prerequisite =
         || planned.needs.iter().any(is_pending) || desired.iter().any(|(id, _)| is_named(id) && is_pending(id));
-    match refusal.verdict.reason {
+    match refusal.reason() {
+        Reason::ManagedElsewhere => Some(SkipReason::Rights),
         Reason::WebhookUnavailable => Some(SkipReason::Webhook),
         _ if says("does not support dry run") => Some(SkipReason::Webhook),
         Reason::Forbidden if says(" cannot ") && says(" resource \"") => Some(SkipReason::Rights),

@@ -1,54 +1,123 @@
-//! Removes Secrets' values from text that others wrote: server errors, warnings, events and logs.
+//! The one place that hides Secrets: in objects by their structure, and in the words of others by their values.
+//!
+//! What a server, a controller or a pod wrote is kept as [`Text`], which only [`Redactor::show`] can turn into a string.
+//! devapply's own words are never searched. Hiding a value such as `postgres` in them would only give it away.
 
 mod object;
+mod renderer;
+mod search;
+
+use std::{
+    collections::BTreeSet,
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
-pub use self::object::{difference, exported, masked};
-use crate::model::{Json, Object, kinds};
+use self::search::{DISTINCTIVE, Searcher};
+pub use self::{
+    object::{difference, exported, masked},
+    renderer::RendererOutput,
+};
+use crate::model::{Json, Live, Object, kinds};
 
 const MASK: &str = "(hidden)";
-/// A value shorter than this turns up inside ordinary words, so it is hidden only where it stands alone.
-const DISTINCTIVE: usize = 8;
+/// Shorter values are in every other line. Their masks would show them as plainly as they would themselves.
+const SHORTEST: usize = 3;
 
-/// Every spelling of the values, longest first.
-pub struct Redactor(Vec<String>);
+/// Our own words, followed by those of others.
+#[derive(Clone, Default, PartialEq)]
+pub struct Text {
+    own: String,
+    quoted: String,
+}
 
-impl Redactor {
-    pub fn new<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
-        let mut spellings = Vec::new();
-        for secret in objects.into_iter().filter(|object| object.kind == kinds::SECRET) {
-            // A value under a misspelt key is no less secret.
-            let content = secret
-                .body
-                .entries()
-                .filter(|(key, _)| !["apiVersion", "kind", "metadata", "type"].contains(&key.as_str()));
-            content.for_each(|(_, value)| spell(value, &mut spellings));
-        }
-        spellings.retain(|spelling| !spelling.is_empty());
-        spellings.sort_by(|one, other| (other.len(), other).cmp(&(one.len(), one)));
-        spellings.dedup();
-        Self(spellings)
+impl Text {
+    pub fn own(words: impl Into<String>) -> Self {
+        Self { own: words.into(), quoted: String::new() }
     }
 
-    pub fn clean(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, value| {
-            if value.len() >= DISTINCTIVE { text.replace(value, MASK) } else { replace_word(&text, value) }
-        })
+    pub fn quoted(words: impl Into<String>) -> Self {
+        Self { own: String::new(), quoted: words.into() }
+    }
+
+    pub fn after(self, own: &str) -> Self {
+        Self { own: format!("{own}{}", self.own), ..self }
     }
 }
 
+/// Leaves the quoted words out, so that no log can hold them.
+impl fmt::Debug for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} and {} quoted bytes", self.own, self.quoted.len())
+    }
+}
+
+/// Knows every value that it was ever given, since a log may quote one long after it was rotated. Clones are cheap.
+#[derive(Clone, Default)]
+pub struct Redactor(Arc<Known>);
+
+#[derive(Clone, Default)]
+struct Known {
+    spellings: BTreeSet<Arc<str>>,
+    searcher: OnceLock<Searcher>,
+}
+
+impl Redactor {
+    /// Returns whether a value was new.
+    pub fn learn_from_manifests<'a>(&mut self, objects: impl IntoIterator<Item = &'a Object>) -> bool {
+        let mut spellings = Vec::new();
+        for secret in objects.into_iter().filter(|object| object.kind == kinds::SECRET) {
+            object::secret_parts(&secret.body.unpack()).for_each(|part| spell(part, &mut spellings));
+        }
+        self.learn(spellings)
+    }
+
+    /// Returns whether a value was new.
+    pub fn learn_from_cluster(&mut self, live: &Live) -> bool {
+        let mut spellings = Vec::new();
+        live.secret_data.iter().for_each(|data| spell(&data.unpack(), &mut spellings));
+        self.learn(spellings)
+    }
+
+    fn learn(&mut self, mut spellings: Vec<String>) -> bool {
+        spellings.retain(|spelling| spelling.len() >= SHORTEST && !self.0.spellings.contains(spelling.as_str()));
+        if spellings.is_empty() {
+            return false;
+        }
+        let known = Arc::make_mut(&mut self.0);
+        known.spellings.extend(spellings.into_iter().map(Arc::from));
+        known.searcher.take();
+        true
+    }
+
+    pub fn show(&self, text: &Text) -> String {
+        text.own.clone() + &self.clean(&text.quoted)
+    }
+
+    /// For words that are all another's, read straight from a live object or an error.
+    pub fn clean(&self, quoted: &str) -> String {
+        if quoted.is_empty() || self.0.spellings.is_empty() {
+            return quoted.to_owned();
+        }
+        let searcher = self.0.searcher.get_or_init(|| Searcher::new(self.0.spellings.iter().cloned().collect()));
+        searcher.hide(quoted, char::is_alphanumeric)
+    }
+}
+
+/// The forms in which a value could be quoted: in base64 or not, escaped or not, and line by line.
 fn spell(value: &Value, spellings: &mut Vec<String>) {
     match value {
-        Value::String(encoded) => {
-            let decoded = BASE64_STANDARD.decode(encoded).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-            for text in [encoded].into_iter().chain(&decoded) {
-                let quoted = Value::from(text.as_str()).to_string();
-                spellings.push(quoted[1..quoted.len() - 1].to_owned());
+        Value::String(written) => {
+            let decoded = BASE64_STANDARD.decode(written).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+            for text in [written].into_iter().chain(&decoded) {
+                let escaped = Value::from(text.as_str()).to_string();
+                spellings.push(escaped[1..escaped.len() - 1].to_owned());
                 spellings.push(text.trim().to_owned());
-                spellings
-                    .extend(text.lines().map(str::trim).filter(|line| line.len() >= DISTINCTIVE).map(str::to_owned));
+                let lines = text.lines().map(str::trim).filter(|line| line.len() >= DISTINCTIVE);
+                spellings.extend(lines.map(str::to_owned));
             }
         }
         Value::Number(number) => spellings.push(number.to_string()),
@@ -56,14 +125,29 @@ fn spell(value: &Value, spellings: &mut Vec<String>) {
     }
 }
 
-fn replace_word(text: &str, word: &str) -> String {
-    let (mut cleaned, mut done) = (String::new(), 0);
-    for (at, _) in text.match_indices(word) {
-        let end = at + word.len();
-        if !text[..at].ends_with(char::is_alphanumeric) && !text[end..].starts_with(char::is_alphanumeric) {
-            cleaned.extend([&text[done..at], MASK]);
-            done = end;
-        }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn knowing(values: &[&str]) -> Redactor {
+        let mut redactor = Redactor::default();
+        redactor.learn(values.iter().map(|value| (*value).to_owned()).collect());
+        redactor
     }
-    cleaned + &text[done..]
+
+    #[test]
+    fn only_the_quoted_words_are_searched() {
+        let text = Text::quoted("bad password postgres, 0/1 nodes").after("pod postgres-0 exited with code 1: ");
+        let shown = knowing(&["postgres", "1"]).show(&text);
+        assert_eq!(shown, "pod postgres-0 exited with code 1: bad password (hidden), 0/1 nodes");
+        assert!(!format!("{text:?}").contains("password"));
+    }
+
+    #[test]
+    fn values_that_overlap_or_start_alike_are_hidden_whole() {
+        let [one, other] = ["one", "other"].map(|end| "a".repeat(100) + end);
+        let redactor = knowing(&["abcdefgh", "efghijkl", "key", &one, &other]);
+        assert_eq!(redactor.clean("<abcdefghijkl> key keys"), "<(hidden)> (hidden) keys");
+        assert_eq!(redactor.clean(&format!("{other} é{one}é aaa")), "(hidden) é(hidden)é aaa");
+    }
 }

@@ -3,12 +3,15 @@
 use serde_json::Value;
 use similar::TextDiff;
 
+use super::MASK;
 use crate::{
     manifest::to_yaml,
     model::{Json, keys},
 };
 
-const MASK: &str = "(hidden)";
+/// The fields of a Secret that are no secret. A value under any other key is one, however that is misspelt or misplaced.
+const PUBLIC: [&str; 4] = ["apiVersion", "kind", "metadata", "type"];
+const PUBLIC_METADATA: [&str; 6] = ["name", "generateName", "namespace", "labels", "ownerReferences", "finalizers"];
 /// What the server maintains.
 const BOOKKEEPING: [&str; 6] =
     ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp", "selfLink"];
@@ -38,6 +41,16 @@ pub fn exported(mut object: Value) -> Value {
     object
 }
 
+/// The parts of a Secret's manifest that hold its values.
+pub(super) fn secret_parts(secret: &Value) -> impl Iterator<Item = &Value> {
+    let metadata = &secret["metadata"];
+    let content = secret.entries().filter(|(key, _)| !PUBLIC.contains(&key.as_str()));
+    let misplaced =
+        metadata.entries().filter(|(key, _)| *key != "annotations" && !PUBLIC_METADATA.contains(&key.as_str()));
+    let nested = ["labels", "annotations"].into_iter().flat_map(|map| metadata[map].entries());
+    content.chain(misplaced).chain(nested.filter(|(_, value)| value.is_object())).map(|(_, value)| value)
+}
+
 /// A masked value that `other` has differently reads as `changed`, so that the line shows in the diff.
 fn shown(object: &Value, other: Option<&Value>, changed: &str) -> Value {
     let mut object = object.clone();
@@ -56,15 +69,22 @@ fn shown(object: &Value, other: Option<&Value>, changed: &str) -> Value {
         }
     }
     if object["kind"].text().eq_ignore_ascii_case("secret") {
-        let content = object.as_object_mut().into_iter().flatten();
-        // A value under a misspelt key is no less secret.
-        for (key, value) in
-            content.filter(|(key, _)| !["apiVersion", "kind", "metadata", "type"].contains(&key.as_str()))
-        {
-            mask(value, other.and_then(|other| other.get(key)), changed);
-        }
+        mask_secret(&mut object, other.unwrap_or(&Value::Null), changed);
     }
     object
+}
+
+/// Annotations are masked too, since several tools keep a copy of the whole object in one, some of them compressed.
+fn mask_secret(secret: &mut Value, other: &Value, changed: &str) {
+    let mut mask_entries = |path: &str, is_secret: fn(&str, &Value) -> bool| {
+        let entries = secret.pointer_mut(path).and_then(Value::as_object_mut).into_iter().flatten();
+        for (key, value) in entries.filter(|(key, value)| is_secret(key, value)) {
+            mask(value, other.pointer(path).and_then(|other| other.get(key)), changed);
+        }
+    };
+    mask_entries("", |key, _| !PUBLIC.contains(&key));
+    mask_entries("/metadata", |key, _| !PUBLIC_METADATA.contains(&key));
+    mask_entries("/metadata/labels", |_, value| !value.is_string());
 }
 
 fn mask(value: &mut Value, other: Option<&Value>, changed: &str) {

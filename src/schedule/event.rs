@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use crate::{
-    apply::{Intent, Refusal},
+    apply::{Refusal, WriteRequest, WriteResult},
     applyset::Inventory,
-    model::{Batch, Catalog, Endpoint, Live, Object, ResourceId},
+    model::{Batch, Catalog, Depth, Endpoint, Live, ResourceId},
+    redact::Text,
 };
 
 #[derive(Debug)]
@@ -23,8 +24,19 @@ pub enum Event {
     Removed(ResourceId, RemoveResult),
     Logs {
         pod: ResourceId,
-        lines: Vec<String>,
+        lines: Vec<Text>,
     },
+}
+
+impl Event {
+    pub fn refusal(&self) -> Option<&Refusal> {
+        match self {
+            Self::Written(_, WriteResult::Refused(refusal))
+            | Self::InventoryWritten(WriteResult::Refused(refusal))
+            | Self::Removed(_, RemoveResult::Refused(refusal)) => Some(refusal),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -35,21 +47,10 @@ pub enum Observation {
     /// With the object's last state.
     Gone(ResourceId, Arc<Live>),
     Listed,
-    /// The user may not list or watch this. The watch has ended.
+    /// The user may not list or watch this. If that changes, a list starts.
     Denied,
     /// The watch is being retried.
-    Failing(String),
-}
-
-#[derive(Debug)]
-pub enum WriteResult {
-    Applied {
-        live: Arc<Live>,
-        warnings: Vec<String>,
-    },
-    /// Nothing was written, because the object turned out to exist like this.
-    Found(Arc<Live>),
-    Refused(Refusal),
+    Failing(Text),
 }
 
 #[derive(Debug)]
@@ -80,7 +81,7 @@ pub struct WatchSpec {
     /// `None` for all namespaces.
     pub namespace: Option<String>,
     pub filter: Filter,
-    pub metadata_only: bool,
+    pub depth: Depth,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,21 +94,6 @@ pub enum Filter {
     Warnings,
 }
 
-#[derive(Debug)]
-pub struct WriteRequest {
-    pub intent: Intent,
-    pub endpoint: Endpoint,
-    /// `None` if it is believed not to exist.
-    pub live: Option<Arc<Live>>,
-    /// The manifest that was last in the cluster, if this run saw one. It tells which fields the user edited.
-    pub previous: Option<Arc<Object>>,
-    /// Its CRD has only just changed, so the server may still use the old schema.
-    pub probe_schema: bool,
-    /// Its webhook's backend is Ready, but the API server has not been seen to reach it.
-    pub probe_webhook: bool,
-    pub metadata_only: bool,
-}
-
 /// Takes an object out of the set, provided that it is still the one that was judged.
 #[derive(Debug)]
 pub struct RemoveRequest {
@@ -115,7 +101,7 @@ pub struct RemoveRequest {
     pub endpoint: Endpoint,
     pub uid: String,
     pub version: u64,
-    pub means: RemoveMode,
+    pub mode: RemoveMode,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,104 +1,55 @@
 //! The state machine: events and the time go in, actions come out.
 //!
-//! It is level-triggered. An event only records a fact and marks the nodes that it touches. [`Scheduler::settle`] then
-//! works out each marked node's state afresh, in dependency order, and marks its dependents if that state changed. So
-//! the order of events does not matter, and the work is proportional to what changed.
+//! It is level-triggered. An event only records a fact and marks the resources that it touches. [`Scheduler::settle`]
+//! then works out each marked resource's state afresh, in dependency order. So the order of events does not matter, and
+//! the work is proportional to what changed.
+//!
+//! Each part owns its state. [`Scheduler`] passes events to the parts, and calls them in order.
 
+mod agenda;
+mod applier;
 pub mod backoff;
-mod board;
-mod cause;
+mod cache;
 mod controls;
-mod departures;
-mod detail_source;
-mod doubts;
-mod down;
-mod drive;
-mod entry;
-mod evaluate;
+mod desired;
 mod event;
 mod facts;
-mod fate;
-mod fight;
-mod gate;
-mod ledger;
-mod needs;
-mod pods;
-mod progress;
-mod prune;
-mod retry;
+mod inventory;
+mod pruner;
+mod queries;
+mod root_cause;
+mod settings;
+mod status;
 #[cfg(test)]
 mod tests;
-mod trial;
-mod watches;
 mod window;
-mod writes;
-
-use std::{
-    cell::OnceCell,
-    collections::{BTreeSet, HashMap},
-    sync::Arc,
-    time::Duration,
-};
 
 use self::{
-    backoff::Rediscovery, board::Board, departures::Departures, entry::Entry, ledger::Ledger, pods::Pods,
-    watches::Watches, writes::Writes,
+    agenda::Agenda,
+    applier::Applier,
+    cache::{Change, Needs},
+    facts::Facts,
+    inventory::{InventoryWriter, JobState},
+    pruner::Pruner,
+    status::Status,
 };
 pub use self::{
+    applier::PlannedWrite,
     controls::Declined,
-    detail_source::DetailSource,
-    event::{
-        Action, Event, Filter, Observation, RemoveMode, RemoveRequest, RemoveResult, WatchId, WatchSpec, WriteRequest,
-        WriteResult,
-    },
-    progress::Ending,
-    trial::{DryRun, PlannedWrite},
+    event::{Action, Event, Filter, Observation, RemoveMode, RemoveRequest, RemoveResult, WatchId, WatchSpec},
+    settings::{Goal, Settings},
+    status::{DetailSource, Ending},
 };
-use crate::{
-    apply::Policy,
-    applyset::Set,
-    graph::{DesiredSet, Graph, Index, Manifests, World},
-    model::{Batch, Catalog, GroupKind, LiveStore, Moment, ResourceId, Rules, kinds},
-    redact::Redactor,
-};
+use crate::model::{Batch, Live, Moment, ResourceId};
 
-/// When a run is over.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Goal {
-    /// Never.
-    Watch,
-    Ready,
-    Applied,
-    /// Once the graph is known. Nothing is written.
-    Plan,
-    /// Once the members are gone. The sources are not read.
-    Down,
-}
-
-pub struct Settings {
-    pub goal: Goal,
-    pub set: Arc<Set>,
-    pub context: String,
-    pub default_namespace: String,
-    pub rules: Rules,
-    pub policy: Policy,
-}
-
-#[derive(Debug, PartialEq)]
-enum Link {
-    Connecting,
-    Up,
-    Down(String),
-}
-
-/// How long `watch` holds everything for a source that is slow to load, since that source may hold gates.
-const PATIENCE: Duration = Duration::from_secs(2);
-
-#[derive(PartialEq)]
-enum Patience {
-    Unbegun,
-    Until(Moment),
-    Spent,
+pub struct Scheduler {
+    facts: Facts,
+    inventory: InventoryWriter,
+    applier: Applier,
+    pruner: Pruner,
+    status: Status,
+    agenda: Agenda,
+    stale: Stale,
 }
 
 /// How much must be worked out again. Each level includes the ones before it.
@@ -110,229 +61,175 @@ enum Stale {
     Ids,
 }
 
-pub struct Scheduler {
-    settings: Settings,
-    now: Moment,
-    link: Link,
-    ever_connected: bool,
-    /// The user has stopped all writing and deleting.
-    paused: bool,
-
-    /// The sources that have not been read yet.
-    loading: BTreeSet<usize>,
-    patience: Patience,
-    manifests: Manifests,
-    desired: DesiredSet,
-    redactor: OnceCell<Redactor>,
-
-    /// The kinds that the cluster serves now.
-    served: Catalog,
-    live: LiveStore,
-    watches: Watches,
-    rediscovery: Rediscovery,
-    /// When each kind's CRD last changed.
-    schema_changes: HashMap<GroupKind, Moment>,
-    pods: Pods,
-
-    stale: Stale,
-    graph: Graph,
-    /// Parallel to the graph's nodes.
-    entries: Vec<Entry>,
-    dirty: BTreeSet<Index>,
-    /// When to look again, at one resource or at the run as a whole.
-    timers: BTreeSet<(Moment, Option<ResourceId>)>,
-
-    ledger: Ledger,
-    writes: Writes,
-    departures: Departures,
-    board: Board,
-    actions: Vec<Action>,
-}
-
 impl Scheduler {
     pub fn new(settings: Settings) -> Self {
-        Self {
-            now: Moment::default(),
-            link: Link::Connecting,
-            ever_connected: false,
-            paused: false,
-            loading: settings.rules.inputs().filter(|_| settings.goal != Goal::Down).collect(),
-            patience: Patience::Unbegun,
-            manifests: Manifests::default(),
-            desired: DesiredSet::default(),
-            redactor: OnceCell::new(),
-            served: Catalog::built_in(),
-            live: LiveStore::default(),
-            watches: Watches::default(),
-            rediscovery: Rediscovery::default(),
-            schema_changes: HashMap::new(),
-            pods: Pods::default(),
-            stale: Stale::Ids,
-            graph: Graph::default(),
-            entries: Vec::new(),
-            dirty: BTreeSet::new(),
-            timers: BTreeSet::new(),
-            ledger: Ledger::default(),
-            writes: Writes::default(),
-            departures: Departures::default(),
-            board: Board::default(),
-            actions: Vec::new(),
-            settings,
-        }
+        let (inventory, applier, pruner, status, agenda) = Default::default();
+        Self { facts: Facts::new(settings), inventory, applier, pruner, status, agenda, stale: Stale::Ids }
     }
 
     /// Records an event. Nothing follows from it before [`Self::settle`], so a burst of events costs one pass.
     pub fn handle(&mut self, event: Event, now: Moment) {
-        self.now = now;
-        self.departures.hear(&event);
+        self.agenda.set_time(now);
+        self.pruner.note_event(&event);
+        let Self { facts, inventory, applier, pruner, agenda, .. } = self;
         match event {
             Event::Sources(batch) => self.on_sources(batch),
-            Event::Connected(catalog) => self.on_connected(catalog),
-            Event::Disconnected(why) => self.on_disconnected(why),
-            Event::Discovered(catalog) => self.on_discovered(catalog),
-            Event::Watch(watch, observation) => self.on_observation(watch, observation),
-            Event::Written(id, outcome) => self.on_written(&id, outcome),
-            Event::InventoryWritten(outcome) => self.on_inventory_written(outcome),
-            Event::Removed(id, removed) => self.on_removed(&id, removed),
-            Event::Logs { pod, lines } => self.on_logs(pod, &lines),
+            Event::Connected(catalog) => facts.cache.connect(catalog),
+            Event::Disconnected(why) => facts.cache.disconnect(why),
+            Event::Discovered(catalog) => facts.cache.discover(catalog),
+            Event::Watch(watch, observation) => facts.cache.observe(watch, observation, now),
+            Event::Written(id, result) => {
+                applier.on_written(&id, &result, facts, now);
+                facts.cache.on_written(&id, result, now);
+            }
+            Event::InventoryWritten(result) => {
+                inventory.on_written(&result, facts, agenda);
+                facts.cache.on_inventory_written(result);
+            }
+            Event::Removed(id, result) if id == facts.settings.set.parent => {
+                inventory.on_removed(&result, facts, agenda);
+                facts.cache.on_inventory_removed(&result);
+            }
+            Event::Removed(id, result) => {
+                pruner.on_removed(&id, &result, agenda);
+                applier.on_removed(&id, &result);
+            }
+            Event::Logs { pod, lines } => applier.on_logs(&pod, lines),
         }
+        self.pass_on_changes();
     }
 
     pub fn settle(&mut self, now: Moment) -> Vec<Action> {
-        self.now = now;
-        while let Some((_, id)) =
-            self.timers.first().is_some_and(|(at, _)| *at <= now).then(|| self.timers.pop_first()).flatten()
-        {
-            id.inspect(|id| self.touch(id));
-            self.departures.backlog.clear();
+        self.agenda.set_time(now);
+        while let Some(timer) = self.agenda.pop_due() {
+            timer.inspect(|id| self.applier.touch(id));
+            self.pruner.reconsider();
         }
-        self.spend_patience();
+        if self.facts.sources.end_grace_if_due(&mut self.agenda) {
+            self.invalidate(Stale::Watches);
+        }
         self.catch_up();
-        if self.link == Link::Up {
-            self.review_doubts();
-        }
-        if self.knows_too_little() {
-            self.show_unevaluated();
+        self.facts.cache.relist_unconfirmed(&mut self.agenda);
+        if self.facts.are_incomplete() {
+            self.applier.show_as_starting(&self.facts, &self.inventory, &mut self.agenda);
         } else {
-            self.keep_inventory();
-            while let Some(index) = self.next_to_evaluate() {
-                self.evaluate(index);
-            }
-            self.review_departures();
-            self.retire_inventory();
+            self.inventory.save(&self.facts, &mut self.agenda);
+            self.pass_on_changes();
+            self.applier.evaluate(&self.facts, &self.inventory, &mut self.agenda);
+            self.pruner.review(&self.facts, &self.applier, &self.inventory, &mut self.agenda);
+            self.pruner.finish_teardown(&self.facts, &mut self.inventory, &mut self.agenda);
             // Evaluation may have asked to see pods.
+            self.pass_on_changes();
             self.catch_up();
-            self.arm_probation();
         }
-        std::mem::take(&mut self.actions)
+        let actions = self.agenda.take_actions();
+        self.facts.cache.expect_answers(&actions);
+        actions
     }
 
     /// When [`Self::settle`] must be called even if nothing happens.
     pub fn deadline(&self) -> Option<Moment> {
-        self.timers.first().map(|(at, _)| *at)
+        self.agenda.deadline()
     }
 
     fn on_sources(&mut self, batch: Batch) {
-        for mut update in batch.updates {
-            if self.settings.rules.despite_errors {
-                update.objects.get_or_insert(std::mem::take(&mut update.salvaged));
-            }
-            match self.manifests.update(update, &mut self.desired) {
-                Some(changed) => changed.iter().for_each(|id| self.touch(id)),
-                None => self.invalidate(Stale::Ids),
-            }
+        if self.facts.redactor.learn_from_manifests(batch.objects()) {
+            self.applier.touch_those_that_quote();
         }
         if !batch.loaded.is_empty() {
             self.invalidate(Stale::Graph);
         }
-        self.loading.retain(|source| !batch.loaded.contains(source));
-        self.redactor.take();
-        self.board.review_diagnostics();
+        match self.facts.sources.update(batch) {
+            Some(edited) => edited.iter().for_each(|id| self.applier.touch(id)),
+            None => self.invalidate(Stale::Ids),
+        }
+        self.status.review_diagnostics();
     }
 
-    /// For any text that the server, a controller or a pod wrote.
-    fn redactor(&self) -> &Redactor {
-        self.redactor.get_or_init(|| Redactor::new(self.desired.of(&kinds::SECRET, None).map(|(_, it)| &*it.object)))
-    }
-
-    fn spend_patience(&mut self) {
-        match self.patience {
-            _ if self.settings.goal != Goal::Watch || self.loading.is_empty() => {}
-            Patience::Unbegun => {
-                self.patience = Patience::Until(self.now + PATIENCE);
-                self.timers.insert((self.now + PATIENCE, None));
-            }
-            Patience::Until(end) if end <= self.now => {
-                self.patience = Patience::Spent;
-                self.invalidate(Stale::Watches);
-            }
-            _ => {}
+    /// Tells each part what has changed in another.
+    fn pass_on_changes(&mut self) {
+        for change in self.facts.cache.take_changes() {
+            self.on_cache_change(change);
+        }
+        if self.inventory.take_changed() {
+            self.invalidate(Stale::Watches);
+            self.applier.touch_all();
+            self.status.review_diagnostics();
+        }
+        if self.facts.cache.request_watches(self.applier.take_watch_requests()) {
+            self.invalidate(Stale::Watches);
         }
     }
 
-    fn awaits_sources(&self) -> bool {
-        !self.loading.is_empty() && self.patience != Patience::Spent
+    fn on_cache_change(&mut self, change: Change) {
+        match change {
+            Change::Connected => {
+                self.inventory.reset();
+                self.applier.on_connected();
+                self.pruner.on_connected();
+                self.invalidate(Stale::Ids);
+            }
+            Change::Disconnected => {
+                self.applier.on_disconnected();
+                self.status.review_diagnostics();
+            }
+            Change::Kinds => self.invalidate(Stale::Ids),
+            Change::Parent => self.inventory.read_parent(&self.facts),
+            Change::WatchState(kind) => {
+                self.applier.touch_kind(&kind);
+                self.status.review_diagnostics();
+            }
+            Change::WatchDenied => self.invalidate(Stale::Watches),
+            // Writes wait for the gates that its list may hold, and the same grant may have allowed them too.
+            Change::WatchAllowed => {
+                self.invalidate(Stale::Graph);
+                self.applier.retry_all_refused();
+            }
+            Change::FinalState(id, last) => self.on_object_state(&id, &last, true),
+            Change::Object { id, before, after } => {
+                if let Some(live) = &after {
+                    self.on_object_state(&id, live, false);
+                }
+                self.pruner.track(&id, &self.facts, self.agenda.now());
+                self.applier.on_object_changed(&id, before.as_deref(), after.as_deref());
+                if self.facts.bear_on_graph(&id, before.as_deref(), after.as_deref()) {
+                    self.invalidate(Stale::Graph);
+                }
+            }
+        }
+    }
+
+    /// For what must not be missed even if the object is gone again by the next pass.
+    fn on_object_state(&mut self, id: &ResourceId, live: &Live, gone: bool) {
+        if self.facts.settings.set.labels(live) && self.facts.redactor.learn_from_cluster(live) {
+            self.applier.touch_those_that_quote();
+        }
+        if let Some(job) = JobState::of(id, live, &self.facts) {
+            self.inventory.note_job(id, &job, gone);
+            self.applier.note_job(id, &job, &self.facts);
+        }
     }
 
     fn invalidate(&mut self, stale: Stale) {
         self.stale = self.stale.max(stale);
     }
 
-    fn touch(&mut self, id: &ResourceId) {
-        self.dirty.extend(self.graph.index(id));
-    }
-
-    fn touch_all(&mut self) {
-        self.dirty = (0..self.entries.len()).collect();
-    }
-
     fn catch_up(&mut self) {
         let stale = std::mem::replace(&mut self.stale, Stale::Nothing);
+        let Self { facts, inventory, applier, pruner, status, agenda, .. } = self;
         if stale >= Stale::Ids {
-            self.desired = self.manifests.resolve(&self.served, &self.settings.rules, &self.settings.default_namespace);
-            self.redactor.take();
-            self.ledger.expect(&self.desired, &self.settings.set);
+            facts.sources.resolve(facts.cache.served(), &facts.settings);
+            inventory.expect(facts);
+            pruner.track_all(facts, agenda.now());
         }
         if stale >= Stale::Graph {
-            self.rebuild();
+            applier.rebuild(facts).iter().for_each(|gone| inventory.forget_job(gone));
+            status.review_diagnostics();
         }
-        if stale >= Stale::Ids {
-            self.find_departures();
+        if stale >= Stale::Watches && facts.cache.is_connected() && !facts.sources.are_awaited() {
+            let (settings, sources) = (&facts.settings, &facts.sources);
+            facts.cache.plan_watches(&Needs { settings, sources, graph: applier.graph(), inventory }, agenda);
+            self.pass_on_changes();
         }
-        if stale >= Stale::Watches && self.link == Link::Up && !self.awaits_sources() {
-            self.plan_watches();
-        }
-    }
-
-    /// Builds the graph again, and carries each surviving node's entry over.
-    fn rebuild(&mut self) {
-        let graph = Graph::build(&World::new(&self.desired, &self.live, &self.settings.rules));
-        let old = std::mem::replace(&mut self.graph, graph);
-        let mut entries: HashMap<ResourceId, Entry> =
-            old.nodes.into_iter().map(|node| node.id).zip(self.entries.drain(..)).collect();
-        self.entries = self.graph.nodes.iter().map(|node| entries.remove(&node.id).unwrap_or_default()).collect();
-        for id in entries.keys() {
-            self.board.withdraw(id);
-            self.ledger.forget_job(id);
-        }
-        self.writes.clear_queue();
-        self.board.review_diagnostics();
-        self.touch_all();
-    }
-
-    /// Whether too little is known to judge anything: a write now might skip a gate that is about to appear.
-    fn knows_too_little(&self) -> bool {
-        self.link == Link::Connecting || self.awaits_sources() || self.watches.is_warming() || self.has_invalid_input()
-    }
-
-    /// Only `watch` and `check` carry on around a broken source.
-    fn has_invalid_input(&self) -> bool {
-        self.settings.goal != Goal::Watch
-            && !self.settings.rules.despite_errors
-            && (self.manifests.has_errors() || self.desired.has_errors())
-    }
-
-    fn next_to_evaluate(&mut self) -> Option<Index> {
-        self.dirty.pop_first().or_else(|| self.writes.next_queued()).or_else(|| self.next_denial_to_retry())
     }
 }

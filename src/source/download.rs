@@ -36,7 +36,11 @@ impl Download {
         let (mut loaded, mut pause) = (vec![self.source], FIRST_PAUSE);
         loop {
             let download = self.clone();
-            let Ok((update, arrived)) = task::spawn_blocking(move || download.attempt()).await else { return };
+            let (update, arrived) = match task::spawn_blocking(move || download.attempt()).await {
+                Ok(attempt) => attempt,
+                Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+                Err(_cancelled) => return,
+            };
             let batch = Batch { updates: vec![update], loaded: std::mem::take(&mut loaded) };
             if batches.send(batch).is_err() || arrived || !retry {
                 return;
@@ -85,7 +89,10 @@ impl Download {
     }
 }
 
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is what the cluster client uses")]
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but the other provider is a second C library to build"
+)]
 fn agent(url: &Url, deadline: Instant) -> Agent {
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)

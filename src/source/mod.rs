@@ -15,35 +15,17 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod workers;
 
-use std::thread;
+use tokio::sync::mpsc::UnboundedSender;
 
-use tokio::{sync::mpsc::UnboundedSender, task::JoinHandle};
-
+pub use self::workers::Workers;
 use self::{download::Download, follow::Follower, parse::Format, render::Recipe, tree::Tree};
 use crate::{
     config::{Project, Source},
-    fswatch::{self, Watcher},
+    fswatch,
     model::Batch,
 };
-
-/// Watching ends, and renderers are killed, when this is dropped. Dropping never blocks.
-#[derive(Default)]
-#[must_use]
-pub struct Guard {
-    /// That of the files comes last.
-    stops: Vec<fswatch::Stop>,
-    tasks: Vec<Task>,
-}
-
-/// Aborted when dropped.
-struct Task(JoinHandle<()>);
-
-impl Drop for Task {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
-}
 
 /// Reads every source, and with `follow` goes on to send what changes. The channel closes when nothing more can come.
 pub fn spawn(
@@ -51,8 +33,8 @@ pub fn spawn(
     default_namespace: &str,
     follow: Option<fswatch::Options>,
     batches: UnboundedSender<Batch>,
-) -> Guard {
-    let (mut guard, mut trees) = (Guard::default(), Vec::new());
+) -> Workers {
+    let (mut workers, mut trees) = (Workers::new(), Vec::new());
     let manifests = project.sources.iter().map(|source| (source, Format::Manifests));
     let artifacts = project.build_artifacts.iter().map(|source| (source, Format::BuildArtifacts));
     for (index, (source, format)) in manifests.chain(artifacts).enumerate() {
@@ -60,22 +42,25 @@ pub fn spawn(
         match source.clone() {
             Source::Files { location, except } => trees.push(Tree::new(index, format, &project.root, location, except)),
             Source::Rendered { renderer, timeout } => {
-                let (root, default_namespace) = (project.root.clone(), default_namespace.to_owned());
+                let (name, root, default_namespace) =
+                    (renderer.shown(), project.root.clone(), default_namespace.to_owned());
                 let recipe = Recipe { source: index, renderer, timeout, root, default_namespace };
                 match follow {
-                    None => guard.run(recipe.render_once(batches)),
+                    None => workers.start_task(&name, recipe.render_once(batches)),
                     Some(options) => {
-                        let follower = render::Follower::new(recipe, guard.watcher(options));
-                        thread::spawn(move || follower.run(&batches));
+                        let follower = render::Follower::new(recipe, workers.watcher(options));
+                        workers.start_thread(&name, move || follower.run(&batches));
                     }
                 }
             }
             Source::Bundle { url, timeout, .. } => {
+                let name = url.to_string();
                 let download = Download { source: index, stored: source.stored(), url, timeout };
-                guard.run(download.run(follow.is_some(), batches));
+                workers.start_task(&name, download.run(follow.is_some(), batches));
             }
             source @ (Source::Stdin | Source::Pipe(_)) => {
-                thread::spawn(move || _ = batches.send(stream::read(index, &source, format, follow.is_some())));
+                let read = move || _ = batches.send(stream::read(index, &source, format, follow.is_some()));
+                workers.start_thread("a pipe", read);
             }
         }
     }
@@ -83,25 +68,14 @@ pub fn spawn(
     match (follow, project.sources.first()) {
         // Even with no files, there are the settings to watch.
         (Some(options), Some(first)) => {
-            let follower = Follower::new(trees, first.stored(), project.settings_file.clone(), guard.watcher(options));
-            thread::spawn(move || follower.run(&batches));
+            let follower =
+                Follower::new(trees, first.stored(), project.settings_file.clone(), workers.watcher(options));
+            workers.start_thread("the files", move || follower.run(&batches));
         }
         _ if trees.is_empty() => {}
-        _ => _ = thread::spawn(move || _ = batches.send(read_once(trees))),
+        _ => workers.start_thread("the files", move || _ = batches.send(read_once(trees))),
     }
-    guard
-}
-
-impl Guard {
-    fn run(&mut self, task: impl Future<Output = ()> + Send + 'static) {
-        self.tasks.push(Task(tokio::spawn(task)));
-    }
-
-    fn watcher(&mut self, options: fswatch::Options) -> Watcher {
-        let (watcher, stop) = Watcher::new(options);
-        self.stops.push(stop);
-        watcher
-    }
+    workers
 }
 
 /// Takes files as they are, open or not: a script may well keep open the temporary file that it passes.

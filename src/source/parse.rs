@@ -91,7 +91,7 @@ impl Finding {
             let placed = if problem.place.file.is_some() { problem } else { problem.at(Place::file(&self.shown)) };
             (None, vec![placed])
         };
-        let (mut salvaged, mut built) = (Vec::new(), None);
+        let (mut salvaged, mut built, mut has_stray_document) = (Vec::new(), None, false);
         let (objects, diagnostics) = match self.content {
             Content::Gone => (Some(Vec::new()), Vec::new()),
             Content::Problem(problem) => held(problem),
@@ -109,6 +109,7 @@ impl Finding {
             ),
             Content::Bytes(bytes) => {
                 let reading = manifest::read(&self.shown, bytes);
+                has_stray_document = reading.has_stray_document;
                 if reading.has_errors() {
                     salvaged = reading.objects;
                     (None, reading.diagnostics)
@@ -117,7 +118,7 @@ impl Finding {
                 }
             }
         };
-        Update { source: self.source, path: self.stored, objects, salvaged, built, diagnostics }
+        Update { source: self.source, path: self.stored, objects, salvaged, built, diagnostics, has_stray_document }
     }
 }
 

@@ -138,3 +138,29 @@ fn an_unbound_claim_and_a_load_balancer_with_no_address_hold_nothing_back() {
     watch.until_that("Deployment/web", |it| it["rootCause"].to_string().contains("unbound immediate"));
     project.assert_written_in_order(&["persistentvolumeclaims/data", "deployments/web"]);
 }
+
+#[test]
+fn ready_when_sees_the_whole_live_object() {
+    let project = Project::new();
+    let when =
+        |manifest: String, path: &str| manifest.annotated("devapply.dev/ready-when", &format!("jsonpath={path}"));
+    let role = "---\napiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata:\n  name: reader\n\
+                rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]\n";
+    let hook = webhook("hook", "", "limitranges")
+        .with(", path: /mutate", "")
+        .with("  sideE", "  failurePolicy: Ignore\n  sideE");
+    let manifests = [
+        when(hook, "{.webhooks[0].timeoutSeconds}=10"),
+        when(role.to_owned(), "{.rules[0].verbs[0]}=get"),
+        when(deployment("web", 0), "{.spec.template.spec.dnsPolicy}=ClusterFirst"),
+        when(crd("Widget"), "{.spec.versions[0].schema.openAPIV3Schema.type}=object"),
+        when(config_map("one", "a"), "{.metadata.managedFields[0].operation}=Apply"),
+        when(secret("key", "abc"), "{.data.value}=YWJj"),
+    ];
+    project.write("k8s/a.yaml", manifests.concat());
+
+    // The first run judges the answers to its writes, and the second what its watches list.
+    for _ in 0..2 {
+        project.apply("--timeout 20s").says("6 resources ready");
+    }
+}

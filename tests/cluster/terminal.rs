@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Read},
+    io::{self, Read, Write},
     os::unix::fs::PermissionsExt,
     process::{Child, Command, Stdio},
     sync::{Arc, Mutex},
@@ -15,7 +15,7 @@ use rustix::{
 };
 use serde_json::Value;
 
-use crate::support::{Project, Watch, manifests::*, until};
+use crate::support::{Process, Project, Watch, manifests::*, until};
 
 /// A command whose standard error is a pseudo-terminal of 80 columns, and an emulator at the other end.
 struct Terminal {
@@ -235,5 +235,41 @@ fn every_command_has_examples_that_parse() {
             // clap reports an unknown flag before it sees `--help`.
             help(&words.split_whitespace().collect::<Vec<_>>());
         }
+    }
+}
+
+#[test]
+fn a_blocked_standard_error_stops_neither_applying_nor_the_dashboard_nor_ctrl_c() {
+    let project = Project::new();
+    project.write("k8s/one.yaml", config_map("one", "first"));
+    let (_unread, mut pipe) = io::pipe().unwrap();
+    rustix::io::ioctl_fionbio(&pipe, true).unwrap();
+    while pipe.write(&[b'.'; 512]).is_ok() {}
+    rustix::io::ioctl_fionbio(&pipe, false).unwrap();
+    let watch = Process::guard(project.command("watch -v --port 0").stderr(pipe).spawn().unwrap(), "KILL");
+
+    project.until("configmaps/one", "/data/value", "first");
+    project.write("k8s/one.yaml", config_map("one", "second"));
+    project.until("configmaps/one", "/data/value", "second");
+    project.run("wait").exits(0);
+
+    watch.signal("INT");
+    assert_eq!(watch.until_exit(), Some(0));
+}
+
+#[test]
+fn the_verbose_log_tells_each_decision_with_its_resource() {
+    let project = Project::new();
+    project.write("k8s/a.yaml", config_map("kept", "first") + &config_map("dropped", "first"));
+    project.apply("");
+    project.write("k8s/a.yaml", config_map("kept", "second"));
+
+    let log = project.apply("--prune -v").stderr;
+
+    for (name, decision) in
+        [("kept", "writing it, because its manifest"), ("kept", "PATCH"), ("dropped", "removing it")]
+    {
+        let span = project.fill(&format!("resource{{id=ConfigMap/$NS/{name}}}"));
+        assert!(log.lines().any(|line| line.contains(&span) && line.contains(decision)), "no {decision:?} in:\n{log}");
     }
 }

@@ -27,13 +27,13 @@ export function createTimeline(host) {
   let run;
 
   const rows = new Rows(host);
-  const [lead, culprit, tail] = [element("span"), element("span"), element("span")];
+  const [lead, slowest, tail] = [element("span"), element("span"), element("span")];
   const axis = element("span.track");
   const note = element("p.timeline-note", { role: "status" }, "Loading the timeline…");
   const head = element(
     "div.timeline-head",
     { hidden: "" },
-    element("p.timeline-summary", {}, lead, culprit, tail),
+    element("p.timeline-summary", {}, lead, slowest, tail),
     element("div.timeline-axis", { "aria-hidden": "true" }, legend(), axis),
   );
   const root = element("div.timeline", {}, head, note, rows.element);
@@ -83,7 +83,7 @@ export function createTimeline(host) {
     const total = run.end === null ? `This run has taken ${time} so far` : `The latest run took ${time}`;
     const path = `Its critical path has ${count(run.path.length, "resource")}`;
     setText(lead, `${total}${run.prelude}. ${cost ? `${path}, and the slowest step is ` : ""}`);
-    reconcile(culprit, cost ? [cost.id] : [], resourceLink);
+    reconcile(slowest, cost ? [cost.id] : [], resourceLink);
     setText(tail, cost ? ` ${activity(cost.state)}: ${elapsed(cost.time)}.` : "");
   }
 

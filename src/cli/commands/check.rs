@@ -16,7 +16,7 @@ use crate::{
     config::{Project, ProjectArgs},
     model::{Diagnostic, Reason, Severity, Snapshot, count},
     preview,
-    schedule::{Ending, Goal},
+    schedule::{Ending, Goal, Scheduler},
 };
 
 #[derive(clap::Args)]
@@ -74,7 +74,7 @@ async fn examine(args: &Args, diagnostics: &mut Vec<Diagnostic>) -> Result<usize
     let end = run.finish(Duration::from_secs(300), |_| {}).await;
 
     let scheduler = run.engine.scheduler();
-    diagnostics.extend(planned(run.engine.snapshot(), args.offline));
+    diagnostics.extend(found_by_planning(scheduler, args.offline));
     // With no object at all, there is still something to report if the reason is a mistake in a file.
     let has_mistakes = diagnostics.iter().any(|it| it.is_error() && it.place.line.is_some());
     match scheduler.ending() {
@@ -91,14 +91,15 @@ async fn examine(args: &Args, diagnostics: &mut Vec<Diagnostic>) -> Result<usize
         },
         None => None,
     };
-    diagnostics.extend(preview::judge(scheduler.desired(), &planned_writes, runs.as_ref()));
+    diagnostics.extend(preview::judge(scheduler.desired(), &planned_writes, runs.as_ref(), scheduler.redactor()));
     Ok(planned_writes.len())
 }
 
 /// What reading and ordering found. Offline, an owner that is not in the manifests may well be in the cluster.
-fn planned(Snapshot { mut diagnostics, resources, .. }: Snapshot, offline: bool) -> Vec<Diagnostic> {
-    for orphan in resources.iter().filter(|resource| offline && resource.verdict.reason == Reason::OwnerMissing) {
-        diagnostics.retain(|diagnostic| diagnostic.message != orphan.verdict.message);
+fn found_by_planning(scheduler: &Scheduler, offline: bool) -> Vec<Diagnostic> {
+    let Snapshot { mut diagnostics, resources, .. } = scheduler.snapshot();
+    for child in resources.iter().filter(|resource| offline && resource.verdict.reason == Reason::OwnerMissing) {
+        diagnostics.retain(|diagnostic| !scheduler.diagnostics_of(&child.id).contains(diagnostic));
     }
     diagnostics
 }

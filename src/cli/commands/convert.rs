@@ -48,10 +48,14 @@ async fn read(paths: Vec<PathBuf>) -> Result<Vec<Update>, Failure> {
     let named = paths.len();
     let project = Project::load_unnamed(&ProjectArgs { paths, ..ProjectArgs::default() }).map_err(Failure::invalid)?;
     let (sender, mut batches) = mpsc::unbounded_channel();
-    let _sources = source::spawn(&project, "default", None, sender);
-    let mut updates = Vec::new();
+    let mut sources = source::spawn(&project, "default", None, sender);
+    let (mut updates, mut loaded) = (Vec::new(), Vec::new());
     while let Some(batch) = batches.recv().await {
         updates.extend(batch.updates);
+        loaded.extend(batch.loaded);
+    }
+    if loaded.len() < project.rules.inputs().len() {
+        return Err(sources.crash().await.into());
     }
     // After the named sources come those that `devapply.yaml` has every run observe.
     updates.retain(|update| update.source < named || !project.rules.sources[update.source].observe);

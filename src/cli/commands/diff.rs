@@ -52,7 +52,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         runs = cluster::dry_runs(&context, scheduler.settings(), &planned_writes) => runs.map_err(Failure::not_started)?,
         () = interrupt::listen()? => return Err(Failure::not_started("interrupted")),
     };
-    let changes = preview::changes(&snapshot, &planned_writes, &runs);
+    let changes = preview::changes(&snapshot, &planned_writes, &runs, scheduler.redactor());
     match args.format.is_json() {
         true => output::json(&serde_json::json!({"changes": changes})),
         false => output::result(&output::diff(&changes)),
@@ -61,11 +61,8 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let conflicts = snapshot.resources.iter().filter(|resource| resource.verdict.reason == Reason::Conflict);
     let mut errors: Vec<Diagnostic> =
         conflicts.map(|it| Diagnostic::error(format!("{}: {}", it.id.prose(), it.verdict.message))).collect();
-    errors.extend(snapshot.diagnostics.iter().cloned().chain(preview::judge(
-        scheduler.desired(),
-        &planned_writes,
-        Some(&runs),
-    )));
+    errors.extend(snapshot.diagnostics.iter().cloned());
+    errors.extend(preview::judge(scheduler.desired(), &planned_writes, Some(&runs), scheduler.redactor()));
     errors.retain(Diagnostic::is_error);
     match changes.iter().filter(|change| change.effect.alters_the_cluster()).count() {
         _ if !errors.is_empty() => Err(Failure::invalid(errors)),

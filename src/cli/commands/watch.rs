@@ -2,6 +2,8 @@
 
 use std::{env, process, time::Duration};
 
+use tokio::task::JoinSet;
+
 use crate::{
     apply::Pruning,
     cli::{
@@ -75,6 +77,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let policy = args.policy.with(if args.no_prune { Pruning::OnRequest } else { Pruning::On });
     let follow = fswatch::Options { debounce: args.debounce, poll: args.poll };
     let mut run = Run::start(&project, Target::Cluster(context), Goal::Watch, policy, Some(follow));
+    let mut server = JoinSet::new();
     if let Some(dashboard) = dashboard {
         output::say(&format!("dashboard at {}", dashboard.url()));
         if args.open
@@ -82,12 +85,13 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         {
             output::diagnostic(&Diagnostic::warning(format!("cannot open a browser: {error}")));
         }
-        tokio::spawn(dashboard.serve(run.engine.handle()));
+        server.spawn(dashboard.serve(run.engine.handle()));
     }
     let mut progress = Progress::new();
     loop {
         tokio::select! {
-            change = run.engine.step() => change.iter().for_each(|change| progress.show(change)),
+            change = run.step() => change?.iter().for_each(|change| progress.show(change)),
+            Some(_) = server.join_next() => return Err(Failure::unsuccessful("the dashboard stopped")),
             () = &mut interrupted => break,
         }
     }

@@ -6,6 +6,7 @@ mod causes;
 mod diagnostics;
 mod diff;
 mod live;
+mod outbox;
 pub mod plan;
 mod progress;
 mod status;
@@ -27,6 +28,7 @@ pub use self::{
     diff::diff,
     progress::Progress,
     status::status,
+    terminal::{Stderr, flush},
 };
 use crate::model::printable;
 
@@ -41,13 +43,19 @@ fn logs_json() -> bool {
     JSON_LOG.load(Ordering::Relaxed)
 }
 
+/// It may be the same terminal as standard error, so what was said before is written first.
+fn stdout() -> std::io::Stdout {
+    flush();
+    std::io::stdout()
+}
+
 pub fn result(text: &str) {
-    let _ = anstream::stdout().write_all(text.as_bytes());
+    let _ = anstream::AutoStream::auto(stdout()).write_all(text.as_bytes());
 }
 
 /// A result that is to be saved: nothing is stripped from it, and a full disk is an error.
 pub fn verbatim(text: &str) -> std::io::Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
+    match stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
         written => written,
     }
@@ -55,7 +63,7 @@ pub fn verbatim(text: &str) -> std::io::Result<()> {
 
 pub fn json(value: &impl Serialize) {
     let text = serde_json::to_string_pretty(value).unwrap_or_default();
-    let _ = writeln!(std::io::stdout(), "{text}");
+    let _ = writeln!(stdout(), "{text}");
 }
 
 /// One line of progress.

@@ -1,18 +1,43 @@
 //! Standard error: lines that scroll, and on a terminal a footer below them that is redrawn in place.
+//!
+//! A thread of its own does the writing, so that Ctrl-S or a full pipe holds nothing else up.
 
 use std::{
     io::{self, IsTerminal, Write},
-    sync::{Mutex, PoisonError},
+    sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError},
+    thread,
 };
 
 use anstream::AutoStream;
 
-/// The cursor rests on the footer's first line, so this removes it however the window has been resized since.
-/// It erases downwards from the second column: from the window's corner, tmux would save the screen to its history.
-const ERASE_BELOW: &str = "\r\x1b[C\x1b[J\r\x1b[K";
+use super::outbox::Outbox;
+use crate::model::count;
 
-/// What draws the present footer. Empty while there is none.
-static FOOTER: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+#[derive(Default)]
+struct State {
+    outbox: Outbox,
+    is_writing: bool,
+}
+
+static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
+    thread::spawn(keep_writing);
+    Mutex::default()
+});
+static CHANGED: Condvar = Condvar::new();
+
+/// Standard error as `tracing` takes it.
+pub struct Stderr;
+
+impl Write for Stderr {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        tell(&String::from_utf8_lossy(line));
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
 
 pub fn can_redraw() -> bool {
     io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb") && !is_background_job()
@@ -35,8 +60,8 @@ pub fn size() -> (usize, usize) {
 /// Prints whole lines, above the footer.
 pub fn tell(text: &str) {
     if !text.is_empty() {
-        let footer = FOOTER.lock().unwrap_or_else(PoisonError::into_inner);
-        write(!footer.is_empty(), &styled(text), &footer);
+        state().outbox.push(styled(text));
+        CHANGED.notify_all();
     }
 }
 
@@ -47,17 +72,33 @@ pub fn set_footer(lines: &[String]) {
         new.extend(b"\r");
         new.extend("\x1b[A".repeat(lines.len() - 1).bytes());
     }
-    let mut footer = FOOTER.lock().unwrap_or_else(PoisonError::into_inner);
-    if *footer != new {
-        write(!footer.is_empty(), &[], &new);
-        *footer = new;
+    state().outbox.set_footer(new);
+    CHANGED.notify_all();
+}
+
+/// Blocks until all has been written.
+pub fn flush() {
+    drop(CHANGED.wait_while(state(), |it| it.is_writing || !it.outbox.is_empty()));
+}
+
+fn keep_writing() {
+    loop {
+        let mut due = CHANGED.wait_while(state(), |it| it.outbox.is_empty()).unwrap_or_else(PoisonError::into_inner);
+        let (bytes, dropped) = due.outbox.take();
+        due.is_writing = true;
+        drop(due);
+        // One write for all, since standard error has no buffer and a terminal would show the pieces.
+        let _ = io::stderr().write_all(&bytes);
+        if dropped > 0 {
+            tracing::warn!("left out {} while standard error was blocked", count(dropped, "message"));
+        }
+        state().is_writing = false;
+        CHANGED.notify_all();
     }
 }
 
-/// One write for all, since standard error has no buffer and a terminal would show the pieces.
-fn write(erase: bool, text: &[u8], footer: &[u8]) {
-    let erase = if erase { ERASE_BELOW } else { "" };
-    let _ = io::stderr().write_all(&[erase.as_bytes(), text, footer].concat());
+fn state() -> MutexGuard<'static, State> {
+    STATE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// With its styles, unless colour is off.

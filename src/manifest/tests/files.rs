@@ -59,7 +59,7 @@ fn the_files_of_other_tools_are_skipped_with_one_note() {
         ("ci.yml", "on: [push]\njobs: {test: {if: '${{ always() }}'}}"),
         ("patch.json", r#"[{"op": "remove", "path": "/spec"}]"#),
     ] {
-        let Reading { objects, diagnostics } = read(name, text.into());
+        let Reading { objects, diagnostics, .. } = read(name, text.into());
         let severities: Vec<_> = diagnostics.iter().map(|diagnostic| diagnostic.severity).collect();
         assert_eq!((objects.len(), severities), (0, vec![crate::model::Severity::Note]), "{name}");
     }
@@ -73,7 +73,7 @@ fn the_tail_of_an_object_is_not_dropped_quietly() {
 #[test]
 fn a_broken_document_does_not_hide_the_next() {
     let text = format!("{WIDGET}a: \"open\n---\n{TWO}---\n{WIDGET}b: [\n");
-    let Reading { objects, diagnostics } = reading(text);
+    let Reading { objects, diagnostics, .. } = reading(text);
     assert_eq!(
         diagnostics.iter().map(|found| shown(&found.place)).collect::<Vec<_>>(),
         ["5:4 a: «\"open»", "15:4 b: «[»"]

@@ -48,7 +48,7 @@ fn is_inside(place: &Place, text: &str) -> bool {
 fn every_place_lies_inside_a_mutated_file() {
     for seed in 0..10_000 {
         let bytes = mutated(&mut Rng::with_seed(seed));
-        let Reading { objects, diagnostics } = reading(&bytes);
+        let Reading { objects, diagnostics, .. } = reading(&bytes);
         let Ok(text) = encoding::decode("app.yaml", bytes) else { continue };
         for place in diagnostics.iter().flat_map(|found| found.related.iter().chain([&found.place])) {
             assert!(is_inside(place, &text), "seed {seed}: {place:?} in {text:?}");

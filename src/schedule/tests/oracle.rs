@@ -13,9 +13,10 @@ use super::{
     wire::Wire,
 };
 use crate::{
+    apply::{WriteRequest, WriteResult},
     applyset::{Inventory, Set},
     model::{Change, Diagnostic, Overview, Resource, ResourceId, Snapshot},
-    schedule::{Event, Filter, Observation, WatchId, WriteRequest, WriteResult},
+    schedule::{Event, Filter, Observation, WatchId},
 };
 
 /// What the scheduler has been told over one connection.

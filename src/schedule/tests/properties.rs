@@ -9,7 +9,7 @@ use super::{
     objects::{self, HOME},
     project::{Project, edition},
     simulation::Simulation,
-    wire::{Fate, Move},
+    wire::{Delivery, Move},
 };
 use crate::{
     applyset::Inventory,
@@ -81,8 +81,13 @@ pub fn step(simulation: &mut Simulation, calm: u32) {
     let (moves, rng) = (simulation.moves(), &mut simulation.rng);
     match rng.choice(moves).filter(|_| rng.u8(..10) > 0) {
         Some(Move::Serve(position, _)) if rng.u32(..calm) < 2 => {
-            let fate = rng.choice([Fate::Refused(429), Fate::Refused(500), Fate::Refused(503), Fate::AnswerLost]);
-            simulation.play(Move::Serve(position, fate.unwrap()));
+            let delivery = rng.choice([
+                Delivery::Refused(429),
+                Delivery::Refused(500),
+                Delivery::Refused(503),
+                Delivery::AnswerLost,
+            ]);
+            simulation.play(Move::Serve(position, delivery.unwrap()));
         }
         Some(next) => simulation.play(next),
         None => {

@@ -25,7 +25,7 @@ pub struct Circumstances<'a> {
 
 impl Circumstances<'_> {
     /// `body` is the object at the version that the request names, and so the only one that it can remove.
-    pub fn check(&self, RemoveRequest { id, uid, means, .. }: &RemoveRequest, body: &Value) {
+    pub fn check(&self, RemoveRequest { id, uid, mode, .. }: &RemoveRequest, body: &Value) {
         assert_eq!(body["metadata"]["uid"], *uid);
         if *id == self.set.parent {
             let member = self.known.iter().find(|(_, body)| self.is_member(body));
@@ -33,7 +33,7 @@ impl Circumstances<'_> {
         }
         assert!(self.is_member(body), "{id} is removed, and is not ours");
         assert!(!self.has_broken_file, "{id} is removed while a file is broken");
-        if *means == RemoveMode::Release {
+        if *mode == RemoveMode::Release {
             return assert!(is_kept(body) && self.wanted.get(id).is_none(), "{id} is released for no reason");
         }
         assert_eq!(self.protection(id, body), None, "{id} is deleted");

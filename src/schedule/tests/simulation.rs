@@ -14,7 +14,7 @@ use super::{
     oracle::{Oracle, Replica},
     project::Project,
     removals::Circumstances,
-    wire::{Fate, Move, Wire},
+    wire::{Delivery, Move, Wire},
 };
 use crate::{
     apply::{Policy, Pruning},
@@ -110,7 +110,7 @@ impl Simulation {
     pub fn restart(&mut self, goal: Goal) {
         if let Some(mut wire) = self.wire.take() {
             while !wire.requests.is_empty() && self.rng.bool() {
-                wire.play(Move::Serve(self.rng.usize(..wire.requests.len()), Fate::Served), &mut self.cluster);
+                wire.play(Move::Serve(self.rng.usize(..wire.requests.len()), Delivery::Served), &mut self.cluster);
             }
         }
         let guards = [Guard::Namespace, Guard::Crd, Guard::Adopted].into_iter().filter(|_| self.lift_guards);

@@ -10,7 +10,7 @@ use super::{
     objects::{self, HOME},
     project::Project,
     simulation::Simulation,
-    wire::{Fate, Move},
+    wire::{Delivery, Move},
 };
 use crate::{
     model::{GroupKind, Reason, ResourceId, State, kinds},
@@ -48,7 +48,7 @@ fn all_but_requests(next: &Move) -> bool {
 /// Runs until the inventory is stored and the first members' writes have left.
 fn run_to_first_writes(simulation: &mut Simulation) {
     simulation.run(Duration::ZERO, all_but_requests);
-    simulation.play(Move::Serve(0, Fate::Served));
+    simulation.play(Move::Serve(0, Delivery::Served));
     simulation.run(Duration::ZERO, all_but_requests);
 }
 
@@ -102,7 +102,7 @@ fn a_429_narrows_the_window() {
 
     // One is throttled. The rest fail too, since each success would widen the window again.
     for code in [429].into_iter().chain([500; 31]) {
-        simulation.play(Move::Serve(0, Fate::Refused(code)));
+        simulation.play(Move::Serve(0, Delivery::Refused(code)));
     }
     simulation.play(Move::Answer(0));
     simulation.run(SECOND, all_but_requests);
@@ -114,7 +114,7 @@ fn a_429_narrows_the_window() {
 
 #[test]
 fn a_job_that_comes_and_goes_before_its_write_is_answered_runs_once() {
-    for fate in [Fate::Served, Fate::AnswerLost] {
+    for delivery in [Delivery::Served, Delivery::AnswerLost] {
         for (condition, reason, ending) in
             [("Complete", Reason::Complete, Ending::Reached), ("Failed", Reason::JobFailed, Ending::Stuck)]
         {
@@ -122,12 +122,12 @@ fn a_job_that_comes_and_goes_before_its_write_is_answered_runs_once() {
             let mut simulation =
                 start(Goal::Ready, |project| _ = project.add(&job, objects::short_lived_job(condition)));
             run_to_first_writes(&mut simulation);
-            simulation.play(Move::Serve(0, fate));
+            simulation.play(Move::Serve(0, delivery));
             simulation.run(SECOND, watches);
             assert_eq!(simulation.cluster.deletions(&job), 1);
 
             simulation.run(SECOND * 60, anything);
-            assert_eq!(simulation.cluster.deletions(&job), 1, "{condition}, {fate:?}");
+            assert_eq!(simulation.cluster.deletions(&job), 1, "{condition}, {delivery:?}");
             assert_eq!(simulation.status(&job).verdict.reason, reason);
             assert_eq!(simulation.scheduler.ending(), Some(ending));
         }
@@ -139,7 +139,7 @@ fn an_object_that_comes_and_goes_unseen_between_two_lists_is_made_again() {
     let id = at_home(kinds::CONFIG_MAP, "settings");
     let mut simulation = start(Goal::Watch, |project| _ = project.add(&id, Value::Null));
     run_to_first_writes(&mut simulation);
-    simulation.play(Move::Serve(0, Fate::Served));
+    simulation.play(Move::Serve(0, Delivery::Served));
     simulation.cluster.delete(&id);
     relist_all(&mut simulation);
 
@@ -153,7 +153,7 @@ fn an_inventory_that_comes_and_goes_before_its_write_is_answered_is_made_again()
         let id = at_home(kinds::CONFIG_MAP, "settings");
         let mut simulation = start(Goal::Watch, |project| _ = project.add(&id, Value::Null));
         simulation.run(Duration::ZERO, all_but_requests);
-        simulation.play(Move::Serve(0, Fate::Served));
+        simulation.play(Move::Serve(0, Delivery::Served));
         simulation.cluster.delete(&simulation.set.parent);
         if seen {
             simulation.run(Duration::ZERO, watches)

@@ -9,19 +9,16 @@ use serde_json::Value;
 
 use super::cluster::{Cluster, Record, error};
 use crate::{
-    apply::{self, Decision, Policy, ServerError},
+    apply::{self, Decision, Policy, ServerError, WriteRequest, WriteResult},
     applyset::{Inventory, Set},
-    model::{Json, Live, ResourceId, keys},
-    schedule::{
-        Action, Event, Filter, Observation, RemoveMode, RemoveRequest, RemoveResult, WatchId, WatchSpec, WriteRequest,
-        WriteResult,
-    },
+    model::{Depth, Json, Live, ResourceId, keys},
+    schedule::{Action, Event, Filter, Observation, RemoveMode, RemoveRequest, RemoveResult, WatchId, WatchSpec},
 };
 
 #[derive(Clone, Copy, Debug)]
 pub enum Move {
     /// The request at this position reaches the server.
-    Serve(usize, Fate),
+    Serve(usize, Delivery),
     /// The answer at this position reaches the scheduler.
     Answer(usize),
     /// This watch takes its next step.
@@ -29,7 +26,7 @@ pub enum Move {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Fate {
+pub enum Delivery {
     Served,
     Refused(u16),
     /// It takes effect, and the client times out.
@@ -81,7 +78,7 @@ impl Wire {
         self.watches.values_mut().for_each(|watch| watch.follow(cluster, &self.set));
         let busy = |watch: &Watch| !watch.pending.is_empty() || !matches!(watch.phase, Phase::Following(_));
         let reports = self.watches.iter().filter(|(_, watch)| busy(watch)).map(|(id, _)| Move::Report(*id));
-        let requests = (0..self.requests.len()).map(|position| Move::Serve(position, Fate::Served));
+        let requests = (0..self.requests.len()).map(|position| Move::Serve(position, Delivery::Served));
         reports.chain(requests).chain((0..self.answers.len()).map(Move::Answer)).collect()
     }
 
@@ -90,21 +87,20 @@ impl Wire {
         match next {
             Move::Report(id) => Some(Event::Watch(id, self.watches.get_mut(&id)?.step(cluster, &self.set)?)),
             Move::Answer(position) => Some(self.answers.remove(position)),
-            Move::Serve(position, fate) => {
+            Move::Serve(position, delivery) => {
                 let answer = match self.requests.remove(position) {
-                    Action::Discover => Event::Discovered(matches!(fate, Fate::Served).then(|| cluster.catalog())),
+                    Action::Discover => {
+                        Event::Discovered(matches!(delivery, Delivery::Served).then(|| cluster.catalog()))
+                    }
                     Action::Write(order) => {
-                        Event::Written(order.intent.id.clone(), fate.of(|| write(cluster, &self.set, &order)))
+                        Event::Written(order.intent.id.clone(), delivery.of(|| write(cluster, &self.set, &order)))
                     }
-                    Action::WriteInventory { inventory, version } => {
-                        Event::InventoryWritten(fate.of(|| write_inventory(cluster, &self.set, &inventory, version)))
-                    }
+                    Action::WriteInventory { inventory, version } => Event::InventoryWritten(
+                        delivery.of(|| write_inventory(cluster, &self.set, &inventory, version)),
+                    ),
                     Action::Remove(removal) => {
-                        let removed = fate.result(|| remove(cluster, &removal));
-                        Event::Removed(
-                            removal.id,
-                            removed.unwrap_or_else(|error| RemoveResult::Refused(error.classify())),
-                        )
+                        let removed = delivery.result(|| remove(cluster, &removal));
+                        Event::Removed(removal.id, removed.unwrap_or_else(|error| RemoveResult::Refused(error.into())))
                     }
                     other => panic!("the model has no answer to {other:?}"),
                 };
@@ -115,9 +111,9 @@ impl Wire {
     }
 }
 
-impl Fate {
+impl Delivery {
     fn of(self, request: impl FnOnce() -> Result<WriteResult, ServerError>) -> WriteResult {
-        self.result(request).unwrap_or_else(|error| WriteResult::Refused(error.classify()))
+        self.result(request).unwrap_or_else(|error| WriteResult::Refused(error.into()))
     }
 
     fn result<T>(self, request: impl FnOnce() -> Result<T, ServerError>) -> Result<T, ServerError> {
@@ -153,10 +149,7 @@ impl Watch {
             // To a watch, an object that stops matching is deleted.
             let left = || {
                 self.sight(cluster.at(record.previous?), set)?;
-                Some(Observation::Gone(
-                    record.id.clone(),
-                    read(&record.id, record.body.clone(), self.spec.metadata_only),
-                ))
+                Some(Observation::Gone(record.id.clone(), read(&record.id, record.body.clone(), self.spec.depth)))
             };
             self.pending.extend(self.sight(record, set).or_else(left));
         }
@@ -164,7 +157,7 @@ impl Watch {
     }
 
     fn sight(&self, Record { id, body, gone, .. }: &Record, set: &Set) -> Option<Observation> {
-        let WatchSpec { endpoint, namespace, filter, metadata_only } = &self.spec;
+        let WatchSpec { endpoint, namespace, filter, depth } = &self.spec;
         let selected = id.is(&endpoint.kind)
             && (namespace.is_none() || namespace.as_deref() == id.namespace())
             && match filter {
@@ -174,31 +167,31 @@ impl Watch {
                 Filter::Warnings => body["type"] == "Warning",
             };
         let observation = if *gone { Observation::Gone } else { Observation::Seen };
-        selected.then(|| observation(id.clone(), read(id, body.clone(), *metadata_only)))
+        selected.then(|| observation(id.clone(), read(id, body.clone(), *depth)))
     }
 }
 
 fn write(cluster: &mut Cluster, set: &Set, order: &WriteRequest) -> Result<WriteResult, ServerError> {
     let (id, mut live) = (&order.intent.id, order.live.clone());
     if let (None, Some(body)) = (&live, cluster.get(id)) {
-        let found = read(id, body.clone(), order.metadata_only);
-        if apply::decide(&order.intent, Some(&found), set, Policy::default()) != Decision::Write {
+        let found = read(id, body.clone(), order.depth);
+        if !matches!(apply::decide(&order.intent, Some(&found), set, Policy::default()), Decision::Write(_)) {
             return Ok(WriteResult::Found(found));
         }
         live = Some(found);
     }
     let stored = cluster.apply(id, order.intent.body(set, live.as_deref()), &set.manager)?;
-    Ok(WriteResult::Applied { live: read(id, stored, order.metadata_only), warnings: Vec::new() })
+    Ok(WriteResult::Applied { live: read(id, stored, order.depth), warnings: Vec::new(), dropped: None })
 }
 
 fn remove(
     cluster: &mut Cluster,
-    RemoveRequest { id, version, means, .. }: &RemoveRequest,
+    RemoveRequest { id, version, mode, .. }: &RemoveRequest,
 ) -> Result<RemoveResult, ServerError> {
     match cluster.get(id) {
         None => {}
         Some(body) if body["metadata"]["resourceVersion"].text().parse() != Ok(*version) => return Err(error(409)),
-        Some(_) if *means == RemoveMode::Release => cluster.remove_label(id, keys::PART_OF),
+        Some(_) if *mode == RemoveMode::Release => cluster.remove_label(id, keys::PART_OF),
         Some(_) => cluster.delete(id),
     }
     Ok(RemoveResult::Done)
@@ -210,14 +203,14 @@ fn write_inventory(
     inventory: &Inventory,
     version: Option<u64>,
 ) -> Result<WriteResult, ServerError> {
-    let current = cluster.get(&set.parent).map(|body| read(&set.parent, body.clone(), false));
+    let current = cluster.get(&set.parent).map(|body| read(&set.parent, body.clone(), Depth::Trimmed));
     if let Some(current) = current.filter(|current| Some(current.version) != version) {
         return Ok(WriteResult::Found(current));
     }
     let stored = cluster.apply(&set.parent, inventory.body(set), &set.manager)?;
-    Ok(WriteResult::Applied { live: read(&set.parent, stored, false), warnings: Vec::new() })
+    Ok(WriteResult::Applied { live: read(&set.parent, stored, Depth::Trimmed), warnings: Vec::new(), dropped: None })
 }
 
-fn read(id: &ResourceId, body: Value, metadata_only: bool) -> Arc<Live> {
-    Arc::new(Live::read(id.kind(), body, metadata_only))
+fn read(id: &ResourceId, body: Value, depth: Depth) -> Arc<Live> {
+    Arc::new(Live::read(id.kind(), body, depth))
 }

@@ -15,11 +15,11 @@ const PROOF: u32 = 3;
 pub struct Echoes(BTreeMap<PathBuf, u32>);
 
 impl Echoes {
-    /// Whether these changes are a reason to kill the run. While some place is in doubt, a run is left to finish, so
-    /// that all its writes are seen at once.
+    /// Whether these changes are a reason to kill the run. While the command is suspected of writing somewhere, a
+    /// run is left to finish, so that all its writes are seen at once.
     pub fn interrupt(&mut self, changed: BTreeSet<PathBuf>) -> bool {
-        let in_doubt = self.0.values().any(|runs| *runs < PROOF);
-        !in_doubt && changed.iter().any(|place| !self.0.contains_key(place)) && self.outdate(changed)
+        let is_suspected = self.0.values().any(|runs| *runs < PROOF);
+        !is_suspected && changed.iter().any(|place| !self.0.contains_key(place)) && self.outdate(changed)
     }
 
     /// Whether these changes, made during a run that is over, call for another.

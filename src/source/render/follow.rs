@@ -1,12 +1,14 @@
 //! Renders one source again whenever its inputs change.
 
 use std::{
+    panic::{self, AssertUnwindSafe},
     path::Path,
     sync::{Arc, mpsc},
     thread,
     time::Instant,
 };
 
+use futures::FutureExt;
 use tokio::{runtime::Handle, sync::mpsc::UnboundedSender};
 
 use super::{
@@ -20,9 +22,9 @@ use crate::{
     fswatch::{Cause, Watcher},
     model::{Batch, Diagnostic, Object, Update},
     source::{
-        Task,
         follow::{MAX_SCANS, REMOVAL_PAUSE},
         tree::SLOW_WRITE,
+        workers::Task,
     },
 };
 
@@ -43,7 +45,7 @@ enum State {
         report_at: Option<Instant>,
     },
     Running {
-        outcome: mpsc::Receiver<Outcome>,
+        outcome: mpsc::Receiver<thread::Result<Outcome>>,
         _task: Task,
     },
     Current,
@@ -75,6 +77,7 @@ impl Follower {
     fn look(&mut self, cause: Cause) -> Option<Update> {
         // Taken before the scan, so that the scan sees all that the program wrote.
         let outcome = if let State::Running { outcome, .. } = &self.state { outcome.try_recv().ok() } else { None };
+        let outcome = outcome.map(|outcome| outcome.unwrap_or_else(|panic| panic::resume_unwind(panic)));
         let now = self.scan();
         let changed = now.changed_places(&self.rendered);
         // kustomize and Helm write nothing, so for them every change is the user's.
@@ -127,7 +130,7 @@ impl Follower {
         let (sender, outcome) = mpsc::channel();
         let (invocation, waker) = (self.recipe.invocation(), self.watcher.waker());
         let task = self.runtime.spawn(async move {
-            _ = sender.send(invocation.run().await);
+            _ = sender.send(AssertUnwindSafe(invocation.run()).catch_unwind().await);
             waker.wake();
         });
         (self.state, self.rendered) = (State::Running { outcome, _task: Task(task) }, now);

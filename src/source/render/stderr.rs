@@ -1,44 +1,28 @@
 //! Makes a renderer's standard error fit to show: short, and without the values of Secrets.
-//!
-//! kustomize and Helm quote their input, mostly when it is broken. So values are looked for in text, not in parsed YAML.
 
 use std::{fs::File, io::Read, path::Path, sync::Arc};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-
 use super::inputs::Inputs;
-use crate::{model::Object, redact::Redactor};
+use crate::{
+    model::Object,
+    redact::{Redactor, RendererOutput},
+};
 
-const MASK: &str = "(hidden)";
 const MAX_LINES: usize = 40;
 const MAX_LINE_CHARS: usize = 1000;
 
 /// As much of an input is searched as a Secret can hold, in base64.
 const SEARCHED_BYTES: u64 = 2 << 20;
 
-/// Shorter values are as likely to be line numbers.
-const MIN_LENGTH: usize = 4;
-/// A value shorter than this turns up inside words and paths, so it is hidden only where it stands alone.
-const DISTINCTIVE: usize = 8;
-
-/// The keys under which a Secret, a generator or a JSON patch has values.
-const VALUE_KEYS: [&str; 4] = ["data", "stringData", "literals", "value"];
-
 pub fn presentable(stderr: &str, inputs: &Inputs, last_good: &[Arc<Object>]) -> Vec<String> {
-    // A command may print a whole manifest.
-    let mut secrets = spellings(under_value_keys(stderr));
+    let mut output = RendererOutput::new(stderr);
     for file in inputs.snapshot.files() {
-        let text = text_of(file);
         let is_env = file.ends_with(".env") || file.extension().is_some_and(|extension| extension == "env");
-        let whole = is_env || inputs.confidential.contains(file);
-        let found = spellings(if whole { text.lines().collect() } else { under_value_keys(&text) });
-        secrets.extend(found.into_iter().filter(|secret| stderr.contains(secret)));
+        output.learn_from_input(&text_of(file), is_env || inputs.confidential.contains(file));
     }
-    secrets.sort_by(|one, other| (other.len(), other).cmp(&(one.len(), one)));
-    secrets.dedup();
-
-    let text = Redactor::new(last_good.iter().map(Arc::as_ref)).clean(stderr);
-    let text = secrets.iter().fold(hide_go_quotations(&text), |text, secret| hide(&text, secret));
+    let mut redactor = Redactor::default();
+    redactor.learn_from_manifests(last_good.iter().map(Arc::as_ref));
+    let text = output.clean(&redactor);
     let lines: Vec<&str> = text.trim().lines().collect();
     let last = &lines[lines.len().saturating_sub(MAX_LINES)..];
     last.iter().map(|line| line.chars().take(MAX_LINE_CHARS).collect()).collect()
@@ -48,138 +32,4 @@ fn text_of(file: &Path) -> String {
     let mut bytes = Vec::new();
     _ = File::open(file).and_then(|file| file.take(SEARCHED_BYTES).read_to_end(&mut bytes));
     String::from_utf8_lossy(&bytes).into_owned()
-}
-
-/// What follows each of [`VALUE_KEYS`], on its line and indented below, in a text that has to do with Secrets.
-fn under_value_keys(text: &str) -> Vec<&str> {
-    let mut found = Vec::new();
-    let mut open = None;
-    let relevant = ["Secret", "secret", "stringData", "/data/"].iter().any(|trace| text.contains(trace));
-    for line in text.lines().filter(|line| relevant && !line.trim().is_empty()) {
-        // A list may be indented no further than its key, so its dashes count as indentation.
-        let depth = line.len() - line.trim_start_matches([' ', '\t', '-']).len();
-        if open.is_some_and(|open| depth > open) {
-            found.push(line);
-        } else {
-            let rest = VALUE_KEYS.iter().find_map(|key| after_key(line, key));
-            open = rest.map(|_| depth);
-            found.extend(rest);
-        }
-    }
-    found
-}
-
-fn after_key<'a>(line: &'a str, key: &str) -> Option<&'a str> {
-    let mut starts = line.match_indices(key).filter(|(at, _)| !line[..*at].ends_with(char::is_alphanumeric));
-    starts.find_map(|(at, _)| line[at + key.len()..].trim_start_matches(['"', '\'']).strip_prefix(':'))
-}
-
-/// The forms in which the values on these lines could be quoted: whole, in pieces, escaped, or in base64.
-fn spellings(lines: Vec<&str>) -> Vec<String> {
-    let mut found = Vec::new();
-    for line in lines.into_iter().map(|line| line.trim_start_matches([' ', '\t', '-'])) {
-        if line.starts_with("# ") {
-            continue;
-        }
-        for part in [line].into_iter().chain(line.split([',', '{', '}', '[', ']'])) {
-            let value = without_key(part.trim()).split(" #").next().unwrap_or_default();
-            let value = value.trim_matches([' ', '"', '\'']);
-            let assigned = value.split_once('=').map(|(_, assigned)| assigned.trim_matches(['"', '\'']));
-            // YAML takes a password that starts with one of these for an alias, an anchor or a tag.
-            let unmarked = value.trim_start_matches(['*', '&', '!']);
-            // The words of `{key: value}` are left to its parts, which know the keys.
-            let prose = if value.starts_with(['{', '[']) { "" } else { value };
-            let words = prose.split([' ', '"', '\'', ':']).filter(|word| word.len() >= DISTINCTIVE);
-            found.extend([value, unmarked].into_iter().chain(assigned).chain(words).map(str::to_owned));
-            found.push(Some(value.escape_debug().to_string()).filter(|it| it != value).unwrap_or_default());
-        }
-    }
-    found.retain(|value| value.len() >= MIN_LENGTH && !["true", "false", "null"].contains(&value.as_str()));
-    let recode = |value: &String| {
-        let decoded = BASE64_STANDARD.decode(value).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-        decoded.filter(|text| text.len() >= MIN_LENGTH).into_iter().chain([BASE64_STANDARD.encode(value)])
-    };
-    let recoded: Vec<_> = found.iter().flat_map(recode).collect();
-    [found, recoded].concat()
-}
-
-fn without_key(entry: &str) -> &str {
-    let is_key = |key: &str| key.chars().all(|c| c.is_alphanumeric() || "-_./\"'".contains(c));
-    let value = |(key, value): (&str, &str)| is_key(key) && (key.ends_with('"') || !value.starts_with(|c| c != ' '));
-    entry.split_once(':').filter(|split| value(*split)).map_or(entry, |(_, value)| value)
-}
-
-fn hide(text: &str, secret: &str) -> String {
-    if secret.len() >= DISTINCTIVE {
-        return text.replace(secret, MASK);
-    }
-    let joins = |c: char| c.is_alphanumeric() || c == '/';
-    let (mut hidden, mut done) = (String::new(), 0);
-    for (at, _) in text.match_indices(secret) {
-        let end = at + secret.len();
-        if !text[..at].ends_with(joins) && !text[end..].starts_with(joins) {
-            hidden.extend([&text[done..at], MASK]);
-            done = end;
-        }
-    }
-    hidden + &text[done..]
-}
-
-/// Go's libraries quote in two ways that no search finds: ``!!str `hunter2...` `` and `[104 117 110 116]`.
-fn hide_go_quotations(text: &str) -> String {
-    let is_bytes = |inner: &str| inner.contains(' ') && inner.split(' ').all(|number| number.parse::<u8>().is_ok());
-    let text = hide_between(text, "!!str `", '`', |_| true);
-    hide_between(&text, "[", ']', is_bytes)
-}
-
-fn hide_between(text: &str, open: &str, close: char, is_secret: impl Fn(&str) -> bool) -> String {
-    let mut pieces = text.split(open);
-    let head = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(head, |done, piece| match piece.split_once(close) {
-        Some((inner, rest)) if is_secret(inner) => done + open + MASK + &format!("{close}{rest}"),
-        _ => done + open + piece,
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn shown(input: &str, stderr: &str) -> String {
-        let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("input.yaml"), input).unwrap();
-        let mut inputs = Inputs::default();
-        inputs.add_tree(folder.path());
-        presentable(stderr, &inputs, &[]).join("\n")
-    }
-
-    #[test]
-    fn a_value_is_hidden_however_it_is_written() {
-        for input in [
-            "kind: Secret\nstringData:\n  password: hunter2 # new\n",
-            "stringData: {user: me, password: *hunter2",
-            "kind: Secret\r\ndata:\r\n  password: aHVudGVyMg==\r\n",
-            r#"{"kind":"Secret","stringData":{"password":"hunter2"}}"#,
-            "secretGenerator:\n- literals:\n  - password=hunter2\n",
-            "- op: add\n  path: /data/password\n  value: hunter2\n",
-        ] {
-            assert_eq!(
-                shown(input, "bad password 'hunter2' on line 2"),
-                "bad password '(hidden)' on line 2",
-                "{input}"
-            );
-        }
-    }
-
-    #[test]
-    fn what_go_cuts_short_or_prints_as_bytes_is_hidden() {
-        let stderr = "cannot unmarshal !!str `swordfi...` in [a.env], line [104 117 110]";
-        assert_eq!(shown("", stderr), "cannot unmarshal !!str `(hidden)` in [a.env], line [(hidden)]");
-    }
-
-    #[test]
-    fn the_rest_of_a_secret_is_shown() {
-        let input = "kind: Secret\nstringData:\n  password: hunter2\nmetadata:\n  name: database\n";
-        assert_eq!(shown(input, "no Secret named database"), "no Secret named database");
-    }
 }

@@ -7,7 +7,7 @@ use std::{fs, os::unix::fs::symlink, path::PathBuf, time::Duration};
 
 use tokio::sync::mpsc;
 
-use super::{Guard, spawn};
+use super::{Workers, spawn};
 use crate::{
     config::{Project, ProjectArgs},
     fswatch::Options,
@@ -88,7 +88,7 @@ impl Folder {
 }
 
 struct Run {
-    guard: Guard,
+    guard: Workers,
     batches: mpsc::UnboundedReceiver<Batch>,
     sentinel: PathBuf,
     signals: usize,

@@ -21,14 +21,19 @@ impl Process {
     pub fn start(mut command: Command, last_signal: &str) -> Self {
         let (reader, writer) = io::pipe().unwrap();
         let child = command.stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
-        let script = ["-c", r#"read -r _; kill -s "$0" "$1""#, last_signal, &child.id().to_string()];
-        let guardian = Command::new("sh").args(script).stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let log = Arc::new(Mutex::new(String::new()));
-        let (lines, sink) = (BufReader::new(reader).lines(), log.clone());
+        let process = Self::guard(child, last_signal);
+        let (lines, sink) = (BufReader::new(reader).lines(), process.log.clone());
         thread::spawn(move || {
             lines.map_while(Result::ok).for_each(|line| sink.lock().unwrap().push_str(&(line + "\n")))
         });
-        Self { child, guardian, log }
+        process
+    }
+
+    /// For one whose output goes elsewhere.
+    pub fn guard(child: Child, last_signal: &str) -> Self {
+        let script = ["-c", r#"read -r _; kill -s "$0" "$1""#, last_signal, &child.id().to_string()];
+        let guardian = Command::new("sh").args(script).stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        Self { child, guardian, log: Arc::default() }
     }
 
     /// All that it has printed.

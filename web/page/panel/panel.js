@@ -59,8 +59,8 @@ export function showPanel(store) {
  * @returns {(Part | undefined)[]}
  */
 function paneParts(resource, { detail, failure }, store) {
-  const excuse = failure ?? (store.link === "live" ? undefined : "devapply is not answering");
-  const missing = !detail && excuse ? part(remark, `No details: ${excuse}`) : undefined;
+  const problem = failure ?? (store.link === "live" ? undefined : "devapply is not answering");
+  const missing = !detail && problem ? part(remark, `No details: ${problem}`) : undefined;
   if (route.pane === "status") return [...statusParts(resource, detail, store), missing];
   if (!detail) return [missing];
   return route.pane === "manifest" ? manifestParts(detail) : changeParts(detail);

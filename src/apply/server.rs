@@ -1,0 +1,46 @@
+//! The requests that a write may make. `cluster` sends them, and [`dry_run`](super::dry_run) only tries them.
+
+use serde_json::Value;
+
+use super::ServerError;
+use crate::redact::Text;
+
+pub struct Answer {
+    pub body: Value,
+    pub warnings: Vec<Text>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ApplyOptions {
+    pub force: bool,
+    pub dry_run: bool,
+}
+
+impl ApplyOptions {
+    pub const PLAIN: Self = Self { force: false, dry_run: false };
+    pub const FORCE: Self = Self { force: true, dry_run: false };
+    pub const DRY_RUN: Self = Self { force: true, dry_run: true };
+}
+
+/// The API server, as far as one object goes.
+pub trait Server {
+    async fn get(&mut self) -> Result<Option<Value>, ServerError>;
+
+    /// Server-side apply, as the set's field manager.
+    async fn apply(&mut self, body: &Value, options: ApplyOptions) -> Result<Answer, ServerError>;
+
+    async fn merge_patch(&mut self, patch: &Value) -> Result<(), ServerError>;
+
+    /// In the foreground, so that the name is free only once its dependents are gone.
+    async fn delete(&mut self, uid: &str) -> Result<(), ServerError>;
+
+    async fn dry_run_create(&mut self, body: &Value) -> Result<(), ServerError>;
+
+    async fn dry_run_json_patch(&mut self, patch: &Value) -> Result<Answer, ServerError>;
+
+    /// The name of a claim that the garbage collector would delete after the object.
+    async fn claim_at_stake(&mut self, uid: &str) -> Result<Option<String>, ServerError>;
+
+    /// The OpenAPI document of its group and version. Null if it cannot be had.
+    async fn openapi(&mut self) -> Value;
+}

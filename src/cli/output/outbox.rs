@@ -1,0 +1,70 @@
+//! What waits to be written to standard error. It is bounded, so that a blocked terminal cannot fill the memory.
+
+use std::collections::VecDeque;
+
+/// The cursor rests on the footer's first line, so this removes it however the window has been resized since.
+/// It erases downwards from the second column: from the window's corner, tmux would save the screen to its history.
+const ERASE_BELOW: &[u8] = b"\r\x1b[C\x1b[J\r\x1b[K";
+
+const MAX_BYTES: usize = 16 << 20;
+
+#[derive(Default)]
+pub struct Outbox {
+    messages: VecDeque<Vec<u8>>,
+    bytes: usize,
+    dropped: usize,
+    /// Only the latest footer is kept. Empty for none.
+    footer: Vec<u8>,
+    drawn_footer: Vec<u8>,
+}
+
+impl Outbox {
+    /// When it is full the oldest messages go, since the newest say how the run stands.
+    pub fn push(&mut self, message: Vec<u8>) {
+        while self.bytes > MAX_BYTES
+            && let Some(oldest) = self.messages.pop_front()
+        {
+            self.bytes -= oldest.len();
+            self.dropped += 1;
+        }
+        self.bytes += message.len();
+        self.messages.push_back(message);
+    }
+
+    pub fn set_footer(&mut self, footer: Vec<u8>) {
+        self.footer = footer;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.messages.is_empty() && self.footer == self.drawn_footer
+    }
+
+    /// The bytes that bring the screen up to date, and how many messages were dropped before them.
+    pub fn take(&mut self) -> (Vec<u8>, usize) {
+        let mut bytes = if self.drawn_footer.is_empty() { Vec::new() } else { ERASE_BELOW.to_vec() };
+        bytes.extend(self.messages.drain(..).flatten());
+        bytes.extend(&self.footer);
+        self.drawn_footer.clone_from(&self.footer);
+        self.bytes = 0;
+        (bytes, std::mem::take(&mut self.dropped))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn while_nothing_is_written_only_the_newest_messages_and_the_last_footer_are_kept() {
+        let mut outbox = Outbox::default();
+        for letter in *b"abc" {
+            outbox.push(vec![letter; MAX_BYTES]);
+            outbox.set_footer(vec![letter.to_ascii_uppercase()]);
+        }
+
+        let (mut bytes, dropped) = outbox.take();
+
+        bytes.dedup();
+        assert_eq!((bytes.as_slice(), dropped, outbox.is_empty()), (&b"bcC"[..], 1, true));
+    }
+}

@@ -1,0 +1,98 @@
+//! Sends the requests of a write, whose steps are in [`crate::apply`], and writes the inventory.
+
+use std::sync::Arc;
+
+use http::Method;
+use serde_json::{Value, json};
+
+use super::{
+    api::{Api, Call, QUICK, collection_path, object_path},
+    claims::claim_at_stake,
+};
+use crate::{
+    apply::{Answer, ApplyOptions, CREATE_ONLY, Server, ServerError, WriteResult},
+    applyset::{Inventory, Set},
+    model::{Depth, Endpoint, Live, ResourceId, kinds},
+};
+
+/// The API server, for one object.
+pub struct ObjectClient<'a> {
+    pub api: &'a Api,
+    pub set: &'a Set,
+    pub endpoint: &'a Endpoint,
+    pub id: &'a ResourceId,
+}
+
+impl ObjectClient<'_> {
+    fn path(&self) -> String {
+        object_path(self.endpoint, self.id)
+    }
+
+    fn patch(&self, content_type: &'static str, body: &Value) -> Call {
+        Call::new(Method::PATCH, self.path()).body(content_type, body).query("fieldManager", &self.set.manager)
+    }
+
+    pub async fn delete_if(&self, preconditions: Value, propagation: &str) -> Result<(), ServerError> {
+        let options = json!({"preconditions": preconditions, "propagationPolicy": propagation});
+        self.api.json(Call::new(Method::DELETE, self.path()).body("application/json", &options)).await.map(drop)
+    }
+}
+
+impl Server for ObjectClient<'_> {
+    async fn get(&mut self) -> Result<Option<Value>, ServerError> {
+        self.api.find(&self.path()).await
+    }
+
+    async fn apply(&mut self, body: &Value, options: ApplyOptions) -> Result<Answer, ServerError> {
+        let call = self.patch("application/apply-patch+yaml", body).query("fieldValidation", "Strict");
+        self.api.json(call.query_if(options.force, "force", true).query_if(options.dry_run, "dryRun", "All")).await
+    }
+
+    async fn merge_patch(&mut self, patch: &Value) -> Result<(), ServerError> {
+        self.api.json(self.patch("application/merge-patch+json", patch)).await.map(drop)
+    }
+
+    async fn delete(&mut self, uid: &str) -> Result<(), ServerError> {
+        self.delete_if(json!({"uid": uid}), "Foreground").await
+    }
+
+    async fn dry_run_create(&mut self, body: &Value) -> Result<(), ServerError> {
+        let call = Call::new(Method::POST, collection_path(self.endpoint, self.id.namespace()));
+        let call = call.body("application/json", body).query("dryRun", "All").query("fieldManager", &self.set.manager);
+        self.api.json(call.query("fieldValidation", "Strict")).await.map(drop)
+    }
+
+    async fn dry_run_json_patch(&mut self, patch: &Value) -> Result<Answer, ServerError> {
+        self.api.json(self.patch("application/json-patch+json", patch).query("dryRun", "All")).await
+    }
+
+    async fn claim_at_stake(&mut self, uid: &str) -> Result<Option<String>, ServerError> {
+        claim_at_stake(self.api, self.id, uid).await
+    }
+
+    async fn openapi(&mut self) -> Value {
+        let Endpoint { kind, version, .. } = self.endpoint;
+        let root = if kind.group.is_empty() { "api" } else { "apis" };
+        let call = Call::get(format!("/openapi/v3/{root}/{}", kind.api_version(version))).within(QUICK);
+        self.api.json(call).await.map(|answer| answer.body).unwrap_or_default()
+    }
+}
+
+/// The precondition keeps two runs of one set from losing each other's kinds.
+pub async fn write_inventory(api: &Api, set: &Set, inventory: &Inventory, version: Option<u64>) -> WriteResult {
+    let endpoint = &Endpoint::core(kinds::CONFIG_MAP, "configmaps");
+    let mut parent = ObjectClient { api, set, endpoint, id: &set.parent };
+    let read = |object| Arc::new(Live::read(&kinds::CONFIG_MAP, object, Depth::Trimmed));
+    let mut body = inventory.body(set);
+    body["metadata"]["resourceVersion"] = version.map_or(CREATE_ONLY.to_owned(), |version| version.to_string()).into();
+    let error = match parent.apply(&body, ApplyOptions::FORCE).await {
+        Ok(answer) => return WriteResult::Applied { live: read(answer.body), warnings: Vec::new(), dropped: None },
+        Err(error) => error,
+    };
+    if error.code == 409
+        && let Ok(Some(current)) = parent.get().await
+    {
+        return WriteResult::Found(read(current));
+    }
+    WriteResult::Refused(error.into())
+}

@@ -1,0 +1,98 @@
+//! An evaluation to the status that is published, with its root cause.
+
+use std::sync::Arc;
+
+use super::evaluate::{Evaluation, Pass};
+use crate::{
+    diagnose,
+    graph::{Edge, Index, Role},
+    model::{Dependency, Reason, Resource, RootCause, SourceLine, State, Verdict, kinds},
+    schedule::root_cause::OwnCause,
+};
+
+impl Pass<'_> {
+    /// Records an evaluation as the resource's status. Returns whether that changed.
+    pub fn publish(&mut self, index: Index, evaluation: Evaluation) -> bool {
+        let (id, entry) = (self.nodes.id(index).clone(), &mut self.nodes.entries[index]);
+        if entry.verdict() != Some(&evaluation.verdict) {
+            let Verdict { state, reason, message } = &evaluation.verdict;
+            tracing::debug!(%state, ?reason, why = message, "evaluated");
+        }
+        if entry.verdict().is_none_or(|before| is_progress(before, &evaluation.verdict)) {
+            entry.progressed = self.agenda.now();
+        }
+        self.nodes.set_diagnostics(&id, &evaluation.diagnostics);
+        let resource = self.describe(index, evaluation);
+        if self.nodes.entries[index].resource.as_deref() == Some(&resource) {
+            return false;
+        }
+        if resource.source.is_some() && !resource.verdict.state.is_settled() {
+            self.nodes.unsettled.insert(id.clone());
+        } else {
+            self.nodes.unsettled.remove(&id);
+        }
+        self.nodes.entries[index].resource = Some(Arc::new(resource));
+        self.nodes.changed.insert(id);
+        true
+    }
+
+    fn describe(&mut self, index: Index, evaluation: Evaluation) -> Resource {
+        let root_cause = self.root_cause(index, &evaluation);
+        let (nodes, facts) = (&*self.nodes, self.facts);
+        let (id, edges) = (nodes.id(index), &nodes.graph.nodes[index].edges);
+        let (desired, verdict) = (facts.desired().get(id), evaluation.verdict);
+        let is_base = match desired {
+            Some(desired) => desired.role != Role::Observed,
+            // Another tool may redeploy a workload at any time. Anything else only has to be there.
+            None => id.is(&kinds::BARRIER) || verdict.state.is_settled() && !kinds::SERVERS.contains(id.kind()),
+        };
+        let waits_for_base =
+            |(target, _): &(Index, Edge)| nodes.entries[*target].resource.as_ref().is_none_or(|it| it.base);
+        let creating = facts.cache.get(id).is_none();
+        let dependency = |(target, edge): &(Index, Edge)| Dependency {
+            id: edge.on.clone(),
+            rule: edge.rule,
+            met: nodes.entries[*target].gate.meets(edge.need, creating),
+            because: edge.because.clone(),
+        };
+        let before = nodes.entries[index].resource.as_ref().filter(|before| before.verdict.state == verdict.state);
+        Resource {
+            source: desired
+                .map(|it| SourceLine { file: it.object.origin.file.name.clone(), line: it.object.origin.line }),
+            observed: desired.is_none_or(|desired| desired.role == Role::Observed),
+            base: is_base && edges.iter().all(waits_for_base),
+            depends_on: edges.iter().map(dependency).collect(),
+            blocked_by: evaluation.blocked_by.map(|blocker| nodes.id(blocker).clone()),
+            actions: Vec::from_iter(nodes.remedy(index, &verdict, facts)),
+            warnings: evaluation.warnings,
+            root_cause,
+            ..Resource::new(id.clone(), facts.version_of(id), verdict, before.map_or(self.agenda.now(), |it| it.since))
+        }
+    }
+
+    /// A blocked resource shares its blocker's root cause. Any other that is not settled is its own.
+    fn root_cause(&mut self, index: Index, evaluation: &Evaluation) -> Option<Arc<RootCause>> {
+        if let Some(blocker) = evaluation.blocked_by {
+            return self.nodes.entries[blocker].resource.as_ref()?.root_cause.clone();
+        }
+        let (node, verdict) = (&self.nodes.graph.nodes[index], &evaluation.verdict);
+        if verdict.state.is_settled() || verdict.state == State::Applying {
+            return None;
+        }
+        let own_webhook = node.own_webhook.as_ref().filter(|it| self.facts.cache.get(it).is_some());
+        let fix = match (own_webhook, evaluation.diagnostics.first()) {
+            (Some(configuration), _) if verdict.reason == Reason::WebhookUnavailable => {
+                Some(diagnose::fix_for_webhook_deadlock(configuration, &self.facts.settings.context))
+            }
+            (_, Some(diagnostic)) => diagnostic.fix.clone(),
+            (_, None) => diagnose::fix_for(&node.id, verdict.reason),
+        };
+        let (pod, progressed) = (evaluation.pod.clone(), self.nodes.entries[index].progressed);
+        Some(OwnCause { id: &node.id, verdict, pod, fix, progressed }.build(self.agenda))
+    }
+}
+
+/// The words of a retried error may vary without anything getting better.
+fn is_progress(before: &Verdict, after: &Verdict) -> bool {
+    (before.state, before.reason) != (after.state, after.reason) || after.state == State::Progressing && before != after
+}

@@ -1,0 +1,157 @@
+//! One pass over the marked resources: it works out each one's state, and tells its dependents if that changed.
+
+use std::collections::BTreeSet;
+
+use super::{
+    gate::{GateState, Readiness},
+    nodes::Nodes,
+    pods::Pods,
+    writes::Writes,
+};
+use crate::{
+    graph::{Index, Role},
+    health,
+    model::{Diagnostic, Live, PodFault, Reason, ResourceId, State, Verdict, kinds},
+    schedule::{
+        agenda::Agenda,
+        backoff::Rediscovery,
+        cache::{Scope, WatchState},
+        facts::Facts,
+        inventory::InventoryWriter,
+    },
+};
+
+pub struct Pass<'a> {
+    pub nodes: &'a mut Nodes,
+    pub writes: &'a mut Writes,
+    pub pods: &'a mut Pods,
+    pub rediscovery: &'a mut Rediscovery,
+    pub watch_requests: &'a mut BTreeSet<Scope>,
+    pub facts: &'a Facts,
+    pub inventory: &'a InventoryWriter,
+    pub agenda: &'a mut Agenda,
+}
+
+pub struct Evaluation {
+    pub verdict: Verdict,
+    pub applied: bool,
+    /// The node that it waits for.
+    pub blocked_by: Option<Index>,
+    pub pod: Option<PodFault>,
+    pub warnings: Vec<String>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl From<Verdict> for Evaluation {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, applied: false, blocked_by: None, pod: None, warnings: Vec::new(), diagnostics: Vec::new() }
+    }
+}
+
+impl Pass<'_> {
+    pub fn evaluate_marked(mut self) {
+        while let Some(index) = self.next() {
+            self.evaluate(index);
+        }
+    }
+
+    pub fn show_new_as_starting(mut self) {
+        let marked = self.nodes.dirty.iter().copied();
+        let new: Vec<Index> = marked.filter(|index| self.nodes.entries[*index].resource.is_none()).collect();
+        for index in new {
+            self.publish(index, Verdict::waiting(Reason::Starting, "reading the cluster").into());
+        }
+    }
+
+    fn next(&mut self) -> Option<Index> {
+        if let Some(index) = self.nodes.dirty.pop_first().or_else(|| self.writes.next_queued()) {
+            return Some(index);
+        }
+        self.writes.retry_denials_if_idle(self.nodes);
+        self.nodes.dirty.pop_first()
+    }
+
+    fn evaluate(&mut self, index: Index) {
+        let id = self.nodes.id(index).clone();
+        let _span = tracing::debug_span!("resource", %id).entered();
+        let evaluation = match self.facts.desired().get(&id).map(|desired| (desired.role, desired)) {
+            Some((Role::Applied, desired)) => self.apply(index, &id, desired),
+            Some((Role::Skipped(reason), _)) => skipped(reason).into(),
+            None if id.is(&kinds::BARRIER) => {
+                self.nodes.closed_gate(index, true).unwrap_or_else(|| Verdict::ready(Reason::Ready, "finished").into())
+            }
+            Some((Role::Observed, _)) | None => self.observe(&id),
+        };
+        let gate_moved = self.update_gate_state(index, &id, &evaluation);
+        if self.publish(index, evaluation) || gate_moved {
+            for &dependent in &self.nodes.graph.nodes[index].dependents {
+                self.nodes.dirty.insert(dependent);
+                if gate_moved {
+                    self.nodes.entries[dependent].retry_at_once();
+                }
+            }
+        }
+    }
+
+    /// For what another tool applies, or nobody does.
+    fn observe(&mut self, id: &ResourceId) -> Evaluation {
+        let facts = self.facts;
+        if let Some(live) = facts.cache.get(id) {
+            return self.assess(id, live);
+        }
+        Evaluation::from(match facts.cache.watch_state_of(id) {
+            Some(WatchState::Denied) => {
+                Verdict::new(State::Skipped, Reason::Forbidden, "you may not watch it, so it gates nothing")
+            }
+            Some(WatchState::Listing | WatchState::Fresh) => Verdict::waiting(Reason::Starting, "reading the cluster"),
+            Some(WatchState::Failing(why)) => {
+                Verdict::waiting(Reason::Retrying, format!("cannot be read: {}", facts.redactor.show(why)))
+            }
+            Some(WatchState::Synced) | None => Verdict::waiting(Reason::NotDeployed, "does not exist yet"),
+        })
+    }
+
+    /// The health of an object that is in the cluster as intended.
+    pub fn assess(&mut self, id: &ResourceId, live: &Live) -> Evaluation {
+        let mut evaluation = Evaluation { applied: !live.terminating, ..self.facts.health(id, live).into() };
+        self.examine_pods(id, live, &mut evaluation);
+        evaluation
+    }
+
+    /// Returns whether it has changed.
+    fn update_gate_state(&mut self, index: Index, id: &ResourceId, evaluation: &Evaluation) -> bool {
+        let (live, entry) = (self.facts.cache.get(id), &mut self.nodes.entries[index]);
+        let Verdict { state, reason, .. } = evaluation.verdict;
+        let incarnation = live.map(|live| (live.uid.clone(), live.generation));
+        if state == State::Ready || entry.settled.is_none() {
+            entry.settled = Some(incarnation.clone().unwrap_or_default());
+        }
+        let is_unwritten = !evaluation.applied && self.facts.desired().applied(id).is_some();
+        let is_changing = matches!(reason, Reason::NotObserved | Reason::RollingOut)
+            || live.is_some() && entry.settled != incarnation;
+        let gate = GateState {
+            readiness: Readiness::of(state),
+            applied: evaluation.applied,
+            rolling: kinds::SERVERS.contains(id.kind()) && (is_unwritten || is_changing),
+            serving: live.is_some_and(|live| health::is_serving(live)),
+            incarnation,
+            revision: live.and_then(|live| live.stamp.revision.clone()),
+        };
+        if gate == entry.gate {
+            return false;
+        }
+        entry.gate = gate;
+        entry.admitted.clear();
+        true
+    }
+}
+
+fn skipped(reason: Reason) -> Verdict {
+    let message = match reason {
+        Reason::LocalConfig => "marked as local-config",
+        Reason::HookNotRun => "a Helm hook for tests, deletion or rollback",
+        Reason::BackendSkipped => "its webhook's backend is skipped",
+        _ => "left out by --skip",
+    };
+    Verdict::new(State::Skipped, reason, message)
+}

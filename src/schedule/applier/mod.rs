@@ -1,0 +1,221 @@
+//! Each resource's way from waiting to ready: its gates, its write, and its retries.
+
+mod describe;
+mod entry;
+mod evaluate;
+mod fight;
+mod gate;
+mod nodes;
+mod pods;
+mod remedies;
+mod write_decision;
+mod writes;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+pub use self::{entry::Edit, writes::PlannedWrite};
+use self::{
+    entry::{Entry, Retry, RetryState},
+    evaluate::Pass,
+    nodes::Nodes,
+    pods::Pods,
+    writes::Writes,
+};
+use super::{
+    agenda::Agenda,
+    backoff::Rediscovery,
+    cache::Scope,
+    facts::Facts,
+    inventory::{InventoryWriter, JobState},
+    settings::Until,
+};
+use crate::{
+    graph::{Graph, World},
+    model::{Diagnostic, GroupKind, Live, Moment, Object, Reason, Resource, ResourceId, State, kinds},
+    redact::Text,
+};
+
+#[derive(Default)]
+pub struct Applier {
+    nodes: Nodes,
+    writes: Writes,
+    pods: Pods,
+    rediscovery: Rediscovery,
+    /// The watches that evaluation has found it needs.
+    watch_requests: BTreeSet<Scope>,
+}
+
+/// What it is told.
+impl Applier {
+    /// Builds the graph again. Returns the resources that are no longer in it.
+    pub fn rebuild(&mut self, facts: &Facts) -> Vec<ResourceId> {
+        let graph = Graph::build(&World::new(facts.desired(), facts.cache.live(), &facts.settings.rules));
+        tracing::debug!(nodes = graph.nodes.len(), "built the graph");
+        self.writes.clear_queue();
+        self.nodes.replace_graph(graph)
+    }
+
+    /// Marks a resource for the next pass.
+    pub fn touch(&mut self, id: &ResourceId) {
+        self.nodes.touch(id);
+    }
+
+    pub fn touch_all(&mut self) {
+        self.nodes.touch_where(|_, _| true);
+    }
+
+    pub fn touch_kind(&mut self, kind: &GroupKind) {
+        self.nodes.touch_where(|id, _| id.is(kind));
+    }
+
+    /// For when there is more to hide in the words of others.
+    pub fn touch_those_that_quote(&mut self) {
+        let may_quote = |it: &Arc<Resource>| it.verdict.reason != Reason::Applied || !it.warnings.is_empty();
+        self.nodes.touch_where(|_, entry| entry.resource.as_ref().is_some_and(may_quote));
+    }
+
+    pub fn retry_all_refused(&mut self) {
+        self.nodes.entries.iter_mut().for_each(Entry::retry_at_once);
+        self.touch_all();
+    }
+
+    pub fn on_connected(&mut self) {
+        self.writes.reset();
+        self.pods.forget_logs();
+        self.nodes.entries.iter_mut().for_each(|entry| entry.retry_state = None);
+    }
+
+    pub fn on_disconnected(&mut self) {
+        self.writes.reset();
+        self.touch_all();
+    }
+
+    pub fn on_object_changed(&mut self, id: &ResourceId, before: Option<&Live>, after: Option<&Live>) {
+        if id.is(&kinds::POD) || id.is(&kinds::EVENT) {
+            self.pods.on_change(id, after.is_none(), &mut self.nodes);
+        }
+        let Some(index) = self.nodes.graph.index(id) else { return };
+        // What stood in the way of a write, such as an immutable field, may be gone.
+        if before.map(|live| (&live.uid, live.generation)) != after.map(|live| (&live.uid, live.generation)) {
+            self.nodes.entries[index].retry_at_once();
+        }
+        self.nodes.dirty.insert(index);
+    }
+
+    pub fn on_logs(&mut self, pod: &ResourceId, lines: Vec<Text>) {
+        self.pods.on_logs(pod, lines);
+        self.pods.on_change(pod, false, &mut self.nodes);
+    }
+
+    /// Without this, a failed Job with a TTL would be created again the moment that it vanished, and fail for ever.
+    pub fn note_job(&mut self, id: &ResourceId, job: &JobState, facts: &Facts) {
+        let (Some(desired), Some(entry)) = (facts.desired().get(id), self.nodes.entry_mut(id)) else { return };
+        let intent = facts.intent(id, desired);
+        if job.verdict.state == State::Failed && intent.hash() == job.run.hash && entry.rerun.as_ref() != Some(&job.uid)
+        {
+            let refusal = job.verdict.clone().into();
+            entry.retry_state = Some(RetryState { key: intent.key(), refusal, retry: Retry::OnEdit, tries: 0 });
+        }
+    }
+
+    /// Works out the state of every marked resource, and sends the writes that may leave.
+    pub fn evaluate(&mut self, facts: &Facts, inventory: &InventoryWriter, agenda: &mut Agenda) {
+        self.pass(facts, inventory, agenda).evaluate_marked();
+        if let Some(end) = self.startup_grace_ends(facts) {
+            agenda.wait_until(end, None);
+        }
+    }
+
+    /// While nothing can be judged, a new resource is shown as waiting and an old one keeps its status.
+    pub fn show_as_starting(&mut self, facts: &Facts, inventory: &InventoryWriter, agenda: &mut Agenda) {
+        self.pass(facts, inventory, agenda).show_new_as_starting();
+    }
+
+    fn pass<'a>(&'a mut self, facts: &'a Facts, inventory: &'a InventoryWriter, agenda: &'a mut Agenda) -> Pass<'a> {
+        let Self { nodes, writes, pods, rediscovery, watch_requests } = self;
+        Pass { nodes, writes, pods, rediscovery, watch_requests, facts, inventory, agenda }
+    }
+}
+
+/// What it tells.
+impl Applier {
+    pub fn take_watch_requests(&mut self) -> BTreeSet<Scope> {
+        std::mem::take(&mut self.watch_requests)
+    }
+
+    pub fn take_changed(&mut self) -> BTreeSet<ResourceId> {
+        std::mem::take(&mut self.nodes.changed)
+    }
+
+    pub fn take_diagnostics_changed(&mut self) -> bool {
+        std::mem::take(&mut self.nodes.diagnostics_changed)
+    }
+
+    pub fn graph(&self) -> &Graph {
+        &self.nodes.graph
+    }
+
+    pub fn resource(&self, id: &ResourceId) -> Option<&Arc<Resource>> {
+        self.nodes.entry(id)?.resource.as_ref()
+    }
+
+    /// In dependency order.
+    pub fn resources(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        self.nodes.entries.iter().filter_map(|entry| entry.resource.as_ref())
+    }
+
+    pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.nodes.graph.diagnostics.iter().chain(self.nodes.diagnostics.values().flatten())
+    }
+
+    pub fn diagnostics_of(&self, id: &ResourceId) -> &[Diagnostic] {
+        self.nodes.diagnostics.get(id).map_or(&[], Vec::as_slice)
+    }
+
+    /// With the manifest that it led to.
+    pub fn last_edit(&self, id: &ResourceId) -> Option<(Edit, Arc<Object>)> {
+        let entry = self.nodes.entry(id)?;
+        Some((entry.edit.clone()?, entry.synced.as_ref()?.object.clone()))
+    }
+
+    /// Whether every resource from the manifests is ready or skipped.
+    pub fn is_settled(&self) -> bool {
+        self.nodes.unsettled.is_empty()
+    }
+
+    /// Those that devapply applies, and that have not got as far as this run waits for.
+    pub fn unfinished<'a>(&'a self, facts: &'a Facts) -> impl Iterator<Item = &'a Arc<Resource>> {
+        let awaits_readiness = facts.settings.behavior().until == Until::Ready;
+        let own = self.nodes.unsettled.iter().filter(|id| facts.desired().applied(id).is_some());
+        let entries = own.filter_map(|id| self.nodes.entry(id));
+        entries.filter(move |entry| awaits_readiness || !entry.gate.applied).filter_map(|entry| entry.resource.as_ref())
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.writes.is_idle()
+    }
+
+    pub fn is_writing(&self, id: &ResourceId) -> bool {
+        self.writes.is_in_flight(id)
+    }
+
+    pub fn awaits_logs(&self) -> bool {
+        self.pods.awaits_logs()
+    }
+
+    /// Whether this run set out to create it at that moment or later.
+    pub fn created_since(&self, id: &ResourceId, moment: Moment) -> bool {
+        self.nodes.entry(id).and_then(|entry| entry.created).is_some_and(|at| at >= moment)
+    }
+
+    /// When the last controller that this run started without a probe will have stayed up long enough.
+    pub fn startup_grace_ends(&self, facts: &Facts) -> Option<Moment> {
+        let grace = facts.settings.behavior().startup_grace?;
+        let end_of = |id: &ResourceId| {
+            let (workload, entry) = (facts.desired().applied(id)?.object.shape.workload()?, self.nodes.entry(id)?);
+            let is_unproven = entry.written && !workload.has_readiness_probe && !workload.scaled_to_zero;
+            is_unproven.then_some(entry.resource.as_ref()?.since + grace)
+        };
+        self.nodes.graph.controllers.values().flatten().filter_map(end_of).max()
+    }
+}

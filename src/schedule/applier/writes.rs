@@ -1,0 +1,200 @@
+//! The writes in flight, those that wait for a slot, and what their answers mean.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use super::{
+    Applier,
+    entry::{Retry, RetryState, Synced, Waiver},
+    nodes::Nodes,
+};
+use crate::{
+    apply::{self, Intent, Refusal, WriteRequest, WriteResult},
+    graph::{Index, Need, Node, Role},
+    model::{Digest, Moment, Object, Reason, ResourceId, Rule},
+    redact::Text,
+    schedule::{Action, Filter, agenda::Agenda, backoff, cache::Scope, facts::Facts, window::Window},
+};
+
+/// How long the server may go on using a CRD's old schema. Nothing signals the switch.
+const SCHEMA_LAG: Duration = Duration::from_secs(5);
+
+/// Writes queue here and not in the client, so that each is checked against its gates and its file as it leaves.
+#[derive(Default)]
+pub struct Writes {
+    /// With the key and the manifest of each one's intent.
+    in_flight: HashMap<ResourceId, (Digest, Arc<Object>)>,
+    queue: BTreeSet<Index>,
+    window: Window,
+    /// How many writes have landed.
+    landed: u64,
+    /// Objects that admission refused. What it missed may be among the writes that land after.
+    denied: BTreeSet<ResourceId>,
+}
+
+/// A write that a run would make, for the commands that only try it.
+pub struct PlannedWrite {
+    pub intent: Intent,
+    /// `None` while the cluster does not serve its kind in its version.
+    pub request: Option<WriteRequest>,
+    /// The cluster has its manifest already, so a run would not write it.
+    pub applied: bool,
+    /// What it would wait for.
+    pub needs: Vec<ResourceId>,
+}
+
+impl Writes {
+    pub fn reset(&mut self) {
+        *self = Self { landed: self.landed, ..Self::default() };
+    }
+
+    pub fn is_in_flight(&self, id: &ResourceId) -> bool {
+        self.in_flight.contains_key(id)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.in_flight.is_empty() && self.queue.is_empty()
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.window.has_room_beside(self.in_flight.len())
+    }
+
+    pub fn enqueue(&mut self, index: Index) {
+        self.queue.insert(index);
+    }
+
+    pub fn next_queued(&mut self) -> Option<Index> {
+        if self.has_room() { self.queue.pop_first() } else { None }
+    }
+
+    pub fn clear_queue(&mut self) {
+        self.queue.clear();
+    }
+
+    pub fn send(&mut self, request: WriteRequest, agenda: &mut Agenda) {
+        let intent = &request.intent;
+        self.in_flight.insert(intent.id.clone(), (intent.key(), intent.object.clone()));
+        agenda.send(Action::Write(Box::new(request)));
+    }
+
+    /// Admission may have wanted an object that no rule knows of. So once all else has landed, a denial gets one more try.
+    pub fn retry_denials_if_idle(&mut self, nodes: &mut Nodes) {
+        if !self.is_idle() {
+            return;
+        }
+        let current = Some(Retry::OnChange { landed: self.landed });
+        let retry = |id: &ResourceId| Some(nodes.entry(id)?.retry_state.as_ref()?.retry);
+        for id in self.denied.extract_if(.., |id| retry(id) != current).collect::<Vec<_>>() {
+            nodes.entry_mut(&id).into_iter().for_each(|entry| entry.retry_at_once());
+            nodes.touch(&id);
+        }
+    }
+}
+
+impl Nodes {
+    /// `None` while the cluster does not serve its kind in its version.
+    pub fn write_request(&self, index: Index, intent: &Intent, facts: &Facts, now: Moment) -> Option<WriteRequest> {
+        let (id, cache, entry) = (&intent.id, &facts.cache, &self.entries[index]);
+        // Whoever passes the gates by hand asks for the write itself.
+        let is_waived = matches!(entry.waiver, Some(Waiver::Granted(_)));
+        Some(WriteRequest {
+            endpoint: cache.served().endpoint(id.kind(), Some(&intent.object.version))?,
+            intent: intent.clone(),
+            live: cache.get(id).cloned(),
+            previous: entry.synced.as_ref().map(|synced| synced.object.clone()),
+            probe_webhook: !is_waived && !self.unproven_webhook_parts(index).is_empty(),
+            probe_schema: cache.schema_changed_at(id.kind()).is_some_and(|at| now.since(at) < SCHEMA_LAG),
+            depth: cache.depth_of(id),
+        })
+    }
+
+    /// A pod is Ready a moment before its Service leads to it, and nothing in the API tells when that moment is over.
+    /// So a webhook that fails closed counts as reachable only once a write has passed through it.
+    fn unproven_webhook_parts(&self, index: Index) -> Vec<Index> {
+        let Node { id, edges, .. } = &self.graph.nodes[index];
+        let fails_closed = edges.iter().any(|(_, edge)| edge.need == Need::Serving);
+        // An aggregated API server may take a dry run for a real write.
+        if !fails_closed || edges.iter().any(|(_, edge)| edge.rule == Rule::ApiService) {
+            return Vec::new();
+        }
+        let parts = edges.iter().filter(|(_, edge)| edge.rule == Rule::Webhook).map(|(part, _)| *part);
+        parts.filter(|part| !self.entries[*part].admitted.contains(id.kind())).collect()
+    }
+}
+
+impl Applier {
+    pub fn on_written(&mut self, id: &ResourceId, result: &WriteResult, facts: &Facts, now: Moment) {
+        let Some((key, object)) = self.writes.in_flight.remove(id) else { return };
+        self.touch(id);
+        match result {
+            WriteResult::Applied { live, warnings, dropped } => {
+                let dropped = dropped.iter().map(|path| Text::own(format!("the server dropped {path}")));
+                let warnings = warnings.iter().cloned().chain(dropped).collect();
+                let footprint = apply::footprint(live, &facts.settings.set);
+                self.on_applied(id, Synced { key, footprint, object, warnings }, now);
+            }
+            // The watch of members will never report on an object that is not one.
+            WriteResult::Found(live) if !facts.settings.set.labels(live) => {
+                self.watch_requests.insert(Scope::new(id.kind(), Filter::All, id.namespace()));
+            }
+            WriteResult::Found(_) => {}
+            WriteResult::Refused(refusal) => self.on_refused(id, key, refusal, now),
+        }
+    }
+
+    fn on_applied(&mut self, id: &ResourceId, synced: Synced, now: Moment) {
+        self.writes.window.widen();
+        self.writes.landed += 1;
+        let Some(index) = self.nodes.graph.index(id) else { return };
+        for part in self.nodes.unproven_webhook_parts(index) {
+            self.nodes.entries[part].admitted.push(id.kind().clone());
+        }
+        self.nodes.entries[index].note_applied(synced, now);
+    }
+
+    fn on_refused(&mut self, id: &ResourceId, key: Digest, refusal: &Refusal, now: Moment) {
+        if refusal.is_throttled() {
+            self.writes.window.narrow();
+        }
+        let Some(entry) = self.nodes.entry_mut(id) else { return };
+        let earlier = entry.retry_state.as_ref().filter(|state| state.key == key);
+        // Only the answer was lost: the watch has seen the write land, and its Job fail.
+        if earlier.is_some_and(|state| state.retry == Retry::OnEdit) {
+            return;
+        }
+        let tries = earlier.map_or(0, |state| state.tries);
+        let retry = match refusal.is_transient() {
+            true => Retry::At(now + backoff::delay(tries)),
+            false => Retry::OnChange { landed: self.writes.landed },
+        };
+        if matches!(refusal.reason(), Reason::Denied | Reason::Forbidden) {
+            self.writes.denied.insert(id.clone());
+        }
+        entry.retry_state = Some(RetryState { key, refusal: refusal.clone(), retry, tries: tries + 1 });
+    }
+
+    /// One for each object that is devapply's to apply, unless no cluster could ever serve it.
+    pub fn planned_writes(&self, facts: &Facts) -> Vec<PlannedWrite> {
+        let mut planned = Vec::new();
+        for (id, desired) in facts.desired().iter().filter(|(_, desired)| desired.role == Role::Applied) {
+            let Some(index) = self.nodes.graph.index(id) else { continue };
+            if apply::unserved(&desired.object, &facts.desired().catalog).is_some() {
+                continue;
+            }
+            let intent = facts.intent(id, desired);
+            // A probe would only be the same dry run twice.
+            let request = self.nodes.write_request(index, &intent, facts, Moment::default());
+            planned.push(PlannedWrite {
+                request: request.map(|it| WriteRequest { probe_webhook: false, probe_schema: false, ..it }),
+                applied: self.nodes.entries[index].gate.applied,
+                needs: self.nodes.graph.nodes[index].edges.iter().map(|(_, edge)| edge.on.clone()).collect(),
+                intent,
+            });
+        }
+        planned
+    }
+}

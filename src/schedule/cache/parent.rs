@@ -1,0 +1,66 @@
+//! The ConfigMap that holds the inventory. It has a watch of its own, since it is no member.
+
+use std::sync::Arc;
+
+use crate::{model::Live, schedule::Observation};
+
+#[derive(Default)]
+pub struct Parent {
+    live: Option<Arc<Live>>,
+    /// The version at which it was last known to be deleted.
+    deleted_at: u64,
+    /// Whether it has been seen since the current list began.
+    listed: bool,
+}
+
+impl Parent {
+    pub fn get(&self) -> Option<&Live> {
+        self.live.as_deref()
+    }
+
+    /// Returns whether this is the latest word on it.
+    pub fn observe(&mut self, observation: &Observation) -> bool {
+        let is_gone = match observation {
+            Observation::Seen(_, live) => return self.learn(live.clone()),
+            Observation::Listing => {
+                self.listed = false;
+                false
+            }
+            Observation::Listed => !self.listed,
+            Observation::Gone(_, last) => {
+                self.deleted_at = last.version;
+                // Unless it has been made again since.
+                self.version() <= Some(last.version)
+            }
+            Observation::Denied | Observation::Failing(_) => false,
+        };
+        if is_gone {
+            self.live = None;
+        }
+        is_gone
+    }
+
+    /// Returns whether this is the latest word on it.
+    pub fn learn(&mut self, live: Arc<Live>) -> bool {
+        // The answer to a write may arrive after the watch has seen it come and go.
+        if live.version < self.deleted_at {
+            return false;
+        }
+        self.listed = true;
+        if Some(live.version) < self.version() {
+            return false;
+        }
+        self.live = Some(live);
+        true
+    }
+
+    pub fn note_own_deletion(&mut self) {
+        if let Some(last) = self.live.take() {
+            self.deleted_at = last.version + 1;
+        }
+    }
+
+    fn version(&self) -> Option<u64> {
+        self.get().map(|live| live.version)
+    }
+}

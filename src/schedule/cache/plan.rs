@@ -1,0 +1,146 @@
+//! Which watches the set needs. A folder of ConfigMaps has no reason to read the cluster's RBAC.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Cache, Scope, WatchState};
+use crate::{
+    graph::{Graph, Role},
+    model::{Depth, Diagnostic, GroupKind, ReadyWhen, ResourceId, Rule, kinds},
+    schedule::{Filter, Settings, WatchSpec, agenda::Agenda, desired::Sources, inventory::InventoryWriter},
+};
+
+/// All that calls for a watch.
+pub struct Needs<'a> {
+    pub settings: &'a Settings,
+    pub sources: &'a Sources,
+    pub graph: &'a Graph,
+    pub inventory: &'a InventoryWriter,
+}
+
+impl Needs<'_> {
+    fn scopes(&self) -> BTreeSet<Scope> {
+        let (desired, nodes) = (self.sources.desired(), &self.graph.nodes);
+        let mut everywhere = vec![kinds::NAMESPACE];
+        everywhere.extend(kinds::WEBHOOKS.clone());
+        if nodes.iter().any(|node| node.id.is(&kinds::CRD) || self.is_custom(&node.id)) {
+            everywhere.extend([kinds::CRD, kinds::API_SERVICE]);
+            everywhere.extend(kinds::ROLES.iter().chain(&kinds::BINDINGS).chain(&kinds::SERVERS).cloned());
+        }
+        if self.settings.behavior().tears_down {
+            everywhere.push(kinds::API_SERVICE);
+        }
+        let mut edges = nodes.iter().flat_map(|node| &node.edges);
+        if edges.any(|(_, edge)| matches!(edge.rule, Rule::Webhook | Rule::ApiService)) {
+            everywhere.extend(kinds::SERVERS.iter().cloned().chain([kinds::SERVICE]));
+        }
+        let mut scopes: BTreeSet<Scope> = everywhere.iter().map(|kind| Scope::new(kind, Filter::All, None)).collect();
+        scopes.extend(self.inventory.kinds().map(|kind| Scope::new(kind, Filter::Members, None)));
+        let is_foreign = |id: &&ResourceId| desired.get(id).is_none_or(|desired| desired.role == Role::Observed);
+        let others = nodes.iter().map(|node| &node.id).filter(is_foreign);
+        scopes.extend(others.map(|id| Scope::new(id.kind(), Filter::All, id.namespace())));
+        scopes
+    }
+
+    fn is_custom(&self, id: &ResourceId) -> bool {
+        let is_skipped = self.sources.desired().get(id).is_some_and(|desired| desired.is_skipped());
+        !kinds::is_built_in(id.kind()) && !id.is(&kinds::BARRIER) && !is_skipped
+    }
+
+    /// For each kind in the manifests: the version that they use, and how much of its objects `ready-when` needs.
+    fn readings(&self) -> BTreeMap<&GroupKind, (&str, Depth)> {
+        let mut readings = BTreeMap::new();
+        for (id, desired) in self.sources.desired().iter() {
+            let (_, depth) = readings.entry(id.kind()).or_insert((&*desired.object.version, usual_depth(id.kind())));
+            *depth = match self.sources.ready_when(id, &self.settings.rules) {
+                Some(ReadyWhen::JsonPath { .. }) => Depth::Whole,
+                _ => *depth,
+            };
+        }
+        readings
+    }
+}
+
+/// ConfigMaps are many and large, and say nothing about their health.
+fn usual_depth(kind: &GroupKind) -> Depth {
+    if *kind == kinds::CONFIG_MAP { Depth::Metadata } else { Depth::Trimmed }
+}
+
+impl Cache {
+    /// Starts the watches that are missing, and stops those of kinds that are no longer served.
+    pub fn plan_watches(&mut self, needs: &Needs<'_>, agenda: &mut Agenda) {
+        let running = self.watches.iter().map(|(scope, _)| scope);
+        let vanished: Vec<Scope> = running.filter(|scope| self.served.get(&scope.kind).is_none()).cloned().collect();
+        for scope in vanished {
+            self.watches.retire(&scope, agenda);
+            let stale: Vec<ResourceId> = self.live.of(&scope.kind, None).map(|(id, _)| id.clone()).collect();
+            stale.iter().for_each(|id| self.forget(id, None));
+        }
+
+        let mut wanted = needs.scopes();
+        wanted.extend(self.watches.requested().iter().cloned().chain([self.parent_scope()]));
+        wanted.extend(self.narrowed_to_rights(&wanted, needs));
+        let readings = needs.readings();
+        let uncovered: Vec<&Scope> = wanted.iter().filter(|scope| !self.is_covered(scope, &wanted)).collect();
+        for scope in uncovered {
+            let reading = readings.get(&scope.kind).copied();
+            let endpoint = self.served.endpoint(&scope.kind, reading.map(|(version, _)| version));
+            let Some(endpoint) = endpoint.or_else(|| self.served.endpoint(&scope.kind, None)) else { continue };
+            let depth = match scope.filter {
+                Filter::Parent => Depth::Trimmed,
+                _ => reading.map_or(usual_depth(&scope.kind), |(_, depth)| depth),
+            };
+            let spec = WatchSpec { endpoint, namespace: scope.namespace.clone(), filter: scope.filter, depth };
+            self.watches.ensure(scope.clone(), spec, agenda);
+        }
+    }
+
+    /// A watch per namespace for each that was denied across the cluster.
+    fn narrowed_to_rights(&self, scopes: &BTreeSet<Scope>, needs: &Needs<'_>) -> Vec<Scope> {
+        let mut narrowed = Vec::new();
+        for scope in scopes.iter().filter(|it| it.namespace.is_none() && self.served.is_namespaced(&it.kind)) {
+            if self.watches.state(scope) == Some(&WatchState::Denied) {
+                let namespaces = needs.inventory.namespaces(&self.set);
+                narrowed.extend(namespaces.map(|name| Scope::new(&scope.kind, scope.filter, Some(name))));
+            }
+        }
+        narrowed
+    }
+
+    fn is_covered(&self, scope: &Scope, wanted: &BTreeSet<Scope>) -> bool {
+        let wider = [None, scope.namespace.as_deref()].map(|namespace| Scope::new(&scope.kind, Filter::All, namespace));
+        let usable = |other: &Scope| match self.watches.state(other) {
+            Some(state) => *state != WatchState::Denied,
+            None => wanted.contains(other),
+        };
+        scope.filter != Filter::Parent && wider.iter().any(|other| other != scope && usable(other))
+    }
+
+    /// Says what missing permissions keep devapply from seeing.
+    pub fn blind_spots(&self) -> Option<Diagnostic> {
+        let denied = self.watches.iter().filter(|(_, state)| **state == WatchState::Denied).map(|(scope, _)| scope);
+        let mut unreadable = BTreeSet::new();
+        let mut elsewhere = BTreeSet::new();
+        for scope in denied {
+            let everywhere = scope.namespace.is_some() || !self.served.is_namespaced(&scope.kind);
+            if everywhere {
+                unreadable.insert(self.served.plural(&scope.kind));
+            } else if scope.filter == Filter::All {
+                elsewhere.insert(self.served.plural(&scope.kind));
+            }
+        }
+        let list = |names: Vec<&String>| names.into_iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+        let partly = list(elsewhere.difference(&unreadable).collect());
+        let what = match (list(unreadable.iter().collect()), partly) {
+            (all, some) if all.is_empty() && some.is_empty() => return None,
+            (all, some) if some.is_empty() => all,
+            (all, some) if all.is_empty() => format!("{some} in other namespaces"),
+            (all, some) => format!("{all}, nor {some} in other namespaces"),
+        };
+        let message =
+            format!("you may not watch {what}, so controllers, webhooks and other gates there cannot be inferred");
+        Some(
+            Diagnostic::warning(message)
+                .fix("refused writes are retried; devapply.dev/controller names a controller outright"),
+        )
+    }
+}

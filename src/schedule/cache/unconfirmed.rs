@@ -1,0 +1,93 @@
+//! Writes that overlapped a list which did not mention their object.
+//!
+//! Nearly always the list was made first, and the watch is about to show the object. But it may have come and gone
+//! before the list, and then no event will ever correct the write's answer. Only a second list can tell.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{Cache, Scope};
+use crate::{
+    model::{Moment, ResourceId},
+    schedule::{Filter, Observation, agenda::Agenda},
+};
+
+/// How long a watch has to show an object that an answer says is there.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// The written objects that one watch has yet to report on.
+#[derive(Default)]
+pub struct Unconfirmed {
+    listing: bool,
+    /// With the end of each one's grace, once both the list and the write are over.
+    objects: BTreeMap<ResourceId, Option<Moment>>,
+}
+
+impl Cache {
+    /// Lists again wherever a watch has not confirmed a write in time.
+    pub fn relist_unconfirmed(&mut self, agenda: &mut Agenda) {
+        if !self.is_connected() {
+            return;
+        }
+        let mut overdue = Vec::new();
+        for (scope, watch) in self.watches.iter_mut().filter(|(_, watch)| !watch.unconfirmed.listing) {
+            let mut is_overdue = false;
+            watch.unconfirmed.objects.retain(|id, grace| {
+                let is_cached = match scope.filter {
+                    Filter::Parent => self.parent.get().is_some(),
+                    _ => self.live.get(id).is_some(),
+                };
+                if self.writes.contains_key(id) {
+                    *grace = None;
+                    return true;
+                }
+                if is_cached {
+                    is_overdue |= !agenda.wait_until(*grace.get_or_insert(agenda.now() + GRACE), None);
+                }
+                is_cached
+            });
+            if is_overdue {
+                tracing::debug!(kind = %scope.kind, "listing again, since the watch has not confirmed a write");
+                overdue.push(scope.clone());
+            }
+        }
+        overdue.iter().for_each(|scope| self.watches.restart(scope, agenda));
+    }
+
+    pub(super) fn update_unconfirmed(&mut self, scope: &Scope, observation: &Observation) {
+        let in_flight = match observation {
+            Observation::Listing => self.writes_reported_by(scope),
+            _ => BTreeMap::new(),
+        };
+        let Some(watch) = self.watches.get_mut(scope) else { return };
+        match observation {
+            Observation::Listing => watch.unconfirmed = Unconfirmed { listing: true, objects: in_flight },
+            // From here on, the watch reports whatever becomes of it.
+            Observation::Seen(id, _) | Observation::Gone(id, _) => _ = watch.unconfirmed.objects.remove(id),
+            Observation::Listed => watch.unconfirmed.listing = false,
+            Observation::Denied => watch.unconfirmed = Unconfirmed::default(),
+            Observation::Failing(_) => {}
+        }
+    }
+
+    pub(super) fn note_write_during_list(&mut self, id: &ResourceId) {
+        if let Some(scope) = self.reporter_of(id)
+            && let Some(watch) = self.watches.get_mut(&scope)
+            && watch.unconfirmed.listing
+        {
+            watch.unconfirmed.objects.insert(id.clone(), None);
+        }
+    }
+
+    fn writes_reported_by(&self, scope: &Scope) -> BTreeMap<ResourceId, Option<Moment>> {
+        let reported = self.writes.keys().filter(|id| self.reporter_of(id).as_ref() == Some(scope));
+        reported.map(|id| (id.clone(), None)).collect()
+    }
+
+    /// The scope of the watch that reports on this object.
+    fn reporter_of(&self, id: &ResourceId) -> Option<Scope> {
+        if *id == self.set.parent {
+            return Some(self.parent_scope());
+        }
+        self.watches.authority(id.kind(), id.namespace()).map(|(scope, _)| scope.clone())
+    }
+}

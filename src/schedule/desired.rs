@@ -1,0 +1,130 @@
+//! What the sources ask for, and whether they can be trusted.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use super::{Settings, agenda::Agenda};
+use crate::{
+    graph::{DesiredSet, Manifests},
+    model::{Batch, Catalog, Diagnostic, Moment, ReadyWhen, ResourceId, Rules, kinds},
+};
+
+pub struct Sources {
+    /// The sources that have not been read yet.
+    loading: BTreeSet<usize>,
+    grace: Grace,
+    manifests: Manifests,
+    desired: DesiredSet,
+    tolerates_errors: bool,
+    /// The good objects of a broken file count. It is for `check`.
+    salvages: bool,
+}
+
+/// How long everything waits for the sources that are loading.
+#[derive(PartialEq)]
+enum Grace {
+    Endless,
+    /// It begins with the first pass.
+    For(Duration),
+    Until(Moment),
+    Over,
+}
+
+impl Sources {
+    pub fn new(settings: &Settings) -> Self {
+        let (behavior, rules) = (settings.behavior(), &settings.rules);
+        Self {
+            loading: if behavior.tears_down { BTreeSet::new() } else { rules.inputs().collect() },
+            grace: behavior.source_grace.map_or(Grace::Endless, Grace::For),
+            manifests: Manifests::default(),
+            desired: DesiredSet::default(),
+            tolerates_errors: behavior.tolerates_broken_sources || rules.despite_errors,
+            salvages: rules.despite_errors,
+        }
+    }
+
+    pub fn desired(&self) -> &DesiredSet {
+        &self.desired
+    }
+
+    /// Returns the edited objects, or `None` if more than their content changed, which calls for [`Self::resolve`].
+    pub fn update(&mut self, batch: Batch) -> Option<Vec<ResourceId>> {
+        self.loading.retain(|source| !batch.loaded.contains(source));
+        let (mut edited, mut reshaped) = (Vec::new(), false);
+        for mut update in batch.updates {
+            let objects = update.objects.as_ref().map(Vec::len);
+            tracing::debug!(path = update.path, objects, problems = update.diagnostics.len(), "read a source");
+            if self.salvages {
+                update.objects.get_or_insert(std::mem::take(&mut update.salvaged));
+            }
+            match self.manifests.update(update, &mut self.desired) {
+                Some(ids) => edited.extend(ids),
+                None => reshaped = true,
+            }
+        }
+        (!reshaped).then_some(edited)
+    }
+
+    /// Gives every object its id and its role again.
+    pub fn resolve(&mut self, served: &Catalog, settings: &Settings) {
+        self.desired = self.manifests.resolve(served, &settings.rules, &settings.default_namespace);
+    }
+
+    /// Returns whether it has ended just now.
+    pub fn end_grace_if_due(&mut self, agenda: &mut Agenda) -> bool {
+        if let Grace::For(span) = self.grace {
+            self.grace = Grace::Until(agenda.now() + span);
+        }
+        match self.grace {
+            Grace::Until(end) if self.are_loading() && !agenda.wait_until(end, None) => {
+                tracing::debug!("going on without the sources that are still loading");
+                self.grace = Grace::Over;
+                true
+            }
+            _ => false,
+        }
+    }
+
+    pub fn are_loading(&self) -> bool {
+        !self.loading.is_empty()
+    }
+
+    pub fn are_awaited(&self) -> bool {
+        self.are_loading() && self.grace != Grace::Over
+    }
+
+    /// Whether they have errors that stop this run.
+    pub fn are_invalid(&self) -> bool {
+        !self.tolerates_errors && (self.manifests.has_errors() || self.desired.has_errors())
+    }
+
+    /// Whether an object that is missing from them has really left.
+    pub fn are_complete(&self) -> bool {
+        !self.are_loading() && self.manifests.is_current() && !self.desired.has_errors()
+    }
+
+    pub fn has_stray_document(&self, path: &str) -> bool {
+        self.manifests.has_stray_document(path)
+    }
+
+    pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.manifests.diagnostics().chain(&self.desired.diagnostics)
+    }
+
+    /// A source that is still loading may hold this object's controller, or be declared to come before it.
+    pub fn unread_ahead_of<'a>(&self, id: &ResourceId, rules: &'a Rules) -> Option<&'a str> {
+        let unread = rules.sources.get(*self.loading.first()?)?;
+        let is_ordered = !rules.sources[self.desired.get(id)?.source].after.is_empty();
+        (is_ordered || !kinds::is_built_in(id.kind())).then_some(&unread.name)
+    }
+
+    pub fn ready_when<'a>(&'a self, id: &ResourceId, rules: &'a Rules) -> Option<&'a ReadyWhen> {
+        let object = &self.desired.get(id)?.object;
+        if let Some(annotated) = &object.declared.ready_when {
+            return Some(annotated);
+        }
+        let mut configured = rules.ready_when.iter();
+        let (_, ready_when) =
+            configured.find(|(selector, _)| selector.matches(id, &object.shape.labels, &self.desired.catalog))?;
+        Some(ready_when)
+    }
+}

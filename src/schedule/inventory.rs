@@ -1,0 +1,234 @@
+//! Keeps the inventory ahead of the members, so that no crash can leave an object that nothing tracks.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Action, RemoveMode, RemoveRequest, RemoveResult, agenda::Agenda, backoff, cache::WatchState, facts::Facts,
+};
+use crate::{
+    apply::{Refusal, WriteResult},
+    applyset::{Inventory, JobRun, Set},
+    graph::Role,
+    health::{self, Expectation},
+    model::{Digest, Endpoint, GroupKind, Live, Moment, Reason, ResourceId, State, Verdict, kinds},
+};
+
+#[derive(Default)]
+pub struct InventoryWriter {
+    /// What the cluster holds.
+    stored: Inventory,
+    /// The kinds and namespaces of the manifests.
+    expected: Inventory,
+    /// What this run has learned of short-lived Jobs. `None` clears a record.
+    jobs: BTreeMap<ResourceId, Option<JobRun>>,
+    request: Request,
+    tries: u32,
+    /// Whether what it covers, or why it cannot be written, has changed.
+    changed: bool,
+}
+
+#[derive(Default, PartialEq)]
+enum Request {
+    #[default]
+    Idle,
+    InFlight,
+    /// With no time to retry at, it stands until the parent changes.
+    Held(Verdict, Option<Moment>),
+}
+
+/// One state of a member Job that has a TTL, and so may come and go between two passes.
+pub struct JobState {
+    pub uid: String,
+    pub run: JobRun,
+    pub verdict: Verdict,
+}
+
+impl JobState {
+    pub fn of(id: &ResourceId, job: &Live, facts: &Facts) -> Option<Self> {
+        let is_short_lived = id.is(&kinds::JOB) && !job.body["spec"]["ttlSecondsAfterFinished"].is_null();
+        if !is_short_lived || !facts.settings.set.labels(job) {
+            return None;
+        }
+        let run = JobRun { hash: job.stamp.hash?, path: job.stamp.source.clone().unwrap_or_default() };
+        let verdict = health::outcome(id.kind(), job, Expectation::default(), &facts.redactor);
+        Some(Self { uid: job.uid.clone(), run, verdict })
+    }
+}
+
+/// What it must record.
+impl InventoryWriter {
+    /// For a new connection, which may be to another cluster.
+    pub fn reset(&mut self) {
+        *self = Self { expected: std::mem::take(&mut self.expected), ..Self::default() };
+    }
+
+    pub fn expect(&mut self, facts: &Facts) {
+        self.expected = Inventory::default();
+        for (id, _) in facts.desired().iter().filter(|(_, desired)| desired.role == Role::Applied) {
+            self.expected.admit(id, &facts.settings.set);
+        }
+    }
+
+    pub fn read_parent(&mut self, facts: &Facts) {
+        if matches!(self.request, Request::Held(..)) {
+            self.request = Request::Idle;
+        }
+        let stored = match facts.cache.parent().map(|parent| Inventory::read(&parent.body)) {
+            None => Inventory::default(),
+            Some(Ok(stored)) => stored,
+            Some(Err(why)) => {
+                self.hold(Verdict::failed(Reason::InventoryNotWritten, why), None, facts);
+                Inventory::default()
+            }
+        };
+        self.changed |= (&stored.kinds, &stored.namespaces) != (&self.stored.kinds, &self.stored.namespaces);
+        self.stored = stored;
+    }
+
+    pub fn note_job(&mut self, id: &ResourceId, job: &JobState, gone: bool) {
+        let has_run = match job.verdict.state {
+            State::Ready => true,
+            State::Failed => false,
+            _ => !gone,
+        };
+        self.jobs.insert(id.clone(), has_run.then(|| job.run.clone()));
+    }
+
+    /// So that a Job which comes back to the files runs again.
+    pub fn forget_job(&mut self, id: &ResourceId) {
+        if self.stored.jobs.contains_key(id) || self.jobs.contains_key(id) {
+            self.jobs.insert(id.clone(), None);
+        }
+    }
+
+    pub fn forget_jobs_from(&mut self, is_source: impl Fn(&str) -> bool) {
+        for (id, _) in self.stored.jobs.iter().filter(|(_, run)| is_source(&run.path)) {
+            self.jobs.insert(id.clone(), None);
+        }
+    }
+
+    pub fn take_changed(&mut self) -> bool {
+        std::mem::take(&mut self.changed)
+    }
+
+    /// The kinds that may have members.
+    pub fn kinds(&self) -> impl Iterator<Item = &GroupKind> {
+        self.stored.kinds.union(&self.expected.kinds)
+    }
+
+    pub fn namespaces<'a>(&'a self, set: &'a Set) -> impl Iterator<Item = &'a str> {
+        self.stored.namespaces.union(&self.expected.namespaces).map(String::as_str).chain(set.parent.namespace())
+    }
+
+    pub fn has_run(&self, job: &ResourceId, hash: Digest) -> bool {
+        self.jobs.get(job).map_or(self.stored.jobs.get(job), Option::as_ref).is_some_and(|run| run.hash == hash)
+    }
+
+    /// Why `id` may not be written yet, if it may not.
+    pub fn objection(&self, id: &ResourceId, set: &Set) -> Option<Verdict> {
+        if self.stored.covers(id, set) {
+            return None;
+        }
+        Some(self.obstacle().cloned().unwrap_or_else(|| Verdict::new(State::Applying, Reason::Queued, "queued")))
+    }
+
+    fn target(&self) -> Inventory {
+        let mut target = self.stored.clone();
+        target.kinds.extend(self.expected.kinds.iter().cloned());
+        target.namespaces.extend(self.expected.namespaces.iter().cloned());
+        for (id, run) in &self.jobs {
+            match run {
+                Some(run) => target.jobs.insert(id.clone(), run.clone()),
+                None => target.jobs.remove(id),
+            };
+        }
+        target
+    }
+}
+
+/// Its requests.
+impl InventoryWriter {
+    /// Writes the parent, if it lacks something and may be written now.
+    pub fn save(&mut self, facts: &Facts, agenda: &mut Agenda) {
+        let (behavior, cache) = (facts.settings.behavior(), &facts.cache);
+        let (target, version) = (self.target(), cache.parent().map(|parent| parent.version));
+        // With no parent, `down` has nothing to keep.
+        if target == self.stored || behavior.tears_down && version.is_none() {
+            return;
+        }
+        if !cache.is_connected() || !behavior.writes || facts.paused || !self.is_due(agenda.now()) {
+            return;
+        }
+        let namespace = facts.settings.inventory_namespace();
+        let is_missing = cache.get(&namespace).is_none_or(|live| live.terminating);
+        if is_missing && cache.watch_state_of(&namespace) == Some(&WatchState::Synced) {
+            let message = format!("{} does not exist yet", namespace.prose());
+            // Already due, so every pass looks for the namespace again.
+            return self.hold(Verdict::waiting(Reason::InventoryNotWritten, message), Some(Moment::default()), facts);
+        }
+        tracing::debug!(kinds = target.kinds.len(), jobs = target.jobs.len(), "writing the inventory");
+        self.request = Request::InFlight;
+        agenda.send(Action::WriteInventory { inventory: target, version });
+    }
+
+    /// Deletes the parent, if it exists and a request for it may leave now.
+    pub fn delete(&mut self, facts: &Facts, agenda: &mut Agenda) {
+        let Some(parent) = facts.cache.parent().filter(|_| self.is_due(agenda.now())) else { return };
+        tracing::debug!("deleting the inventory, since no member is left");
+        self.request = Request::InFlight;
+        agenda.send(Action::Remove(Box::new(RemoveRequest {
+            id: facts.settings.set.parent.clone(),
+            endpoint: Endpoint::core(kinds::CONFIG_MAP, "configmaps"),
+            uid: parent.uid.clone(),
+            version: parent.version,
+            mode: RemoveMode::Delete,
+        })));
+    }
+
+    pub fn on_written(&mut self, result: &WriteResult, facts: &Facts, agenda: &mut Agenda) {
+        match result {
+            WriteResult::Refused(refusal) => self.on_refused(refusal, facts, agenda),
+            _ => (self.request, self.tries) = (Request::Idle, 0),
+        }
+    }
+
+    pub fn on_removed(&mut self, result: &RemoveResult, facts: &Facts, agenda: &mut Agenda) {
+        match result {
+            RemoveResult::Refused(refusal) => self.on_refused(refusal, facts, agenda),
+            _ => *self = Self::default(),
+        }
+    }
+
+    pub fn is_saving(&self) -> bool {
+        self.request == Request::InFlight
+    }
+
+    /// What keeps the parent from being written or deleted, if anything does.
+    pub fn obstacle(&self) -> Option<&Verdict> {
+        if let Request::Held(verdict, _) = &self.request { Some(verdict) } else { None }
+    }
+
+    fn on_refused(&mut self, refusal: &Refusal, facts: &Facts, agenda: &mut Agenda) {
+        let retry = refusal.is_transient().then(|| agenda.now() + backoff::delay(self.tries));
+        self.tries += 1;
+        if let Some(at) = retry {
+            agenda.wait_until(at, None);
+        }
+        self.hold(refusal.verdict(None, &facts.redactor), retry, facts);
+    }
+
+    fn hold(&mut self, cause: Verdict, retry: Option<Moment>, facts: &Facts) {
+        let message = format!("cannot write the inventory, {}: {}", facts.settings.set.parent.prose(), cause.message);
+        let held = Request::Held(Verdict::new(cause.state, Reason::InventoryNotWritten, message), retry);
+        self.changed |= self.request != held;
+        self.request = held;
+    }
+
+    fn is_due(&self, now: Moment) -> bool {
+        match self.request {
+            Request::Idle => true,
+            Request::InFlight => false,
+            Request::Held(_, retry) => retry.is_some_and(|at| at <= now),
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! What is to become of a prune candidate. `docs/safety.md` states these rules for users.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Attempt, Removal, Review, teardown};
+use crate::{
+    apply::Pruning,
+    applyset,
+    graph::Role,
+    health,
+    model::{Live, Reason, ResourceId, Rule, State, Verdict, kinds},
+    schedule::{applier::Applier, facts::Facts},
+};
+
+/// A removal of more objects than this, and of more than half the set, looks like an accident.
+const FEW: usize = 5;
+
+pub enum Decision {
+    Stay(Verdict),
+    Release,
+    Delete,
+}
+
+impl Decision {
+    pub fn orphan(reason: Reason, why: impl Into<String>) -> Self {
+        Self::Stay(Verdict::new(State::Orphaned, reason, why))
+    }
+
+    pub fn wait(reason: Reason, why: impl Into<String>) -> Self {
+        Self::Stay(Verdict::new(State::Deleting, reason, why))
+    }
+}
+
+/// Why nothing at all may be pruned now, if that is so.
+pub fn blocker_of_all(facts: &Facts, applier: &Applier) -> Option<&'static str> {
+    if !facts.sources.are_complete() {
+        Some("nothing is pruned while a source is broken, empty or unread")
+    } else if !facts.cache.is_connected() {
+        Some("nothing is pruned while the cluster is unreachable")
+    } else if facts.settings.behavior().prunes_last && applier.unfinished(facts).next().is_some() {
+        Some("nothing is pruned until the rest has succeeded")
+    } else {
+        None
+    }
+}
+
+impl Review<'_> {
+    pub fn decide(&mut self, id: &ResourceId, live: &Live) -> Decision {
+        let (facts, behavior) = (self.facts, self.facts.settings.behavior());
+        if facts.desired().contains(id) {
+            return Decision::Release;
+        }
+        if live.terminating {
+            return Decision::Stay(Verdict { state: State::Deleting, ..health::terminating(live) });
+        }
+        if let Some(why) = self.blocker.or_else(|| self.sign_that_it_has_not_left(id, live)) {
+            return Decision::orphan(Reason::PruningPaused, why);
+        }
+        // The size of the removal is not known before every list has ended.
+        let grace_ends = self.pruner.candidates[id].left + behavior.prune_grace;
+        if self.agenda.wait_until(grace_ends, None) || facts.cache.is_listing() {
+            return match behavior.tears_down {
+                true => Decision::wait(Reason::Starting, "reading the cluster"),
+                false => Decision::wait(Reason::Leaving, "it has left the files"),
+            };
+        }
+        if self.pruner.candidates[id].removal == Removal::Unjudged {
+            self.judge_size_of_removal(id);
+        }
+        if live.stamp.keep {
+            return Decision::Release;
+        }
+        if self.pruner.candidates[id].confirmed {
+            return Decision::Delete;
+        }
+        self.protection(id, live).unwrap_or(Decision::Delete)
+    }
+
+    /// What keeps a candidate until the user confirms its deletion. The first that holds is the one shown.
+    fn protection(&self, id: &ResourceId, live: &Live) -> Option<Decision> {
+        let (candidate, settings) = (&self.pruner.candidates[id], &self.facts.settings);
+        if let Some(guard) = applyset::guard(id, live, &settings.set, settings.policy.lifted) {
+            return Some(Decision::orphan(Reason::Guarded, guard.because()));
+        }
+        if let Attempt::Spared(why) = &candidate.attempt {
+            return Some(Decision::orphan(Reason::Guarded, why));
+        }
+        if self.applier.graph().edges_to(id).any(|(_, edge)| edge.rule == Rule::Owner) {
+            return Some(Decision::orphan(Reason::Guarded, "an object in the manifests has it as its owner"));
+        }
+        if let Some(member) = self.owned_member_that_stays(live) {
+            return Some(Decision::orphan(Reason::Guarded, takes_with_it(member)));
+        }
+        if let Removal::Mass(count) = candidate.removal {
+            let why = format!("{count} objects, most of the set, left the files at once");
+            return Some(Decision::orphan(Reason::MassRemoval, why));
+        }
+        if settings.policy.pruning == Pruning::OnRequest {
+            return Some(Decision::orphan(Reason::PruningOff, "it has left the files, and --no-prune is set"));
+        }
+        teardown::hold_inventory_namespace(id, self.facts, self.inventory, self.pruner)
+    }
+
+    fn sign_that_it_has_not_left(&self, id: &ResourceId, live: &Live) -> Option<&'static str> {
+        if self.pruner.unserved_names.contains(id.name()) {
+            return Some("an object of this name has a kind that is not served, perhaps by a typo");
+        }
+        let is_garbled = live.stamp.source.as_deref().is_some_and(|path| self.facts.sources.has_stray_document(path));
+        is_garbled.then_some("its file holds something that is not a manifest, such as a generator's error")
+    }
+
+    /// Judges whether `id` is part of a mass removal. If it is, so is all that left with it.
+    fn judge_size_of_removal(&mut self, id: &ResourceId) {
+        let (facts, pruner) = (self.facts, &mut *self.pruner);
+        let (mut count, mut earliest) = (0, self.agenda.now());
+        for (other, candidate) in &pruner.candidates {
+            if candidate.removal == Removal::Unjudged && !facts.desired().contains(other) {
+                (count, earliest) = (count + 1, earliest.min(candidate.left));
+            }
+        }
+        // What has been created since is not of the set that they left.
+        let stayed = facts.desired().iter().filter(|(id, desired)| {
+            desired.role == Role::Applied && facts.cache.get(id).is_some() && !self.applier.created_since(id, earliest)
+        });
+        let is_mass = !facts.settings.behavior().tears_down && count > FEW && count > stayed.count();
+        for (other, candidate) in pruner.candidates.iter_mut().filter(|(_, it)| it.removal == Removal::Unjudged) {
+            if is_mass {
+                candidate.removal = Removal::Mass(count);
+                pruner.mass_removals.insert(candidate.uid.clone(), count);
+            } else if other == id || candidate.left <= earliest {
+                // Those that are still in their grace may yet be joined by more.
+                candidate.removal = Removal::Ordinary;
+            }
+        }
+    }
+
+    /// A member that is no candidate, and that the garbage collector would delete after this object. Its manifest may
+    /// have dropped the reference in an edit that has yet to be written.
+    fn owned_member_that_stays(&self, owner: &Live) -> Option<&ResourceId> {
+        let (mut owners, mut seen) = (vec![&owner.uid], HashSet::new());
+        while let Some(uid) = owners.pop() {
+            for (id, live) in self.facts.cache.live().owned_by(uid).filter(|(id, _)| seen.insert(*id)) {
+                let is_member = !live.terminating && applyset::is_member(live, &self.facts.settings.set);
+                if is_member && !self.pruner.candidates.contains_key(id) {
+                    return Some(id);
+                }
+                owners.push(&live.uid);
+            }
+        }
+        None
+    }
+
+    /// Kubernetes deletes what an object owns, holds or defines. So whatever does that for a candidate which stays, stays.
+    pub fn spare_what_others_need(&mut self) {
+        let (facts, candidates) = (self.facts, &self.pruner.candidates);
+        let live = || candidates.keys().filter_map(|id| Some((id, &**facts.cache.get(id)?)));
+        let by_uid: HashMap<&str, &ResourceId> = live().map(|(id, live)| (live.uid.as_str(), id)).collect();
+        let mut staying: Vec<&ResourceId> =
+            live().filter(|(id, live)| self.stays(id, live)).map(|(id, _)| id).collect();
+        let mut spared: HashMap<ResourceId, String> = HashMap::new();
+        while let Some(id) = staying.pop() {
+            let owners = facts.cache.get(id).into_iter().flat_map(|live| &live.shape.owners);
+            let owners = owners.filter_map(|owner| by_uid.get(owner.uid.as_str()).copied());
+            let namespace = id.namespace().map(|name| ResourceId::new(kinds::NAMESPACE, None, name));
+            let holders = namespace.into_iter().chain([facts.cache.served().crd_id(id.kind())]);
+            let holders = holders.filter_map(|holder| Some(candidates.get_key_value(&holder)?.0));
+            for needed in owners.chain(holders) {
+                if !spared.contains_key(needed) {
+                    spared.insert(needed.clone(), takes_with_it(id));
+                    staying.push(needed);
+                }
+            }
+        }
+        for (id, why) in spared {
+            if let Some(candidate) = self.pruner.candidates.get_mut(&id)
+                && !candidate.confirmed
+                && !matches!(candidate.removal, Removal::Mass(_))
+                && !matches!(candidate.attempt, Attempt::Done | Attempt::Spared(_))
+            {
+                candidate.attempt = Attempt::Spared(why);
+            }
+        }
+    }
+
+    fn stays(&self, id: &ResourceId, live: &Live) -> bool {
+        let (candidate, settings) = (&self.pruner.candidates[id], &self.facts.settings);
+        let is_orphan = applyset::guard(id, live, &settings.set, settings.policy.lifted).is_some()
+            || matches!(candidate.attempt, Attempt::Spared(_))
+            || matches!(candidate.removal, Removal::Mass(_));
+        live.stamp.keep || self.facts.desired().contains(id) || is_orphan && !candidate.confirmed
+    }
+}
+
+fn takes_with_it(other: &ResourceId) -> String {
+    format!("deleting it deletes {}, which stays", other.prose())
+}

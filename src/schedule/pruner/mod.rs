@@ -1,0 +1,233 @@
+//! The members that the manifests no longer apply: each waits, becomes an orphan, is released or is deleted.
+
+mod decision;
+mod review;
+pub mod teardown;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
+    sync::Arc,
+};
+
+use self::review::Review;
+use super::{
+    Event, Observation, RemoveResult, agenda::Agenda, applier::Applier, backoff, facts::Facts,
+    inventory::InventoryWriter, window::Window,
+};
+use crate::{
+    apply::{Pruning, Refusal},
+    applyset::{self, Tier},
+    graph::Role,
+    model::{Live, Moment, Resource, ResourceId},
+};
+
+#[derive(Default)]
+pub struct Pruner {
+    candidates: BTreeMap<ResourceId, Candidate>,
+    /// The removals that have been sent and not answered.
+    in_flight: HashSet<ResourceId>,
+    window: Window,
+    /// Removals that are approved but over the concurrency limit. While nothing happens but removals, these leave with
+    /// no new review of all the rest, which would make a large removal quadratic.
+    queue: VecDeque<ResourceId>,
+    /// The names of objects whose kind nothing serves. One of them may be a member under a misspelt kind.
+    unserved_names: HashSet<String>,
+    /// The size of the mass removal that each uid was part of. It outlasts a lost connection.
+    mass_removals: HashMap<String, usize>,
+    changed: BTreeSet<ResourceId>,
+}
+
+/// A member that is no longer among the objects that devapply applies.
+struct Candidate {
+    uid: String,
+    left: Moment,
+    tier: Tier,
+    removal: Removal,
+    /// The user has confirmed its deletion.
+    confirmed: bool,
+    attempt: Attempt,
+    tries: u32,
+    resource: Option<Arc<Resource>>,
+}
+
+/// The size of the removal that a candidate is part of. It is judged once.
+#[derive(Clone, Copy, PartialEq)]
+enum Removal {
+    Unjudged,
+    Ordinary,
+    Mass(usize),
+}
+
+/// How the last attempt to remove a candidate ended.
+enum Attempt {
+    None,
+    /// The watch has yet to show it.
+    Done,
+    /// It would take something with it that must stay. The user can overrule that.
+    Spared(String),
+    Refused(Refusal, Option<Moment>),
+}
+
+impl Pruner {
+    /// For when the manifests' ids have changed, or all that was known of the cluster has been dropped.
+    pub fn track_all(&mut self, facts: &Facts, now: Moment) {
+        let desired = facts.desired();
+        let unserved =
+            desired.iter().filter(|(id, it)| it.role == Role::Applied && desired.catalog.get(id.kind()).is_none());
+        self.unserved_names = unserved.map(|(id, _)| id.name().to_owned()).collect();
+        let labelled = facts.cache.live().iter().filter(|(_, live)| facts.settings.set.labels(live)).map(|(id, _)| id);
+        let ids: Vec<ResourceId> = labelled.chain(self.candidates.keys()).cloned().collect();
+        ids.iter().for_each(|id| self.track(id, facts, now));
+    }
+
+    /// Makes this object a candidate, or stops it being one.
+    pub fn track(&mut self, id: &ResourceId, facts: &Facts, now: Moment) {
+        match facts.cache.get(id) {
+            Some(live) if is_candidate(id, live, facts) => {
+                if self.candidates.get(id).is_none_or(|candidate| candidate.uid != live.uid) {
+                    self.add(id, live, now);
+                }
+            }
+            live => {
+                live.inspect(|live| _ = self.mass_removals.remove(&live.uid));
+                if self.candidates.remove(id).is_some() {
+                    self.changed.insert(id.clone());
+                }
+            }
+        }
+    }
+
+    fn add(&mut self, id: &ResourceId, live: &Live, now: Moment) {
+        let candidate = Candidate {
+            uid: live.uid.clone(),
+            left: now,
+            tier: Tier::of(id, live),
+            removal: self.mass_removals.get(&live.uid).map_or(Removal::Unjudged, |count| Removal::Mass(*count)),
+            confirmed: false,
+            attempt: Attempt::None,
+            tries: 0,
+            resource: None,
+        };
+        self.candidates.insert(id.clone(), candidate);
+    }
+
+    /// Decides on the candidates, and sends the removals whose turn has come.
+    pub fn review(&mut self, facts: &Facts, applier: &Applier, inventory: &InventoryWriter, agenda: &mut Agenda) {
+        if !self.candidates.is_empty() {
+            let blocker = decision::blocker_of_all(facts, applier);
+            Review { pruner: self, facts, applier, inventory, agenda, blocker }.run();
+        }
+    }
+
+    pub fn finish_teardown(&self, facts: &Facts, inventory: &mut InventoryWriter, agenda: &mut Agenda) {
+        if facts.settings.behavior().tears_down && facts.cache.is_connected() && self.pending().next().is_none() {
+            teardown::retire_inventory(facts, inventory, agenda);
+        }
+    }
+
+    /// Any event but the progress of a removal may change whose turn it is.
+    pub fn note_event(&mut self, event: &Event) {
+        let is_sent = |id| {
+            let is_done = self.candidates.get(id).is_some_and(|it| matches!(it.attempt, Attempt::Done));
+            is_done || self.in_flight.contains(id)
+        };
+        match event {
+            _ if self.queue.is_empty() => {}
+            Event::Removed(_, RemoveResult::Done) => {}
+            Event::Watch(_, Observation::Gone(id, _)) if is_sent(id) => {}
+            Event::Watch(_, Observation::Seen(id, live)) if live.terminating && is_sent(id) => {}
+            _ => self.reconsider(),
+        }
+    }
+
+    /// Withdraws the approval of the removals that have yet to leave.
+    pub fn reconsider(&mut self) {
+        self.queue.clear();
+    }
+
+    pub fn on_connected(&mut self) {
+        self.in_flight.clear();
+    }
+
+    pub fn on_removed(&mut self, id: &ResourceId, result: &RemoveResult, agenda: &mut Agenda) {
+        self.in_flight.remove(id);
+        match result {
+            RemoveResult::Done => self.window.widen(),
+            RemoveResult::Refused(refusal) if refusal.is_throttled() => self.window.narrow(),
+            _ => {}
+        }
+        let Some(candidate) = self.candidates.get_mut(id) else { return };
+        candidate.attempt = match result {
+            RemoveResult::Done => Attempt::Done,
+            RemoveResult::Spared(why) => Attempt::Spared(why.clone()),
+            RemoveResult::Refused(refusal) => {
+                let retry = refusal.is_transient().then(|| agenda.now() + backoff::delay(candidate.tries));
+                candidate.tries += 1;
+                Attempt::Refused(refusal.clone(), retry)
+            }
+        };
+    }
+
+    pub fn confirm(&mut self, id: &ResourceId) {
+        tracing::debug!(%id, "the user confirmed its deletion");
+        self.reconsider();
+        if let Some(candidate) = self.candidates.get_mut(id) {
+            (candidate.confirmed, candidate.attempt) = (true, Attempt::None);
+        }
+    }
+
+    /// Returns whether it is a candidate.
+    pub fn retry(&mut self, id: &ResourceId) -> bool {
+        self.reconsider();
+        let Some(candidate) = self.candidates.get_mut(id) else { return false };
+        candidate.attempt = Attempt::None;
+        true
+    }
+
+    pub fn take_changed(&mut self) -> BTreeSet<ResourceId> {
+        std::mem::take(&mut self.changed)
+    }
+
+    pub fn candidates(&self) -> impl Iterator<Item = &ResourceId> {
+        self.candidates.keys()
+    }
+
+    pub fn resource(&self, id: &ResourceId) -> Option<&Arc<Resource>> {
+        self.candidates.get(id)?.resource.as_ref()
+    }
+
+    /// Those that are neither gone nor left as orphans.
+    pub fn pending(&self) -> impl Iterator<Item = (&ResourceId, Option<&Resource>)> {
+        let all = self.candidates.iter().map(|(id, candidate)| (id, candidate.resource.as_deref()));
+        all.filter(|(_, resource)| resource.is_none_or(|resource| !resource.verdict.state.is_settled()))
+    }
+
+    fn has_room(&self) -> bool {
+        self.window.has_room_beside(self.in_flight.len())
+    }
+}
+
+fn is_candidate(id: &ResourceId, live: &Live, facts: &Facts) -> bool {
+    let (settings, rules) = (&facts.settings, &facts.settings.rules);
+    // `down` reads no manifests, so it has only the live object to select by.
+    let is_left_out = || {
+        let mut selectors = rules.skip.iter().chain(&rules.observe_only);
+        selectors.any(|selector| selector.matches(id, &live.shape.labels, facts.cache.served()))
+    };
+    let concerns_this_run = match facts.desired().get(id) {
+        Some(desired) => desired.role != Role::Applied && settings.behavior().writes,
+        None if settings.policy.pruning == Pruning::Off || is_left_out() => false,
+        None => is_from_this_run(live.stamp.source.as_deref().unwrap_or("-"), facts),
+    };
+    concerns_this_run && applyset::is_member(live, &settings.set)
+}
+
+/// Whether what was applied from `path` is this run's to delete. `down` with no PATH has only observed sources.
+fn is_from_this_run(path: &str, facts: &Facts) -> bool {
+    let sources = &facts.settings.rules.sources;
+    let claimants = sources.iter().filter(|source| applyset::came_from(path, &source.path));
+    match claimants.max_by_key(|source| (source.path.len(), source.observe)) {
+        Some(innermost) => !innermost.observe,
+        None => facts.settings.behavior().tears_down && sources.iter().all(|source| source.observe),
+    }
+}

@@ -1,0 +1,161 @@
+//! One pass over the prune candidates, which removes dependents first.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{Attempt, Pruner, decision::Decision};
+use crate::{
+    applyset::{Guard, Tier},
+    diagnose,
+    model::{Live, Reason, Remedy, Resource, ResourceId, SourceLine, State, Verdict},
+    schedule::{
+        Action, RemoveMode, RemoveRequest, agenda::Agenda, applier::Applier, facts::Facts, inventory::InventoryWriter,
+        root_cause::OwnCause,
+    },
+};
+
+pub struct Review<'a> {
+    pub pruner: &'a mut Pruner,
+    pub facts: &'a Facts,
+    pub applier: &'a Applier,
+    pub inventory: &'a InventoryWriter,
+    pub agenda: &'a mut Agenda,
+    /// Why nothing at all may be pruned now.
+    pub blocker: Option<&'static str>,
+}
+
+impl Review<'_> {
+    pub fn run(mut self) {
+        while self.pruner.has_room()
+            && let Some(id) = self.pruner.queue.pop_front()
+        {
+            self.review(&id, None);
+        }
+        if self.pruner.queue.is_empty() {
+            self.review_all();
+        }
+    }
+
+    /// All together, since one may hold or spare another.
+    fn review_all(&mut self) {
+        self.spare_what_others_need();
+        let mut order: Vec<_> = self.pruner.candidates.iter().map(|(id, it)| (it.tier, id.clone())).collect();
+        let last = self.facts.settings.inventory_namespace();
+        order.sort_by_key(|(tier, id)| (*tier, *id == last));
+
+        // One member of each tier that is still to go.
+        let mut going: BTreeMap<Tier, ResourceId> = BTreeMap::new();
+        let is_strict = self.facts.settings.behavior().tears_down;
+        for (tier, id) in order {
+            let goes_first = |other: Tier| if is_strict { other < tier } else { tier.follows(other, &id) };
+            let earlier = going.iter().find(|(other, _)| goes_first(**other)).map(|(_, earlier)| earlier);
+            if self.review(&id, earlier) {
+                going.entry(tier).or_insert(id);
+            }
+        }
+    }
+
+    /// Acts on one candidate, unless `earlier` must be deleted first. Returns whether it is still to go.
+    fn review(&mut self, id: &ResourceId, earlier: Option<&ResourceId>) -> bool {
+        let Some(live) = self.facts.cache.get(id).filter(|_| self.pruner.candidates.contains_key(id)) else {
+            return false;
+        };
+        let _span = tracing::debug_span!("resource", %id).entered();
+        let (verdict, blocked_by) = match (self.decide(id, live), earlier) {
+            (Decision::Stay(verdict), _) => (verdict, None),
+            (Decision::Release, _) => (self.remove(id, live, RemoveMode::Release), None),
+            (Decision::Delete, None) => (self.remove(id, live, self.mode_of_deletion(id)), None),
+            (Decision::Delete, Some(earlier)) => {
+                let why = format!("{} goes first", earlier.prose());
+                (Verdict::new(State::Deleting, Reason::DependentsRemain, why), Some(earlier.clone()))
+            }
+        };
+        let is_to_go = !verdict.state.is_settled();
+        self.publish(id, live, verdict, blocked_by);
+        is_to_go
+    }
+
+    fn mode_of_deletion(&self, id: &ResourceId) -> RemoveMode {
+        let may_take_claims =
+            self.pruner.candidates[id].confirmed || self.facts.settings.policy.lifted.has(Guard::Volume);
+        if may_take_claims { RemoveMode::Delete } else { RemoveMode::DeleteUnlessClaims }
+    }
+
+    fn remove(&mut self, id: &ResourceId, live: &Live, mode: RemoveMode) -> Verdict {
+        let under_way = match mode {
+            RemoveMode::Release => (Reason::Releasing, "it leaves the set, and stays in the cluster"),
+            _ => (Reason::Deleting, "deleting"),
+        };
+        let mut verdict = Verdict::new(State::Deleting, under_way.0, under_way.1);
+        match &self.pruner.candidates[id].attempt {
+            Attempt::None | Attempt::Spared(_) => {}
+            Attempt::Done => return verdict,
+            Attempt::Refused(refusal, None) => return refusal.verdict(None, &self.facts.redactor),
+            Attempt::Refused(refusal, Some(retry)) => {
+                verdict = Verdict { state: State::Deleting, ..refusal.verdict(None, &self.facts.redactor) };
+                if self.agenda.wait_until(*retry, None) {
+                    return verdict;
+                }
+            }
+        }
+        if let Some(paused) = self.facts.hold_for_pause() {
+            return paused;
+        }
+        self.send(id, live, mode);
+        verdict
+    }
+
+    fn send(&mut self, id: &ResourceId, live: &Live, mode: RemoveMode) {
+        let is_busy = self.pruner.in_flight.contains(id) || self.applier.is_writing(id);
+        if is_busy || !self.facts.cache.is_connected() || !self.facts.settings.behavior().writes {
+            return;
+        }
+        let Some(endpoint) = self.facts.cache.served().endpoint(id.kind(), None) else { return };
+        if !self.pruner.has_room() {
+            return self.pruner.queue.push_back(id.clone());
+        }
+        tracing::debug!(?mode, confirmed = self.pruner.candidates[id].confirmed, "removing it");
+        self.pruner.in_flight.insert(id.clone());
+        let request = RemoveRequest { id: id.clone(), endpoint, uid: live.uid.clone(), version: live.version, mode };
+        self.agenda.send(Action::Remove(Box::new(request)));
+    }
+
+    fn publish(&mut self, id: &ResourceId, live: &Live, mut verdict: Verdict, blocked_by: Option<ResourceId>) {
+        // One that is still in the manifests is shown as they have it, so a failure to release it must hold nothing up.
+        if self.facts.desired().contains(id) && verdict.state == State::Failed {
+            verdict.state = State::Skipped;
+        }
+        let before = self.pruner.resource(id);
+        let since = before.filter(|it| it.verdict.state == verdict.state).map_or(self.agenda.now(), |it| it.since);
+        let root_cause = match &blocked_by {
+            Some(blocker) => self.pruner.resource(blocker).and_then(|it| it.root_cause.clone()),
+            None if verdict.state.is_settled() => None,
+            None => {
+                let fix = diagnose::fix_for(id, verdict.reason);
+                Some(OwnCause { id, verdict: &verdict, pod: None, fix, progressed: since }.build(self.agenda))
+            }
+        };
+        if before.is_some_and(|it| (&it.verdict, &it.root_cause) == (&verdict, &root_cause)) {
+            return;
+        }
+        tracing::debug!(state = %verdict.state, reason = ?verdict.reason, why = verdict.message, "reviewed");
+        let resource = Resource {
+            source: Some(SourceLine { file: live.stamp.source.clone().unwrap_or_default(), line: 0 }),
+            blocked_by,
+            root_cause,
+            actions: remedies(&verdict),
+            ..Resource::new(id.clone(), self.facts.version_of(id), verdict, since)
+        };
+        self.pruner.candidates.entry(id.clone()).and_modify(|it| it.resource = Some(Arc::new(resource)));
+        self.pruner.changed.insert(id.clone());
+    }
+}
+
+/// What a broken source may still hold cannot be confirmed.
+fn remedies(verdict: &Verdict) -> Vec<Remedy> {
+    match (verdict.state, verdict.reason) {
+        (_, Reason::PruningPaused) => Vec::new(),
+        (State::Orphaned, _) => vec![Remedy::Prune],
+        (State::Failed, _) | (_, Reason::Retrying | Reason::WebhookUnavailable) => vec![Remedy::Retry],
+        _ => Vec::new(),
+    }
+}

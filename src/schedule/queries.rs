@@ -1,0 +1,80 @@
+//! What the engine and the commands can read.
+
+use super::{Declined, DetailSource, Ending, PlannedWrite, Scheduler, Settings, status::View};
+use crate::{
+    graph::{DesiredSet, Role},
+    model::{Change, Diagnostic, Endpoint, ResourceId, Snapshot},
+    redact::Redactor,
+};
+
+impl Scheduler {
+    pub(super) fn view(&self) -> View<'_> {
+        View { facts: &self.facts, inventory: &self.inventory, applier: &self.applier, pruner: &self.pruner }
+    }
+
+    /// What has changed since the last call, if anything has.
+    pub fn take_change(&mut self) -> Option<Change> {
+        let mut changed = self.applier.take_changed();
+        changed.append(&mut self.pruner.take_changed());
+        if self.applier.take_diagnostics_changed() {
+            self.status.review_diagnostics();
+        }
+        let Self { facts, inventory, applier, pruner, status, .. } = self;
+        status.publish(changed, View { facts, inventory, applier, pruner })
+    }
+
+    /// The state as of the last [`Self::take_change`], in dependency order.
+    pub fn snapshot(&self) -> Snapshot {
+        self.status.snapshot(self.view())
+    }
+
+    pub fn detail_source(&self, id: &ResourceId) -> Result<DetailSource, Declined> {
+        self.view().detail_source(id)
+    }
+
+    /// How the run has ended, if it has.
+    pub fn ending(&self) -> Option<Ending> {
+        self.view().ending(self.agenda.now())
+    }
+
+    /// The resources that keep the run from its goal, sorted.
+    pub fn unfinished(&self) -> Vec<ResourceId> {
+        self.view().unfinished()
+    }
+
+    /// The writes that a run would make, for the commands that only try them.
+    pub fn planned_writes(&self) -> Vec<PlannedWrite> {
+        self.applier.planned_writes(&self.facts)
+    }
+
+    /// The diagnostics that come from evaluating this resource.
+    pub fn diagnostics_of(&self, id: &ResourceId) -> &[Diagnostic] {
+        self.applier.diagnostics_of(id)
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.facts.settings
+    }
+
+    pub fn desired(&self) -> &DesiredSet {
+        self.facts.desired()
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        &self.facts.redactor
+    }
+
+    /// How many objects are devapply's to apply.
+    pub fn applied_count(&self) -> usize {
+        self.desired().iter().filter(|(_, desired)| desired.role == Role::Applied).count()
+    }
+
+    /// The objects that devapply applies, in dependency order, and where the cluster serves each.
+    pub fn own_objects(&self) -> Vec<(ResourceId, Endpoint)> {
+        let located = |id: &ResourceId| {
+            let version = &self.desired().applied(id)?.object.version;
+            Some((id.clone(), self.facts.cache.served().endpoint(id.kind(), Some(version))?))
+        };
+        self.applier.graph().nodes.iter().filter_map(|node| located(&node.id)).collect()
+    }
+}

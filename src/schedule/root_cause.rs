@@ -1,0 +1,26 @@
+//! A resource that is its own root cause, and when its wait counts as stalled.
+
+use std::{sync::Arc, time::Duration};
+
+use super::agenda::Agenda;
+use crate::model::{Moment, PodFault, Reason, ResourceId, RootCause, State, Verdict};
+
+const STALLED_AFTER: Duration = Duration::from_secs(30);
+
+pub struct OwnCause<'a> {
+    pub id: &'a ResourceId,
+    pub verdict: &'a Verdict,
+    pub pod: Option<PodFault>,
+    pub fix: Option<String>,
+    /// When it last made progress.
+    pub progressed: Moment,
+}
+
+impl OwnCause<'_> {
+    pub fn build(self, agenda: &mut Agenda) -> Arc<RootCause> {
+        let Self { id, verdict, pod, fix, progressed } = self;
+        let waits = verdict.state != State::Failed && verdict.reason != Reason::Paused;
+        let stalled = waits && !agenda.wait_until(progressed + STALLED_AFTER, Some(id));
+        Arc::new(RootCause { id: id.clone(), verdict: verdict.clone(), pod, stalled, fix })
+    }
+}

@@ -1,0 +1,84 @@
+//! Gathers what is known about one resource. That only copies pointers: the writing up is left to whoever asked.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::View;
+use crate::{
+    manifest::to_yaml,
+    model::{
+        ClusterEvent, Condition, Dependent, Detail, Json, LastChange, Live, Object, Resource, ResourceId, Transition,
+        kinds,
+    },
+    redact::{self, Redactor},
+    schedule::{Declined, applier::Edit},
+};
+
+const EVENTS_SHOWN: usize = 50;
+
+/// It holds Secrets as they are, so only [`DetailSource::into_detail`] may look inside.
+pub struct DetailSource {
+    resource: Arc<Resource>,
+    dependents: Vec<Dependent>,
+    manifest: Option<Arc<Object>>,
+    /// With the manifest that it led to.
+    edit: Option<(Edit, Arc<Object>)>,
+    live: Option<Arc<Live>>,
+    failing_pod: Option<Arc<Live>>,
+    redactor: Redactor,
+}
+
+impl View<'_> {
+    pub fn detail_source(self, id: &ResourceId) -> Result<DetailSource, Declined> {
+        let resource = self.resource(id)?.clone();
+        let pod = resource.root_cause.as_ref().filter(|cause| cause.id == *id).and_then(|cause| cause.pod.as_ref());
+        let pod = pod.map(|fault| id.sibling(kinds::POD, &fault.name)).filter(|pod| pod != id);
+        Ok(DetailSource {
+            dependents: self.dependents(id),
+            manifest: self.facts.desired().get(id).map(|desired| desired.object.clone()),
+            edit: self.applier.last_edit(id),
+            live: self.facts.cache.get(id).cloned(),
+            failing_pod: pod.and_then(|pod| self.facts.cache.get(&pod).cloned()),
+            redactor: self.facts.redactor.clone(),
+            resource,
+        })
+    }
+
+    fn dependents(self, id: &ResourceId) -> Vec<Dependent> {
+        let edges = self.applier.graph().edges_to(id);
+        edges.map(|(id, edge)| Dependent { id: id.clone(), rule: edge.rule, because: edge.because.clone() }).collect()
+    }
+}
+
+impl DetailSource {
+    pub fn namespace(&self) -> Option<&str> {
+        self.resource.id.namespace()
+    }
+
+    /// The uids of the objects whose events explain it.
+    pub fn subjects(&self) -> impl Iterator<Item = &str> {
+        self.live.iter().chain(&self.failing_pod).map(|live| live.uid.as_str())
+    }
+
+    /// Masks Secrets. It can take a while for a large manifest.
+    pub fn into_detail(self, events: &[Value], history: Vec<Transition>) -> Detail {
+        let clean = |text: &str| self.redactor.clean(text);
+        let conditions = self.live.iter().flat_map(|live| live.body["status"]["conditions"].items());
+        let mut events: Vec<ClusterEvent> = events.iter().map(|event| ClusterEvent::read(event, clean)).collect();
+        events.sort_by_key(|event| event.at);
+        events.drain(..events.len().saturating_sub(EVENTS_SHOWN));
+        Detail {
+            resource: self.resource,
+            dependents: self.dependents,
+            conditions: conditions.map(|condition| Condition::read(condition, clean)).collect(),
+            events,
+            manifest: self.manifest.map(|object| to_yaml(&redact::masked(&object.body.unpack()))),
+            last_change: self.edit.map(|(Edit { at, before }, after)| LastChange {
+                at,
+                diff: redact::difference(before.map(|it| it.unpack()).as_ref(), Some(&after.body.unpack())),
+            }),
+            history,
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! When a run that has a goal is over.
+
+use std::collections::BTreeSet;
+
+use super::View;
+use crate::{
+    apply::Pruning,
+    model::{Moment, Resource, ResourceId},
+    schedule::{pruner::teardown, settings::Until},
+};
+
+#[derive(Debug, PartialEq)]
+pub enum Ending {
+    Reached,
+    /// Whatever is left has failed for good, or waits for something that has.
+    Stuck,
+    /// Nothing was written.
+    InvalidInput,
+    NoObjects,
+    /// The first attempt to connect failed, for this reason.
+    Unreachable(String),
+}
+
+impl View<'_> {
+    pub fn ending(self, now: Moment) -> Option<Ending> {
+        let View { facts, applier, inventory, .. } = self;
+        let (behavior, cache) = (facts.settings.behavior(), &facts.cache);
+        if behavior.until == Until::Never || facts.sources.are_loading() {
+            return None;
+        }
+        if facts.sources.are_invalid() {
+            return Some(Ending::InvalidInput);
+        }
+        if !behavior.tears_down && facts.desired().iter().next().is_none() {
+            return Some(Ending::NoObjects);
+        }
+        if !cache.was_ever_connected() {
+            return cache.connection_error().map(|why| Ending::Unreachable(why.to_owned()));
+        }
+        if !cache.is_connected() || facts.are_incomplete() {
+            return None;
+        }
+        if behavior.until == Until::Planned {
+            return (!cache.is_listing()).then_some(Ending::Reached);
+        }
+        if !applier.is_idle() || inventory.is_saving() {
+            return None;
+        }
+        if applier.unfinished(facts).next().is_some() {
+            // A failure is reported with its pod's log, so wait for that.
+            let is_explained = !cache.is_listing() && !applier.awaits_logs();
+            return (is_explained && applier.unfinished(facts).all(|it| self.is_hopeless(it))).then_some(Ending::Stuck);
+        }
+        if applier.startup_grace_ends(facts).is_some_and(|end| end > now) {
+            return None;
+        }
+        self.ending_of_removals()
+    }
+
+    pub fn unfinished(self) -> Vec<ResourceId> {
+        let unapplied = self.applier.unfinished(self.facts).map(|resource| &resource.id);
+        let all: BTreeSet<_> = unapplied.chain(self.pruner.pending().map(|(id, _)| id)).collect();
+        all.into_iter().cloned().collect()
+    }
+
+    fn is_hopeless(self, resource: &Resource) -> bool {
+        let Some(cause) = &resource.root_cause else { return false };
+        // Another tool may yet replace what it applied.
+        cause.verdict.is_final() && self.facts.desired().applied(&cause.id).is_some()
+    }
+
+    fn ending_of_removals(self) -> Option<Ending> {
+        let mut causes = self.pruner.pending().map(|(_, resource)| resource?.root_cause.as_ref()).peekable();
+        if causes.peek().is_some() {
+            return causes.all(|cause| cause.is_some_and(|cause| cause.verdict.is_final())).then_some(Ending::Stuck);
+        }
+        // A member that has not been listed cannot be pruned, nor known to be gone.
+        if self.facts.settings.policy.pruning != Pruning::Off && self.facts.cache.is_listing() {
+            return None;
+        }
+        match teardown::obstacle(self.facts, self.inventory) {
+            Some(obstacle) => obstacle.is_final().then_some(Ending::Stuck),
+            None => Some(Ending::Reached),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! The published model and its changes. The terminal, the dashboard and the JSON are all made from these.
+
+mod detail;
+mod ending;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+pub use self::{detail::DetailSource, ending::Ending};
+use super::{
+    Declined,
+    applier::Applier,
+    facts::Facts,
+    inventory::InventoryWriter,
+    pruner::{Pruner, teardown},
+    settings::Until,
+};
+use crate::model::{Change, Diagnostic, Overview, Resource, ResourceId, Snapshot};
+
+/// What was last published, besides the resources.
+#[derive(Default)]
+pub struct Status {
+    overview: Overview,
+    diagnostics: Vec<Diagnostic>,
+    /// Gathering them visits every file, so it is done only when one may have changed.
+    diagnostics_are_stale: bool,
+}
+
+/// The other parts, to read.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub facts: &'a Facts,
+    pub inventory: &'a InventoryWriter,
+    pub applier: &'a Applier,
+    pub pruner: &'a Pruner,
+}
+
+impl Status {
+    pub fn review_diagnostics(&mut self) {
+        self.diagnostics_are_stale = true;
+    }
+
+    /// The difference from what was last published, given the resources that may have changed.
+    pub fn publish(&mut self, changed: BTreeSet<ResourceId>, view: View<'_>) -> Option<Change> {
+        let mut change = Change::default();
+        if std::mem::take(&mut self.diagnostics_are_stale) {
+            let diagnostics = view.diagnostics();
+            if diagnostics != self.diagnostics {
+                change.diagnostics = Some(diagnostics.clone());
+                self.diagnostics = diagnostics;
+            }
+        }
+        let (mut nodes, mut leaving) = (Vec::new(), Vec::new());
+        for id in changed {
+            match (view.leaving(&id), view.applier.graph().index(&id)) {
+                (Some(resource), _) => leaving.push(resource.clone()),
+                (None, Some(index)) => nodes.push((index, id)),
+                (None, None) => change.removed.push(id),
+            }
+        }
+        nodes.sort_unstable();
+        (change.resources, change.external) =
+            view.partition(nodes.iter().filter_map(|(_, id)| view.applier.resource(id)));
+        change.resources.extend(leaving);
+        change.overview = self.overview(view);
+
+        let is_same = std::mem::replace(&mut self.overview, change.overview.clone()) == change.overview;
+        let is_empty = change.resources.is_empty() && change.external.is_empty() && change.removed.is_empty();
+        (!is_same || !is_empty || change.diagnostics.is_some()).then_some(change)
+    }
+
+    pub fn snapshot(&self, view: View<'_>) -> Snapshot {
+        let (mut resources, external) = view.partition(view.applier.resources());
+        resources.extend(view.pruner.candidates().filter_map(|id| view.leaving(id)).cloned());
+        let used: BTreeSet<_> = resources.iter().chain(&external).map(|resource| resource.id.kind()).collect();
+        Snapshot {
+            overview: self.overview.clone(),
+            diagnostics: self.diagnostics.clone(),
+            controllers: view.applier.graph().controllers.clone(),
+            kinds: view.facts.desired().catalog.names(used),
+            resources,
+            external,
+        }
+    }
+
+    fn overview(&self, View { facts, applier, pruner, .. }: View<'_>) -> Overview {
+        let connected = facts.cache.is_connected();
+        let is_informed = connected && !facts.are_incomplete();
+        // Once loaded, a short pause for a new watch is not worth reporting.
+        let loaded = self.overview.loaded || is_informed && !facts.sources.are_loading();
+        let is_settled = applier.is_settled() && pruner.pending().next().is_none();
+        Overview {
+            set: facts.settings.set.name.clone(),
+            context: facts.settings.context.clone(),
+            connected,
+            connection_error: facts.cache.connection_error().map(str::to_owned),
+            loaded,
+            ready: loaded && is_informed && is_settled && !self.diagnostics.iter().any(Diagnostic::is_error),
+            paused: facts.paused,
+        }
+    }
+}
+
+impl<'a> View<'a> {
+    pub fn resource(self, id: &ResourceId) -> Result<&'a Arc<Resource>, Declined> {
+        self.leaving(id).or_else(|| self.applier.resource(id)).ok_or_else(|| Declined::Unknown(id.clone()))
+    }
+
+    /// How a member that has left the manifests is shown. That beats its node, if something still waits for it.
+    fn leaving(self, id: &ResourceId) -> Option<&'a Arc<Resource>> {
+        self.pruner.resource(id).filter(|_| !self.facts.desired().contains(id))
+    }
+
+    /// Those that are in the manifests, and those that are only waited for.
+    fn partition(self, nodes: impl Iterator<Item = &'a Arc<Resource>>) -> (Vec<Arc<Resource>>, Vec<Arc<Resource>>) {
+        nodes.filter(|resource| self.leaving(&resource.id).is_none()).cloned().partition(|it| it.source.is_some())
+    }
+
+    fn diagnostics(self) -> Vec<Diagnostic> {
+        let of_input = self.facts.sources.diagnostics().chain(self.applier.diagnostics());
+        of_input.cloned().chain(self.warning_about_cluster()).collect()
+    }
+
+    fn warning_about_cluster(self) -> Option<Diagnostic> {
+        let cache = &self.facts.cache;
+        if let Some(why) = cache.connection_error() {
+            // A run that ends for want of a first connection says so itself.
+            let goes_on = cache.was_ever_connected() || self.facts.settings.behavior().until == Until::Never;
+            return goes_on.then(|| Diagnostic::warning(why));
+        }
+        match teardown::obstacle(self.facts, self.inventory) {
+            Some(obstacle) => Some(Diagnostic::warning(obstacle.message)),
+            None => cache.blind_spots(),
+        }
+    }
+}

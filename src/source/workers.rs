@@ -1,0 +1,92 @@
+//! The threads and tasks that read the sources.
+
+use std::{
+    any::Any,
+    panic::{self, AssertUnwindSafe},
+    thread,
+};
+
+use futures::FutureExt;
+use tokio::{sync::mpsc, task::JoinHandle};
+
+use crate::fswatch::{self, Watcher};
+
+/// Watching ends, and renderers are killed, when this is dropped. Dropping never blocks.
+#[must_use]
+pub struct Workers {
+    /// That of the files comes last.
+    pub(super) stops: Vec<fswatch::Stop>,
+    tasks: Vec<Task>,
+    reporter: mpsc::UnboundedSender<Crash>,
+    crashes: mpsc::UnboundedReceiver<Crash>,
+}
+
+/// A worker has panicked. Its source's objects would go stale while they still looked ready, so the run must end.
+#[derive(Debug, thiserror::Error)]
+#[error("reading {source_name} crashed: {message}; this is a bug in devapply")]
+pub struct Crash {
+    source_name: String,
+    message: String,
+}
+
+/// Aborted when dropped.
+pub struct Task(pub JoinHandle<()>);
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+impl Workers {
+    pub(super) fn new() -> Self {
+        let (reporter, crashes) = mpsc::unbounded_channel();
+        Self { stops: Vec::new(), tasks: Vec::new(), reporter, crashes }
+    }
+
+    /// Waits for a worker to crash. Nothing is lost if the future is dropped.
+    pub async fn crash(&mut self) -> Crash {
+        self.crashes.recv().await.expect("`self` holds a sender")
+    }
+
+    pub(super) fn start_thread(&self, source_name: &str, work: impl FnOnce() + Send + 'static) {
+        let report = self.report_as(source_name);
+        thread::spawn(move || panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(report));
+    }
+
+    pub(super) fn start_task(&mut self, source_name: &str, work: impl Future<Output = ()> + Send + 'static) {
+        let report = self.report_as(source_name);
+        let task = async { AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(report) };
+        self.tasks.push(Task(tokio::spawn(task)));
+    }
+
+    pub(super) fn watcher(&mut self, options: fswatch::Options) -> Watcher {
+        let (watcher, stop) = Watcher::new(options);
+        self.stops.push(stop);
+        watcher
+    }
+
+    fn report_as(&self, source_name: &str) -> impl FnOnce(Box<dyn Any + Send>) + use<> {
+        let (reporter, source_name) = (self.reporter.clone(), source_name.to_owned());
+        move |panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
+            let _ = reporter.send(Crash { source_name, message: text.unwrap_or("it panicked").to_owned() });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_thread_or_a_task_that_panics_is_reported_and_one_that_finishes_is_not() {
+        let mut workers = Workers::new();
+        workers.start_task("a bundle", async {});
+        workers.start_task("a chart", async { panic!("task {}", "one".to_uppercase()) });
+        assert_eq!(workers.crash().await.to_string(), "reading a chart crashed: task ONE; this is a bug in devapply");
+
+        workers.start_thread("the files", || panic!("no room"));
+        assert_eq!(workers.crash().await.to_string(), "reading the files crashed: no room; this is a bug in devapply");
+    }
+}
