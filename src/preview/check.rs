@@ -68,6 +68,10 @@ impl<'a> Judge<'a> {
             Some(DryRun::Replaced(_)) => return,
             Some(DryRun::Refused(refusal)) => match why_inconclusive(refusal, planned, self.desired, self.runs) {
                 Some(skip_reason) => skip_reason,
+                // `apply` would not write it.
+                None if planned.applied => {
+                    return self.found.extend(refused(refusal, object, self.redactor).into_iter().map(warning));
+                }
                 None => return self.found.extend(refused(refusal, object, self.redactor)),
             },
             None if self.crds.contains_key(id.kind()) => SkipReason::Crd,

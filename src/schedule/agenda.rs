@@ -51,3 +51,22 @@ impl Agenda {
         self.timers.pop_first().map(|(_, timer)| timer)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::kinds;
+
+    #[test]
+    fn timers_fire_once_and_in_order_and_one_in_the_past_is_not_set() {
+        let (mut agenda, id) = (Agenda::default(), ResourceId::new(kinds::NAMESPACE, None, "shop"));
+        agenda.set_time(Moment(10));
+        let set = [(30, None), (20, Some(&id)), (20, Some(&id)), (10, None)];
+        assert_eq!(set.map(|(at, id)| agenda.wait_until(Moment(at), id)), [true, true, true, false]);
+
+        agenda.set_time(Moment(25));
+
+        assert_eq!([agenda.pop_due(), agenda.pop_due()], [Some(Some(id)), None]);
+        assert_eq!(agenda.deadline(), Some(Moment(30)));
+    }
+}

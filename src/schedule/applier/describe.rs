@@ -6,7 +6,7 @@ use super::evaluate::{Evaluation, Pass};
 use crate::{
     diagnose,
     graph::{Edge, Index, Role},
-    model::{Dependency, Reason, Resource, RootCause, SourceLine, State, Verdict, kinds},
+    model::{Dependency, Resource, RootCause, SourceLine, State, Verdict, kinds},
     schedule::root_cause::OwnCause,
 };
 
@@ -81,7 +81,8 @@ impl Pass<'_> {
         }
         let own_webhook = node.own_webhook.as_ref().filter(|it| self.facts.cache.get(it).is_some());
         let fix = match (own_webhook, evaluation.diagnostics.first()) {
-            (Some(configuration), _) if verdict.reason == Reason::WebhookUnavailable => {
+            // These are the API server's words, to us or to the controller that creates the pods.
+            (Some(configuration), _) if verdict.message.contains("failed calling webhook") => {
                 Some(diagnose::fix_for_webhook_deadlock(configuration, &self.facts.settings.context))
             }
             (_, Some(diagnostic)) => diagnostic.fix.clone(),

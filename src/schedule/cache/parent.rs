@@ -64,3 +64,33 @@ impl Parent {
         self.get().map(|live| live.version)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::{Depth, ResourceId, kinds};
+
+    fn at(version: u64) -> Arc<Live> {
+        let body = json!({"metadata": {"resourceVersion": version.to_string()}});
+        Arc::new(Live::read(&kinds::CONFIG_MAP, body, Depth::Trimmed))
+    }
+
+    #[test]
+    fn late_news_neither_revives_it_nor_deletes_its_successor() {
+        let gone = |version| Observation::Gone(ResourceId::new(kinds::CONFIG_MAP, Some("a"), "b"), at(version));
+        let mut parent = Parent::default();
+        parent.observe(&gone(5));
+        parent.learn(at(4));
+        assert_eq!(parent.version(), None);
+
+        parent.learn(at(9));
+        parent.observe(&gone(7));
+        assert_eq!(parent.version(), Some(9));
+
+        parent.observe(&Observation::Listing);
+        parent.observe(&Observation::Listed);
+        assert_eq!(parent.version(), None);
+    }
+}
