@@ -2,25 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Policy, Refusal, ServerError};
+use super::{Cause, Policy, Refusal, ServerError, managers};
 use crate::{
-    applyset::MANAGER_PREFIX,
-    model::{FieldPath, Reason},
+    applyset::fields,
+    model::{FieldPath, Manager, Reason},
     redact::Text,
 };
-
-/// Managers that stand for a person at a keyboard. The files win over them.
-const PEOPLE: [&str; 7] = ["kubectl", "k9s", "lens", "headlamp", "dashboard", "node-fetch", "before-first-apply"];
-
-pub fn is_person(manager: &str) -> bool {
-    PEOPLE.iter().any(|name| manager.to_lowercase().starts_with(name))
-}
-
-/// Whether this manager is a controller or another tool, which would only take its field back. Another set's manager
-/// is not: an object of another set is never written, so this one has been released.
-pub fn keeps_fields(manager: &str, policy: Policy) -> bool {
-    !is_person(manager) && !policy.force_conflicts && !manager.starts_with(MANAGER_PREFIX)
-}
 
 pub fn ceded(path: &FieldPath, manager: &str) -> Text {
     Text::own(format!("{path} is left to {manager}, which has taken it; --force-conflicts takes it back"))
@@ -45,17 +32,37 @@ impl Resolution {
 }
 
 /// `None` if the error is not about field ownership.
-pub fn resolve_conflicts(error: &ServerError, body: &Value, policy: Policy) -> Option<Resolution> {
-    let mut conflicts = error.causes.iter().filter(|cause| cause.reason == "FieldManagerConflict").peekable();
+///
+/// At adoption nothing says that a manager still runs, so only an autoscaler keeps its field. Any other that does
+/// run takes its field again, and then keeps it.
+pub fn resolve_conflicts(error: &ServerError, body: &Value, policy: Policy, adopts: bool) -> Option<Resolution> {
+    let mut conflicts = error.causes.iter().filter(|cause| rival(cause).is_some()).peekable();
     conflicts.peek()?;
     let mut ceded: Vec<(FieldPath, String)> = conflicts
         .filter_map(|cause| {
-            let manager = cause.message.split('"').nth(1)?;
+            let manager = rival(cause)?;
             let (path, whole) = FieldPath::follow(&cause.field, body);
-            (whole && keeps_fields(manager, policy)).then(|| (path, manager.to_owned()))
+            let scales = cause.field == ".spec.replicas" || cause.message.contains(" with subresource ");
+            (whole && managers::keeps_fields(manager, policy) && (scales || !adopts))
+                .then(|| (path, manager.to_owned()))
         })
         .collect();
     ceded.sort_by(|one, other| other.cmp(one));
     ceded.dedup_by(|one, other| one.0 == other.0);
     Some(Resolution { ceded })
+}
+
+/// Removes the conflicts over fields that their manager does not own in `object`. Returns whether those were all.
+pub fn drop_settled_conflicts(error: &mut ServerError, body: &Value, object: &Value) -> bool {
+    let (managers, had_causes) = (Manager::all(object), !error.causes.is_empty());
+    error.causes.retain(|cause| {
+        let Some(name) = rival(cause) else { return true };
+        let (path, _) = FieldPath::follow(&cause.field, body);
+        managers.iter().any(|manager| manager.name == name && fields::owns(body, &manager.fields(), &path))
+    });
+    had_causes && error.causes.is_empty()
+}
+
+fn rival(cause: &Cause) -> Option<&str> {
+    cause.message.split('"').nth(1).filter(|_| cause.reason == "FieldManagerConflict")
 }

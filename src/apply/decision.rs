@@ -5,10 +5,12 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use super::{Intent, Policy, conflict};
+use serde_json::Value;
+
+use super::{Intent, Policy, conflict, derived, managers};
 use crate::{
     applyset::{Set, fields},
-    model::{FieldPath, Live, Manager},
+    model::{FieldPath, Live, Manager, kinds},
     redact::Text,
 };
 
@@ -32,6 +34,9 @@ pub enum Why {
     Edited,
     Moved,
     Drifted(FieldPath),
+    /// A deploy tool of this name has added to it.
+    Redeployed(String),
+    StaysHeadless,
     SecretDiffers,
 }
 
@@ -43,6 +48,8 @@ impl fmt::Display for Why {
             Self::Edited => f.write_str("its manifest, an owner or the data that its pods use has changed"),
             Self::Moved => f.write_str("it has moved to another file"),
             Self::Drifted(path) => write!(f, "{path} was changed in the cluster"),
+            Self::Redeployed(tool) => write!(f, "{tool} has set fields that its manifest lacks"),
+            Self::StaysHeadless => f.write_str("it is headless, and its manifest is not"),
             Self::SecretDiffers => f.write_str("its values differ"),
         }
     }
@@ -68,11 +75,20 @@ pub fn decide(intent: &Intent, live: Option<&Live>, set: &Set, policy: Policy) -
         return Decision::Write(Why::Moved);
     }
 
+    if intent.id.is(&kinds::SERVICE) && derived::stays_headless(&live.body, &intent.object.body) {
+        return Decision::Write(Why::StaysHeadless);
+    }
+    if let Some(tool) = tool_with_additions(intent, live, set) {
+        return Decision::Write(Why::Redeployed(tool.name.clone()));
+    }
+
     let mut manifest = intent.body(set, Some(live));
     let mut warnings = Vec::new();
     let lost = fields::uncovered(&manifest, &own.fields());
     for path in &lost {
-        let mut others = live.managers.iter().filter(|manager| conflict::keeps_fields(&manager.name, policy));
+        let mut others = live.managers.iter().filter(|manager| {
+            managers::keeps_fields(&manager.name, policy) && !is_deploy_tool(manager, intent, live, set)
+        });
         match others.find(|manager| fields::owns(&manifest, &manager.fields(), path)) {
             Some(manager) => warnings.push(conflict::ceded(path, &manager.name)),
             None => return Decision::Write(Why::Drifted(path.clone())),
@@ -82,17 +98,36 @@ pub fn decide(intent: &Intent, live: Option<&Live>, set: &Set, policy: Policy) -
     if live.has_secret_values(&manifest) { Decision::Keep(warnings) } else { Decision::Write(Why::SecretDiffers) }
 }
 
+fn is_deploy_tool(manager: &Manager, intent: &Intent, live: &Live, set: &Set) -> bool {
+    !(manager.applied && manager.name == set.manager)
+        && managers::is_deploy_tool(manager, &live.stamp, &intent.object.body.unpack())
+}
+
+fn tool_with_additions<'a>(intent: &Intent, live: &'a Live, set: &Set) -> Option<&'a Manager> {
+    let own = || fields::own_entry(live, set).map_or(Value::Null, Manager::fields);
+    live.managers
+        .iter()
+        .find(|it| is_deploy_tool(it, intent, live, set) && fields::has_more_content(&it.fields(), &own()))
+}
+
 /// The manager that holds a field which was ours. One who only removed a field leaves no name.
 pub fn drifted_by<'a>(intent: &Intent, live: &'a Live, set: &Set) -> &'a str {
     let manifest = intent.body(set, Some(live));
     let lost = fields::uncovered(&manifest, &fields::own_entry(live, set).map(Manager::fields).unwrap_or_default());
     let took = |manager: &&Manager| lost.iter().any(|path| fields::owns(&manifest, &manager.fields(), path));
-    live.managers.iter().rfind(took).map_or("another writer", |manager| &manager.name)
+    live.managers
+        .iter()
+        .rfind(took)
+        .or_else(|| tool_with_additions(intent, live, set))
+        .map_or("another writer", |manager| &manager.name)
 }
 
 /// Changes whenever anything that [`decide`] reads of the live object does, short of who took a lost field.
-pub fn footprint(live: &Live, set: &Set) -> u64 {
+pub fn footprint(live: &Live) -> u64 {
     let mut hasher = DefaultHasher::new();
-    (&live.uid, live.terminating, &live.stamp, &live.secret, fields::own_entry(live, set)).hash(&mut hasher);
+    (&live.uid, live.terminating, &live.stamp, &live.secret).hash(&mut hasher);
+    let may_deploy =
+        |it: &&Manager| it.applied || managers::is_known_tool(it) || live.stamp.taken_from.contains(&it.name);
+    live.managers.iter().filter(may_deploy).for_each(|manager| manager.hash(&mut hasher));
     hasher.finish()
 }

@@ -6,8 +6,14 @@
 
 use serde_json::{Value, json};
 
-use super::{Answer, ApplyOptions, Policy, Refusal, Server, ServerError, WriteRequest, WriteResult, merge, write};
-use crate::{applyset::Set, model::FieldPath, redact::Text};
+use super::{
+    Answer, ApplyOptions, Policy, Refusal, Server, ServerError, WriteRequest, WriteResult, conflict, merge, write,
+};
+use crate::{
+    applyset::Set,
+    model::{FieldPath, Json},
+    redact::Text,
+};
 
 /// What a write would do. It has no `Debug`, since the objects hold a Secret's values.
 pub enum DryRun {
@@ -19,13 +25,16 @@ pub enum DryRun {
     },
     /// The object would be deleted and created again, for this reason.
     Replaced(Text),
-    Refused(Refusal),
+    Refused {
+        refusal: Refusal,
+        exists: bool,
+    },
 }
 
 pub async fn dry_run(mut server: impl Server, request: &WriteRequest, set: &Set, policy: Policy) -> DryRun {
     let before = match server.get().await {
         Ok(before) => before,
-        Err(error) => return DryRun::Refused(error.into()),
+        Err(error) => return DryRun::Refused { refusal: error.into(), exists: false },
     };
     let mut dry = DryServer { server, set, before, patched: None, after: None, deleted: false };
     let result = write(&mut dry, request, set, policy).await;
@@ -35,7 +44,7 @@ pub async fn dry_run(mut server: impl Server, request: &WriteRequest, set: &Set,
         WriteResult::Applied { warnings, dropped, .. } => DryRun::Accepted { before, after, warnings, dropped },
         WriteResult::Found(_) => DryRun::Accepted { before, after, warnings: Vec::new(), dropped: None },
         WriteResult::Refused(refusal) if deleted => DryRun::Replaced(refusal.text()),
-        WriteResult::Refused(refusal) => DryRun::Refused(refusal),
+        WriteResult::Refused(refusal) => DryRun::Refused { refusal, exists: before.is_some() },
     }
 }
 
@@ -58,7 +67,8 @@ impl<S: Server> DryServer<'_, S> {
             result["metadata"]["managedFields"] = before["metadata"]["managedFields"].clone();
             result
         });
-        (with != without).then(|| json!(json_patch::diff(before, &with)))
+        let has_other_content = |(key, value): (&String, &Value)| key != "metadata" && before[key] != *value;
+        (with != without || patched.entries().any(has_other_content)).then(|| json!(json_patch::diff(before, &with)))
     }
 }
 
@@ -69,6 +79,11 @@ impl<S: Server> Server for DryServer<'_, S> {
 
     async fn apply(&mut self, body: &Value, options: ApplyOptions) -> Result<Answer, ServerError> {
         let mut answer = self.server.apply(body, ApplyOptions { dry_run: true, ..options }).await;
+        if let (Err(error), Some(patched)) = (&mut answer, &self.patched)
+            && conflict::drop_settled_conflicts(error, body, patched)
+        {
+            answer = self.server.apply(body, ApplyOptions::DRY_RUN).await;
+        }
         // Any other error, such as a conflict, would be met before the merge.
         if answer.as_ref().err().is_none_or(|error| error.code == 422)
             && let Some(patch) = self.effect_of_patches(body)
@@ -100,6 +115,10 @@ impl<S: Server> Server for DryServer<'_, S> {
 
     async fn claim_at_stake(&mut self, uid: &str) -> Result<Option<String>, ServerError> {
         self.server.claim_at_stake(uid).await
+    }
+
+    async fn has_autoscaler(&mut self) -> Result<bool, ServerError> {
+        self.server.has_autoscaler().await
     }
 
     async fn openapi(&mut self) -> Value {

@@ -17,7 +17,8 @@ pub struct Intent {
     pub path: Arc<str>,
     /// The live uid of each owner. One that does not exist is left out of the write.
     pub owners: Vec<Option<String>>,
-    /// For a workload, stands for the data of the ConfigMaps and Secrets that its pods use, so that a change rolls it.
+    /// For a workload, stands for the data of the ConfigMaps and Secrets that its pods use, so that a change rolls it, or
+    /// runs it again if it is a Job.
     pub inputs: Option<Digest>,
 }
 
@@ -38,6 +39,11 @@ impl Intent {
         if plain { manifest } else { Digest::of(&(manifest, &self.owners, self.inputs)) }
     }
 
+    /// The hash that a Job had before its inputs were part of it.
+    pub fn hash_without_inputs(&self) -> Digest {
+        Self { inputs: None, ..self.clone() }.hash()
+    }
+
     /// Differs whenever the write would. It stays in this process.
     pub fn key(&self) -> Digest {
         Digest::of(&(self.object.digest, &self.owners, self.inputs, &self.path))
@@ -46,6 +52,9 @@ impl Intent {
     /// The object to send, given what the cluster holds.
     pub fn body(&self, set: &Set, live: Option<&Live>) -> Value {
         let mut body = self.object.body.unpack();
+        if self.id.is(&kinds::JOB) {
+            body.drop_nulls();
+        }
         let revision = self.revision(&body, set, live);
         let metadata = &mut body["metadata"];
         match self.id.namespace() {
@@ -66,17 +75,26 @@ impl Intent {
         annotate(keys::HASH, json!(self.hash()));
         annotate(keys::SOURCE, json!(self.path));
         annotate(keys::WRITER, json!(set.writer.id));
-        // If its marks have been wiped, nothing says that it was not adopted.
-        if live.is_some_and(|live| live.stamp.adopted || live.stamp.hash.is_none() || !fields::is_written_by(live, set))
-        {
+        let is_adopted = live.is_some_and(|live| live.stamp.adopted || fields::is_new_to(live, set));
+        if is_adopted {
             annotate(keys::ADOPTED, json!("true"));
+        }
+        if let Some(tools) = live.map(|live| &live.stamp.taken_from).filter(|tools| !tools.is_empty()) {
+            annotate(keys::TAKEN_FROM, json!(json!(tools).to_string()));
         }
         if let Some(revision) = revision {
             annotate(keys::REVISION, json!(revision));
         }
         put(metadata, &["labels", keys::PART_OF], json!(set.id));
+        if is_adopted {
+            metadata.take_at(&[fields::CREATION_MARK]);
+        } else if metadata[fields::CREATION_MARK].is_null() {
+            put(metadata, &[fields::CREATION_MARK], json!(""));
+        }
         if let Some(inputs) = self.inputs {
-            put(&mut body, &["spec", "template", "metadata", "annotations", keys::INPUTS], json!(inputs));
+            // A Job's template cannot be changed.
+            let holder: &[&str] = if self.id.is(&kinds::JOB) { &[] } else { &["spec", "template"] };
+            put(&mut body, &[holder, &["metadata", "annotations", keys::INPUTS]].concat(), json!(inputs));
         }
         body
     }

@@ -1,16 +1,19 @@
 //! One object's write: whether it is needed, its steps, and what the server's answers mean.
 
 mod conflict;
+mod contest;
 mod decision;
+mod derived;
 mod dry_run;
 mod intent;
+mod managers;
 mod merge;
+mod ownership;
 mod refusal;
 mod rejection;
 mod served;
 mod server;
 mod steps;
-mod takeover;
 
 pub use self::{
     decision::{Decision, Why, decide, drifted_by, footprint},

@@ -79,6 +79,11 @@ impl Refusal {
         Self { schema_faults, ..self }
     }
 
+    /// For one that is about to be out of date.
+    pub fn into_transient(self) -> Self {
+        Self { state: State::Waiting, reason: Reason::Retrying, ..self }
+    }
+
     pub fn reason(&self) -> Reason {
         self.reason
     }

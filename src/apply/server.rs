@@ -41,6 +41,9 @@ pub trait Server {
     /// The name of a claim that the garbage collector would delete after the object.
     async fn claim_at_stake(&mut self, uid: &str) -> Result<Option<String>, ServerError>;
 
+    /// Whether a HorizontalPodAutoscaler has it as its target.
+    async fn has_autoscaler(&mut self) -> Result<bool, ServerError>;
+
     /// The OpenAPI document of its group and version. Null if it cannot be had.
     async fn openapi(&mut self) -> Value;
 }

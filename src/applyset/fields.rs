@@ -1,9 +1,13 @@
 //! Which fields of a manifest a manager owns, by `managedFields`.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Set;
 use crate::model::{FieldPath, Json, Live, Manager, Step};
+
+/// A field of `metadata` that is sent empty for the objects that devapply created. The server stores no empty value,
+/// but records its owner. `kubectl replace` wipes annotations, and cannot remove a field that is not there.
+pub const CREATION_MARK: &str = "generateName";
 
 pub fn own_entry<'a>(live: &'a Live, set: &Set) -> Option<&'a Manager> {
     live.managers.iter().find(|manager| manager.applied && manager.name == set.manager)
@@ -11,6 +15,53 @@ pub fn own_entry<'a>(live: &'a Live, set: &Set) -> Option<&'a Manager> {
 
 pub fn is_written_by(live: &Live, set: &Set) -> bool {
     own_entry(live, set).is_some()
+}
+
+/// Whether a write would adopt it. With its annotations wiped, only the [`CREATION_MARK`] says that it is ours.
+pub fn is_new_to(live: &Live, set: &Set) -> bool {
+    !is_written_by(live, set) || live.stamp.hash.is_none() && !has_creation_mark(live, set)
+}
+
+fn has_creation_mark(live: &Live, set: &Set) -> bool {
+    own_entry(live, set).is_some_and(|own| own.fields()["f:metadata"].get(format!("f:{CREATION_MARK}")).is_some())
+}
+
+/// How many scalars a manifest has, besides those that identify it.
+pub fn count_values(manifest: &Value) -> usize {
+    count(manifest, &Value::Object(Map::new()), &mut FieldPath::default())
+}
+
+pub fn count_owned_values(manifest: &Value, owned: &Value) -> usize {
+    if owned.entries().next().is_none() { 0 } else { count(manifest, owned, &mut FieldPath::default()) }
+}
+
+fn count(value: &Value, owned: &Value, path: &mut FieldPath) -> usize {
+    if !value.is_object() && !value.is_array() {
+        return usize::from(!is_identity(path));
+    }
+    let is_whole = owned.entries().next().is_none();
+    let mut total = 0;
+    for (step, child) in children(value) {
+        let Some(node) = (if is_whole { Some(owned) } else { descend(owned, &step, child) }) else { continue };
+        path.0.push(step);
+        total += count(child, node, path);
+        path.0.pop();
+    }
+    total
+}
+
+/// Whether one manager owns a field that the other does not, metadata and status aside.
+pub fn has_more_content(owned: &Value, other: &Value) -> bool {
+    let mut content = owned.entries().filter(|(name, _)| !["f:metadata", "f:status", "."].contains(&name.as_str()));
+    content.any(|(name, node)| match node.entries().next() {
+        Some(_) => has_more_content(node, &other[name]),
+        None => other.get(name).is_none(),
+    })
+}
+
+fn children(value: &Value) -> impl Iterator<Item = (Step, &Value)> {
+    let keys = value.entries().map(|(key, child)| (Step::Key(key.clone()), child));
+    keys.chain(value.items().iter().enumerate().map(|(index, child)| (Step::Index(index), child)))
 }
 
 /// The fields that `manifest` sets and that `owned` does not cover.
@@ -25,9 +76,7 @@ fn collect(value: &Value, owned: &Value, path: &mut FieldPath, found: &mut Vec<F
     if owned.as_object().is_some_and(serde_json::Map::is_empty) {
         return;
     }
-    let keys = value.entries().map(|(key, child)| (Step::Key(key.clone()), child));
-    let items = value.items().iter().enumerate().map(|(index, child)| (Step::Index(index), child));
-    for (step, child) in keys.chain(items).filter(|(_, child)| !is_blank(child)) {
+    for (step, child) in children(value).filter(|(_, child)| !is_blank(child)) {
         let node = descend(owned, &step, child);
         path.0.push(step);
         match node {
@@ -68,11 +117,13 @@ pub fn selects(name: &str, item: &Value) -> bool {
     parse("k:").is_some_and(has_keys) || parse("v:").as_ref() == Some(item)
 }
 
-/// The server records no owner for these.
+/// The server records no owner for these, or only as a mark.
 fn is_identity(path: &FieldPath) -> bool {
     match path.0.as_slice() {
         [Step::Key(key)] => key == "apiVersion" || key == "kind",
-        [Step::Key(parent), Step::Key(key)] => parent == "metadata" && (key == "name" || key == "namespace"),
+        [Step::Key(parent), Step::Key(key)] => {
+            parent == "metadata" && ["name", "namespace", CREATION_MARK].contains(&key.as_str())
+        }
         _ => false,
     }
 }

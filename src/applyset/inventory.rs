@@ -1,4 +1,5 @@
-//! The ApplySet parent: which kinds and namespaces may hold members, and which short-lived Jobs have run.
+//! The ApplySet parent: which kinds and namespaces may hold members, which short-lived Jobs have run, and which
+//! members are the orphans of a mass removal.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,6 +21,8 @@ pub struct Inventory {
     pub namespaces: BTreeSet<String>,
     /// The Jobs that delete themselves, have been started, and were not seen to fail.
     pub jobs: BTreeMap<ResourceId, JobRun>,
+    /// The uids of the members that left in a mass removal, each with its size. A later run could not tell.
+    pub orphans: BTreeMap<String, usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -45,7 +48,10 @@ impl Inventory {
             let id = words.next()?.parse().ok()?;
             Some((id, JobRun { hash: Digest::parse(words.next()?)?, path: words.next()?.to_owned() }))
         };
+        let orphan =
+            |line: &str| line.split_once(' ').and_then(|(uid, count)| Some((uid.to_owned(), count.parse().ok()?)));
         Ok(Self {
+            orphans: parent["data"]["orphans"].text().lines().filter_map(orphan).collect(),
             kinds: list(KINDS).map(GroupKind::parse).collect(),
             namespaces: list(NAMESPACES).map(str::to_owned).collect(),
             jobs: parent["data"]["jobs"].text().lines().filter_map(job).collect(),
@@ -55,7 +61,7 @@ impl Inventory {
     pub fn body(&self, set: &Set) -> Value {
         let kinds: BTreeSet<String> = self.kinds.iter().map(ToString::to_string).collect();
         let joined = |entries: &BTreeSet<String>| entries.iter().map(String::as_str).collect::<Vec<_>>().join(",");
-        json!({
+        let mut body = json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": {
@@ -72,7 +78,12 @@ impl Inventory {
                 "format": FORMAT,
                 "jobs": self.jobs.iter().map(|(id, run)| format!("{id} {} {}\n", run.hash, run.path)).collect::<String>(),
             },
-        })
+        });
+        if !self.orphans.is_empty() {
+            body["data"]["orphans"] =
+                self.orphans.iter().map(|(uid, count)| format!("{uid} {count}\n")).collect::<String>().into();
+        }
+        body
     }
 
     pub fn admit(&mut self, id: &ResourceId, set: &Set) {

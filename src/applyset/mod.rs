@@ -7,9 +7,9 @@ mod set;
 mod tier;
 
 pub use self::{
-    fields::{first_dropped, is_written_by},
+    fields::first_dropped,
     guard::{Guard, Lifted, came_from, guard, guard_against_replacing, is_member},
     inventory::{Inventory, JobRun},
-    set::{MANAGER_PREFIX, Set, Writer},
+    set::{Set, Writer},
     tier::Tier,
 };

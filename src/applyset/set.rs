@@ -5,8 +5,6 @@ use sha2::{Digest, Sha256};
 
 use crate::model::{Live, ResourceId, keys, kinds};
 
-pub const MANAGER_PREFIX: &str = "devapply/";
-
 #[derive(Debug)]
 pub struct Set {
     pub name: String,
@@ -40,7 +38,7 @@ impl Set {
         // The ApplySet specification derives the id from name, namespace, kind and the (empty) group.
         let hash = Sha256::digest(format!("{}.{namespace}.ConfigMap.", parent.name()));
         let id = format!("applyset-{}-v1", BASE64_URL_SAFE_NO_PAD.encode(hash));
-        Self { name: name.to_owned(), manager: format!("{MANAGER_PREFIX}{name}"), parent, id, writer }
+        Self { name: name.to_owned(), manager: format!("{}{name}", keys::MANAGER_PREFIX), parent, id, writer }
     }
 
     pub fn labels(&self, live: &Live) -> bool {

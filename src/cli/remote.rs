@@ -20,27 +20,32 @@ use crate::{
 pub struct RemoteArgs {
     /// Ask the watch whose dashboard has this port [default: this project's]
     #[arg(long, env = "DEVAPPLY_PORT")]
-    port: Option<u16>,
+    pub port: Option<u16>,
 
     /// Ask the watch of this set
     #[arg(long, value_name = "NAME", env = "DEVAPPLY_SET_NAME")]
-    set_name: Option<String>,
+    pub set_name: Option<String>,
 
     /// Ask the watch of this context
     #[arg(long, value_name = "NAME", env = "DEVAPPLY_CONTEXT")]
-    context: Option<String>,
+    pub context: Option<String>,
 }
 
 pub struct Remote(Address);
 
 impl Remote {
     pub fn find(args: &RemoteArgs) -> Result<Self, Failure> {
+        let none =
+            || Failure::not_started("no watch is running for this project; start `devapply watch`, or pass --port");
+        Self::look_for(args)?.ok_or_else(none)
+    }
+
+    pub fn look_for(args: &RemoteArgs) -> Result<Option<Self>, Failure> {
         let mut records = running::all();
         if let Some(port) = args.port {
             let known = records.into_iter().filter_map(|record| record.dashboard).find(|it| it.socket.port() == port);
-            return Ok(Self(
-                known.unwrap_or(Address { socket: SocketAddr::from(([127, 0, 0, 1], port)), token: String::new() }),
-            ));
+            let unknown = Address { socket: SocketAddr::from(([127, 0, 0, 1], port)), token: String::new() };
+            return Ok(Some(Self(known.unwrap_or(unknown))));
         }
         let here = env::current_dir()?.canonicalize()?;
         let root = config::root_of(&here);
@@ -53,11 +58,9 @@ impl Remote {
         let innermost = records.iter().map(depth).min();
         records.retain(|record| args.set_name.is_some() || Some(depth(record)) == innermost);
         match records.as_slice() {
-            [Record { dashboard: Some(address), .. }] => Ok(Self(address.clone())),
+            [Record { dashboard: Some(address), .. }] => Ok(Some(Self(address.clone()))),
             [_] => Err(Failure::not_started("this project's watch runs with --no-dashboard, so it cannot be asked")),
-            [] => Err(Failure::not_started(
-                "no watch is running for this project; start `devapply watch`, or pass --port",
-            )),
+            [] => Ok(None),
             several => {
                 let names: Vec<String> =
                     several.iter().map(|it| format!("--set-name {} --context {}", it.set, it.context)).collect();

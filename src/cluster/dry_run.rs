@@ -24,7 +24,7 @@ pub async fn dry_runs(
         let id = &request.intent.id;
         let server = ObjectClient { api, set, endpoint: &request.endpoint, id };
         let run = apply::dry_run(server, request, set, *policy).await;
-        if let DryRun::Refused(refusal) = &run
+        if let DryRun::Refused { refusal, .. } = &run
             && let Some(error) = refusal.error().filter(|error| error.may_be_of_the_connection())
         {
             let (name, server) = (&context.name, api.server());

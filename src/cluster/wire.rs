@@ -49,9 +49,10 @@ fn depth(text: &[u8]) -> usize {
     deepest
 }
 
-/// The object's tree. A trimmed CRD has no schemas, which are nearly all of it and say nothing about order or health.
+/// The object's tree. A trimmed CRD has no schema for `spec`, which is nearly all of it and says nothing about order or health.
 pub fn object(kind: &GroupKind, text: &RawValue, depth: Depth) -> serde_json::Result<Value> {
-    without(text, if *kind == kinds::CRD && depth != Depth::Whole { &["spec", "versions", "schema"] } else { &[] })
+    let bulk = ["spec", "versions", "schema", "openAPIV3Schema", "properties", "spec"];
+    without(text, if *kind == kinds::CRD && depth != Depth::Whole { &bulk } else { &[] })
 }
 
 /// Passes over the field at `path`, in every item of the lists on the way.
@@ -83,14 +84,15 @@ mod tests {
     }
 
     #[test]
-    fn only_a_crds_schemas_are_passed_over_however_deep_they_are() {
+    fn only_the_schema_of_a_crds_spec_is_passed_over_however_deep_it_is() {
         let deep = (0..450).fold(json!({}), |inner, _| json!({"items": inner}));
         let crd = |version| json!({"schema": 1, "spec": {"group": "g", "versions": [version, {"name": "v2"}]}});
 
-        let text = to_raw_value(&crd(json!({"name": "v1", "schema": deep}))).unwrap();
-        assert_eq!(object(&kinds::CRD, &text, Depth::Trimmed).unwrap(), crd(json!({"name": "v1"})));
+        let version = |properties| json!({"name": "v1", "schema": {"openAPIV3Schema": {"properties": properties}}});
+        let text = to_raw_value(&crd(version(json!({"spec": deep, "status": 1})))).unwrap();
+        assert_eq!(object(&kinds::CRD, &text, Depth::Trimmed).unwrap(), crd(version(json!({"status": 1}))));
 
-        let lookalike = crd(json!({"name": "v1", "schema": "kept"}));
+        let lookalike = crd(version(json!({"spec": "kept"})));
         let text = to_raw_value(&lookalike).unwrap();
         assert_eq!(object(&GroupKind::new("example.com", "Widget"), &text, Depth::Trimmed).unwrap(), lookalike);
     }

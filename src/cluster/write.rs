@@ -12,7 +12,7 @@ use super::{
 use crate::{
     apply::{Answer, ApplyOptions, CREATE_ONLY, Server, ServerError, WriteResult},
     applyset::{Inventory, Set},
-    model::{Depth, Endpoint, Live, ResourceId, kinds},
+    model::{Depth, Endpoint, Json, Live, ResourceId, kinds},
 };
 
 /// The API server, for one object.
@@ -70,6 +70,17 @@ impl Server for ObjectClient<'_> {
         claim_at_stake(self.api, self.id, uid).await
     }
 
+    async fn has_autoscaler(&mut self) -> Result<bool, ServerError> {
+        let Some(namespace) = self.id.namespace() else { return Ok(false) };
+        let call = Call::get(format!("/apis/autoscaling/v2/namespaces/{namespace}/horizontalpodautoscalers"));
+        let list = match self.api.json(call).await {
+            Err(error) if matches!(error.code, 403 | 404) => return Ok(false),
+            answer => answer?.body,
+        };
+        let mut targets = list["items"].items().iter().map(|autoscaler| &autoscaler["spec"]["scaleTargetRef"]);
+        Ok(targets.any(|target| target["kind"] == *self.id.kind().kind && target["name"] == self.id.name()))
+    }
+
     async fn openapi(&mut self) -> Value {
         let Endpoint { kind, version, .. } = self.endpoint;
         let root = if kind.group.is_empty() { "api" } else { "apis" };
@@ -86,7 +97,14 @@ pub async fn write_inventory(api: &Api, set: &Set, inventory: &Inventory, versio
     let mut body = inventory.body(set);
     body["metadata"]["resourceVersion"] = version.map_or(CREATE_ONLY.to_owned(), |version| version.to_string()).into();
     let error = match parent.apply(&body, ApplyOptions::FORCE).await {
-        Ok(answer) => return WriteResult::Applied { live: read(answer.body), warnings: Vec::new(), dropped: None },
+        Ok(answer) => {
+            return WriteResult::Applied {
+                live: read(answer.body),
+                warnings: Vec::new(),
+                dropped: None,
+                starts_pods: false,
+            };
+        }
         Err(error) => error,
     };
     if error.code == 409

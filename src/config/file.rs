@@ -9,6 +9,7 @@ use super::{
 use crate::model::{Diagnostic, ImagePath, ReadyWhen, ResourceName, Selector};
 
 pub const NAME: &str = "devapply.yaml";
+pub const MISSPELT_NAME: &str = "devapply.yml";
 
 #[derive(Default)]
 pub struct Settings {

@@ -122,8 +122,22 @@ impl SettingsFile {
 
     fn read(cwd: &Path, root: &Path) -> Result<Self, Diagnostic> {
         let absent = Self { location: Location::in_project(Path::new(file::NAME), cwd, root), text: None };
+        if root.join(file::MISSPELT_NAME).exists() {
+            let place =
+                Place::file(&Location::in_project(Path::new(file::MISSPELT_NAME), cwd, root).shown(Path::new("")));
+            let error = Diagnostic::error(format!(
+                "settings are read from {}, and not from {}",
+                file::NAME,
+                file::MISSPELT_NAME
+            ));
+            return Err(error.at(place).fix(format!("rename it to {}", file::NAME)));
+        }
         match fs::read_to_string(&absent.location.absolute) {
             Ok(text) => Ok(Self { text: Some(text), ..absent }),
+            Err(error) if error.kind() == io::ErrorKind::NotFound && root.join(file::NAME).is_symlink() => {
+                Err(Diagnostic::error("cannot read the settings: the file is a link that leads nowhere")
+                    .at(absent.place()))
+            }
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(absent),
             Err(error) => Err(Diagnostic::error(format!("cannot read the settings: {error}")).at(absent.place())),
         }

@@ -10,7 +10,7 @@ use super::{
     location::{absolute, canonical},
 };
 
-const MARKERS: [&str; 4] = [file::NAME, "Tiltfile", "skaffold.yaml", ".git"];
+const MARKERS: [&str; 5] = [file::NAME, file::MISSPELT_NAME, "Tiltfile", "skaffold.yaml", ".git"];
 
 /// The nearest folder at or above `path` that is marked as a project, else the path's own folder. Canonical.
 pub fn root_of(path: &Path) -> PathBuf {
@@ -19,7 +19,9 @@ pub fn root_of(path: &Path) -> PathBuf {
     // A path that is yet to appear must get the root that it will have then.
     let is_file = path.metadata().map_or_else(|_| has_manifest_extension(&path), |found| !found.is_dir());
     let own = path.parent().filter(|_| is_file).unwrap_or(&path);
-    let marked = own.ancestors().find(|folder| MARKERS.iter().any(|marker| folder.join(marker).exists()));
+    let is_marked =
+        |folder: &&Path| folder.join(file::NAME).is_symlink() || MARKERS.iter().any(|it| folder.join(it).exists());
+    let marked = own.ancestors().find(is_marked);
     canonical(marked.unwrap_or(own))
 }
 

@@ -20,7 +20,7 @@ pub fn fix_for(id: &ResourceId, reason: Reason) -> Option<String> {
         Reason::ReplicasNotReady | Reason::RollingOut if is_server => {
             format!("look at its pods, or go on without it: --skip {}/{}", id.kind().kind.to_lowercase(), id.name())
         }
-        Reason::ConditionNotMet | Reason::NotObserved if !kinds::is_built_in(id.kind()) => {
+        Reason::ConditionNotMet | Reason::NotObserved | Reason::ReportsFailure if !kinds::is_built_in(id.kind()) => {
             "check its controller's log, or say when it is ready with devapply.dev/ready-when".to_owned()
         }
         Reason::WebhookUnavailable => "check the webhook's Service, its backend and its caBundle".to_owned(),

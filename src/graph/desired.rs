@@ -12,7 +12,7 @@ use super::{
 use crate::{
     manifest::{Part, locate},
     model::{
-        Catalog, Diagnostic, FieldPath, GroupKind, Hook, Json, LiveStore, Object, Reason, Replacement, ResourceId,
+        Catalog, Diagnostic, FieldPath, Gap, GroupKind, Hook, Json, LiveStore, Object, Reason, Replacement, ResourceId,
         Rules, Selector, Update, kinds,
     },
 };
@@ -53,12 +53,12 @@ struct File {
     diagnostics: Vec<Diagnostic>,
     /// Its objects are left over from an earlier reading, or there never was a good one.
     stale: bool,
-    has_stray_document: bool,
 }
 
 #[derive(Default)]
 pub struct Manifests {
     files: BTreeMap<(usize, Arc<str>), File>,
+    gaps: BTreeMap<(usize, Arc<str>), Gap>,
     /// How many of them have an error.
     broken: usize,
     /// The last good content of the build artifacts.
@@ -74,7 +74,10 @@ impl Manifests {
         let broken = |diagnostics: &[Diagnostic]| usize::from(diagnostics.iter().any(Diagnostic::is_error));
         self.broken = self.broken + broken(&update.diagnostics) - broken(&file.diagnostics);
         file.diagnostics = update.diagnostics;
-        file.has_stray_document = update.has_stray_document;
+        match update.gap {
+            Some(gap) => self.gaps.insert(key.clone(), gap),
+            None => self.gaps.remove(&key),
+        };
         file.stale = update.objects.is_none();
         let Some(objects) = update.objects else { return Some(Vec::new()) };
         let before = std::mem::replace(&mut file.objects, objects);
@@ -104,9 +107,9 @@ impl Manifests {
         self.files.values().all(|file| !file.stale)
     }
 
-    /// Whether a document of this file was skipped for not being a manifest.
-    pub fn has_stray_document(&self, path: &str) -> bool {
-        self.files.iter().any(|((_, other), file)| file.has_stray_document && **other == *path)
+    /// With their paths.
+    pub fn gaps(&self) -> impl Iterator<Item = (&str, Gap)> {
+        self.gaps.iter().map(|((_, path), gap)| (&**path, *gap))
     }
 
     /// Gives every object its id and its role. `served` is what the cluster knows.

@@ -9,7 +9,7 @@ mod inference;
 mod rules;
 mod world;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub use self::{
     desired::{Desired, DesiredSet, Manifests, Role},
@@ -29,6 +29,8 @@ pub struct Graph {
     index: HashMap<ResourceId, Index>,
     /// The controllers of each CRD, by the CRD's name.
     pub controllers: BTreeMap<String, Vec<ResourceId>>,
+    /// The workloads that an autoscaler in the manifests has as its target.
+    pub autoscaled: HashSet<ResourceId>,
     /// Cycles, and the edges dropped to avoid more of them.
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -52,7 +54,10 @@ impl Graph {
         }
         let (nodes, diagnostics) = acyclic::order(world, edges);
         let index = nodes.iter().enumerate().map(|(index, node)| (node.id.clone(), index)).collect();
-        Self { nodes, index, controllers: inferred.by_crd_name(), diagnostics }
+        let manifests = world.desired.iter().filter(|(_, desired)| !desired.is_skipped());
+        let targets = manifests.filter_map(|(id, desired)| Some((id, desired.object.shape.scale_target()?)));
+        let autoscaled = targets.map(|(id, (kind, name))| id.sibling(kind.clone(), name)).collect();
+        Self { nodes, index, controllers: inferred.by_crd_name(), autoscaled, diagnostics }
     }
 
     /// The edges that wait for this object, each with the object that it leaves from.

@@ -20,6 +20,8 @@ pub fn assess(kind: &GroupKind, live: &Live, redactor: &Redactor) -> Verdict {
             other => Verdict::progressing(Reason::ConditionNotMet, explain(other, "not available yet", redactor)),
         },
         "PodDisruptionBudget" if is_stale(&body["status"], live) => not_observed(),
+        // Admission goes by the status, and lets everything through until there is one.
+        "ResourceQuota" if body["status"]["hard"] != body["spec"]["hard"] => not_observed(),
         // Its class may bind it only once a pod uses it, so an unbound claim must hold nothing back.
         "PersistentVolumeClaim" if body["status"]["phase"] != "Bound" => {
             Verdict::ready(Reason::Applied, "applied; not bound yet")

@@ -1,58 +1,140 @@
-//! Health by convention, for custom resources, and by declaration, for anything.
+//! Health of custom resources, by the conventions that operators follow.
 
-use jsonpath_rust::JsonPath;
 use serde_json::Value;
 
-use super::{explain, is_stale, not_observed};
+use super::{
+    Expectation,
+    conventions::{self, Meaning},
+    explain, is_stale, not_observed,
+};
 use crate::{
-    model::{GroupKind, Json, Live, ReadyWhen, Reason, Verdict, kinds},
+    model::{Json, Live, Reason, State, Verdict, shape::Reporting},
     redact::Redactor,
 };
 
-pub fn assess(live: &Live, promises_ready: bool, redactor: &Redactor) -> Verdict {
-    let current = |name| Some(live.body.condition(name)).filter(|it| it["status"] == "True" && !is_stale(it, live));
-    let ready = live.body.condition("Ready");
-    if is_stale(&live.body["status"], live) && (promises_ready || !ready.is_null()) || is_stale(ready, live) {
-        not_observed()
-    } else if let Some(stalled) = current("Stalled") {
-        Verdict::failed(Reason::Stalled, explain(stalled, "its controller has given up", redactor))
-    } else if let Some(reconciling) = current("Reconciling") {
-        Verdict::progressing(Reason::ConditionNotMet, explain(reconciling, "reconciling", redactor))
-    } else if ready["status"] == "True" {
-        Verdict::ready(Reason::Ready, explain(ready, "ready", redactor))
-    } else if promises_ready || !ready.is_null() {
-        Verdict::progressing(Reason::ConditionNotMet, explain(ready, "no Ready condition yet", redactor))
-    } else {
-        Verdict::ready(Reason::NoStatus, "applied; it reports no status")
-    }
-}
+/// Read in every status. Others count if a printer column shows them, or if there is no `Ready` condition.
+const PHASES: [&str; 6] = ["/phase", "/state", "/status", "/health", "/health/status", "/ready"];
 
-pub fn declared(ready_when: &ReadyWhen, kind: &GroupKind, live: &Live, redactor: &Redactor) -> Verdict {
-    let (met, detail) = match ready_when {
-        ReadyWhen::Applied => return Verdict::ready(Reason::Applied, "applied"),
-        _ if is_stale(&live.body["status"], live) => return not_observed(),
-        ReadyWhen::Condition { name, status } => {
-            let condition = live.body.condition(name);
-            if is_stale(condition, live) {
-                return not_observed();
-            }
-            (condition["status"].text().eq_ignore_ascii_case(status), explain(condition, "", redactor))
-        }
-        ReadyWhen::JsonPath { query, value, .. } => {
-            let found: Vec<String> = live.body.query(query).unwrap_or_default().into_iter().map(plain).collect();
-            let met = !found.is_empty() && value.as_ref().is_none_or(|value| found.iter().all(|it| it == value));
-            // The redactor does not know the values of another tool's Secret.
-            let shown = found.first().filter(|_| *kind != kinds::SECRET);
-            (met, shown.map(|now| format!("it is {}", redactor.clean(now))).unwrap_or_default())
-        }
+pub fn assess(
+    live: &Live,
+    Expectation { reporting, awaits_status, .. }: Expectation<'_>,
+    redactor: &Redactor,
+) -> Verdict {
+    let unknown = Reporting::default();
+    let report = Report { live, status: &live.body["status"], reporting: reporting.unwrap_or(&unknown), redactor };
+    let (stalled, ready) = (live.body.condition("Stalled"), live.body.condition("Ready"));
+    let verdicts: Vec<Verdict> = report.of_conditions().chain(report.of_phases()).chain(report.of_replicas()).collect();
+    let expects_ready = ready.is_null() && report.shows("Ready");
+    if is_stale(report.status, live) && (expects_ready || awaits_status || !verdicts.is_empty()) {
+        return not_observed();
+    }
+    if stalled["status"] == "True" && !is_stale(stalled, live) {
+        return Verdict::failed(Reason::Stalled, explain(stalled, "its controller has given up", redactor));
+    }
+    let gravity = |verdict: &Verdict| {
+        (verdict.reason != Reason::NotObserved, verdict.state != State::Failed, verdict.state == State::Ready)
     };
-    match detail.as_str() {
-        _ if met => Verdict::ready(Reason::Ready, format!("has {ready_when}")),
-        "" => Verdict::progressing(Reason::ConditionNotMet, format!("no {ready_when} yet")),
-        detail => Verdict::progressing(Reason::ConditionNotMet, format!("no {ready_when} yet: {detail}")),
+    match verdicts.into_iter().min_by_key(gravity) {
+        Some(verdict) if verdict.state != State::Ready || !expects_ready => verdict,
+        _ if expects_ready => Verdict::progressing(Reason::ConditionNotMet, "no Ready condition yet"),
+        _ if awaits_status && (report.is_empty() || promises_status(report.reporting)) => {
+            Verdict::progressing(Reason::ConditionNotMet, "its controller has not reported on it yet")
+        }
+        _ if report.is_empty() => Verdict::ready(Reason::NoStatus, "applied; it reports no status"),
+        _ => Verdict::ready(Reason::NoStatus, "applied; its status does not tell its health"),
     }
 }
 
-fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+/// Whether every resource of the kind gets a status that tells its health, given a controller.
+pub fn promises_status(reporting: &Reporting) -> bool {
+    let is_good = |name: &String| conventions::of_condition(name, true) == Some(Meaning::Good);
+    reporting.requires_conditions
+        || reporting.shown_conditions.iter().any(is_good)
+        || reporting.shown_fields.iter().any(|pointer| conventions::is_phase(pointer))
+}
+
+struct Report<'a> {
+    live: &'a Live,
+    status: &'a Value,
+    reporting: &'a Reporting,
+    redactor: &'a Redactor,
+}
+
+impl Report<'_> {
+    fn shows(&self, condition: &str) -> bool {
+        self.reporting.shown_conditions.iter().any(|shown| shown == condition)
+    }
+
+    /// With a `Ready` condition, the controller has weighed the parts itself. Some may not be wanted.
+    fn counts_parts(&self) -> bool {
+        self.live.body.condition("Ready").is_null()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.status.entries().all(|(key, _)| key == "observedGeneration")
+    }
+
+    /// Its own, `Ready` first, and then those that it has for each parent or listener.
+    fn of_conditions(&self) -> impl Iterator<Item = Verdict> {
+        let nested = self.status.entries().flat_map(|(_, list)| list.items()).flat_map(|it| it["conditions"].items());
+        let (ready, own) = (self.live.body.condition("Ready"), self.status["conditions"].items());
+        [ready].into_iter().chain(own).chain(nested).filter_map(|condition| self.of_condition(condition))
+    }
+
+    fn of_condition(&self, condition: &Value) -> Option<Verdict> {
+        let name = condition["type"].filled()?;
+        let meaning = conventions::of_condition(name, self.shows(name) || self.counts_parts())?;
+        let is_true = condition["status"] == true || condition["status"].text().eq_ignore_ascii_case("true");
+        if is_stale(condition, self.live) {
+            // A controller need not repeat that it has no trouble, and old trouble says nothing of the change.
+            return (meaning == Meaning::Good || is_true && meaning == Meaning::Bad).then(not_observed);
+        }
+        let claim = self.redactor.clean(&format!("{name} is {}", if is_true { "true" } else { "not true" }));
+        let message = match explain(condition, "", self.redactor) {
+            words if name != "Ready" && !words.is_empty() => format!("{claim}: {words}"),
+            words if !words.is_empty() => words,
+            _ if name == "Ready" && is_true => "ready".to_owned(),
+            _ => claim,
+        };
+        match (meaning, is_true) {
+            (_, true) => Some(verdict(meaning, message)),
+            (Meaning::Good, false) => Some(verdict(Meaning::Busy, message)),
+            (_, false) => None,
+        }
+    }
+
+    fn of_phases(&self) -> impl Iterator<Item = Verdict> {
+        let texts = self.status.entries().filter(|(_, value)| value.is_string() && self.counts_parts());
+        let others = self.reporting.shown_fields.iter().cloned().chain(texts.map(|(key, _)| format!("/{key}")));
+        PHASES.map(str::to_owned).into_iter().chain(others.filter(|it| conventions::is_phase(it))).filter_map(
+            |pointer| {
+                let (meaning, phase) = match self.status.pointer(&pointer)? {
+                    Value::Bool(is_ready) => {
+                        (if *is_ready { Meaning::Good } else { Meaning::Busy }, is_ready.to_string())
+                    }
+                    Value::String(text) if text.eq_ignore_ascii_case("false") => (Meaning::Busy, text.clone()),
+                    other => (conventions::of_phase(other.filled()?), self.redactor.clean(other.text())),
+                };
+                let claim = format!("its {} is {phase}", pointer[1..].replace('/', "."));
+                Some(match explain(self.status, "", self.redactor) {
+                    words if meaning == Meaning::Good || words.is_empty() => verdict(meaning, claim),
+                    words => verdict(meaning, format!("{claim}: {words}")),
+                })
+            },
+        )
+    }
+
+    fn of_replicas(&self) -> Option<Verdict> {
+        let (ready, wanted) = (self.status["readyReplicas"].as_i64()?, self.status["replicas"].as_i64()?);
+        let meaning = if ready < wanted { Meaning::Busy } else { Meaning::Good };
+        Some(verdict(meaning, format!("{ready} of {wanted} replicas ready")))
+    }
+}
+
+fn verdict(meaning: Meaning, message: String) -> Verdict {
+    match meaning {
+        Meaning::Good => Verdict::ready(Reason::Ready, message),
+        Meaning::Busy => Verdict::progressing(Reason::ConditionNotMet, message),
+        Meaning::Bad => Verdict::failed(Reason::ReportsFailure, message),
+    }
 }

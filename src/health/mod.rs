@@ -1,15 +1,18 @@
 //! A live object to ready, progressing or failed, with a reason. It follows kstatus and closes its blind spots.
 
 mod built_in;
+mod conventions;
 mod custom;
+mod declared;
 #[cfg(test)]
 mod tests;
 mod workload;
 
 use serde_json::Value;
 
+pub use self::custom::promises_status;
 use crate::{
-    model::{GroupKind, Json, Live, ReadyWhen, Reason, Verdict, kinds},
+    model::{GroupKind, Json, Live, ReadyWhen, Reason, Verdict, kinds, shape::Reporting},
     redact::Redactor,
 };
 
@@ -17,8 +20,9 @@ use crate::{
 #[derive(Clone, Copy, Default)]
 pub struct Expectation<'a> {
     pub ready_when: Option<&'a ReadyWhen>,
-    /// Its CRD's printer columns show a Ready condition.
-    pub promises_ready: bool,
+    pub reporting: Option<&'a Reporting>,
+    /// A controller is to write its status.
+    pub awaits_status: bool,
 }
 
 pub fn assess(kind: &GroupKind, live: &Live, expectation: Expectation<'_>, redactor: &Redactor) -> Verdict {
@@ -28,9 +32,9 @@ pub fn assess(kind: &GroupKind, live: &Live, expectation: Expectation<'_>, redac
 /// What its status says, even if it is being deleted.
 pub fn outcome(kind: &GroupKind, live: &Live, expectation: Expectation<'_>, redactor: &Redactor) -> Verdict {
     match expectation.ready_when {
-        Some(ready_when) => custom::declared(ready_when, kind, live, redactor),
+        Some(ready_when) => declared::assess(ready_when, kind, live, redactor),
         None if kinds::is_built_in(kind) => built_in::assess(kind, live, redactor),
-        None => custom::assess(live, expectation.promises_ready, redactor),
+        None => custom::assess(live, expectation, redactor),
     }
 }
 

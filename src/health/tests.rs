@@ -70,8 +70,54 @@ fn custom_resources_are_judged_by_convention_or_declaration() {
         (condition("Up", "True"), false, Some(filtered), Ready),
     ] {
         let ready_when = ready_when.map(|text: &str| text.parse().unwrap());
-        let expectation = Expectation { ready_when: ready_when.as_ref(), promises_ready };
+        let reporting = Reporting { shown_conditions: vec!["Ready".to_owned()], ..Reporting::default() };
+        let reporting = promises_ready.then_some(&reporting);
+        let expectation = Expectation { ready_when: ready_when.as_ref(), reporting, awaits_status: false };
         let verdict = assess(&kind, &live(&kind, json!({}), status.clone()), expectation, &Redactor::default());
         assert_eq!(verdict.reason, reason, "{status} {ready_when:?}");
     }
+}
+
+/// Measures, and asserts only a floor. `docs/ordering.md` has the figures.
+#[test]
+#[ignore = "needs ARGO_CUSTOMIZATIONS, the resource_customizations folder of Argo CD's repository"]
+fn most_of_argos_samples_are_judged_alike() {
+    let read = |path: &std::path::Path| -> Option<Value> {
+        let text = std::fs::read_to_string(path).ok()?;
+        serde::Deserialize::deserialize(serde_yaml::Deserializer::from_str(&text).next()?).ok()
+    };
+    let files =
+        ignore::Walk::new(std::env::var("ARGO_CUSTOMIZATIONS").unwrap()).map(|entry| entry.unwrap().into_path());
+    // By whether Argo CD finds it healthy, and whether devapply finds it ready.
+    let mut counts = [[0; 2]; 2];
+    for list in files.filter(|path| path.ends_with("health_test.yaml")) {
+        for case in read(&list).unwrap()["tests"].items() {
+            let (theirs, file) = (case["healthStatus"]["status"].text(), list.with_file_name(case["inputPath"].text()));
+            let Some(body) = read(&file).filter(|_| ["Healthy", "Progressing", "Degraded"].contains(&theirs)) else {
+                continue;
+            };
+            let kind = GroupKind::of(body["apiVersion"].text(), body["kind"].text());
+            if !kinds::is_built_in(&kind) {
+                let ours = assess(
+                    &kind,
+                    &Live::read(&kind, body, Depth::Trimmed),
+                    Expectation::default(),
+                    &Redactor::default(),
+                );
+                println!(
+                    "{theirs} {} {:?} {} {}",
+                    ours.state,
+                    ours.reason,
+                    file.display(),
+                    ours.message.escape_debug()
+                );
+                counts[usize::from(theirs == "Healthy")][usize::from(ours.state == crate::model::State::Ready)] += 1;
+            }
+        }
+    }
+    let [[both_unready, only_we_ready], [only_they_ready, both_ready]] = counts;
+    println!(
+        "not ready: {both_unready} alike, {only_we_ready} not; healthy: {both_ready} alike, {only_they_ready} not"
+    );
+    assert!(both_unready > 2 * only_we_ready && both_ready > 9 * only_they_ready);
 }

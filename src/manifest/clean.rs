@@ -25,17 +25,11 @@ pub fn clean(kind: &GroupKind, body: &mut Value) {
     if let Some(metadata) = body.get_mut("metadata") {
         drop_bookkeeping(metadata);
     }
-    // The schema of a CRD has properties by this name.
-    if *kind != kinds::CRD {
-        drop_null_timestamps(body);
-    }
-    for owner in metadata_owners(kind) {
-        for key in ["labels", "annotations"] {
-            fill_nulls(body, &[owner, &["metadata", key]].concat());
-        }
-    }
-    for key in data_keys(kind) {
-        fill_nulls(body, &[key]);
+    if *kind == kinds::JOB {
+        keep_stored_hash_of_job(body);
+    } else {
+        // As `kubectl apply` does. To server-side apply, a null is a zero or an error.
+        body.drop_nulls();
     }
     if *kind == kinds::SECRET {
         fold_string_data(body);
@@ -84,6 +78,17 @@ fn drop_bookkeeping(metadata: &mut Value) {
     for key in ["labels", "annotations"] {
         if metadata[key].entries().next().is_none() {
             metadata.take_at(&[key]);
+        }
+    }
+}
+
+/// A Job that its TTL has removed runs again if its hash changes. So it is cleaned as format 1 has it, and its other
+/// nulls go only as it is sent.
+fn keep_stored_hash_of_job(job: &mut Value) {
+    drop_null_timestamps(job);
+    for owner in metadata_owners(&kinds::JOB) {
+        for key in ["labels", "annotations"] {
+            fill_nulls(job, &[owner, &["metadata", key]].concat());
         }
     }
 }

@@ -85,6 +85,10 @@ pub fn read(name: &str, bytes: Vec<u8>) -> Reading {
             skipped.get_or_insert((what, document.clone(), root.spot(Part::Key)));
             continue;
         }
+        if let Some(problem) = syntax::missing_separator(&tree.repeated) {
+            report.add(&document, [problem]);
+            continue;
+        }
         report.add(&document, tree.repeated.iter().map(|key| syntax::repeated_key(&document, key)));
         let mut problems = Vec::new();
         objects.extend(object::read_all(root, &mut problems).into_iter().map(Arc::new));

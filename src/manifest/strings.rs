@@ -35,7 +35,7 @@ pub fn not_a_string(things: &str, subject: &str, field: Field) -> Diagnostic {
     Diagnostic::error(format!("{things} must be strings, but {subject} is read as {}", field.node.type_name())).fix(fix)
 }
 
-/// Null passes, because server-side apply takes it for the empty string.
+/// Null passes, because its key is left out.
 fn is_mistyped(field: &Field) -> bool {
     field.node.as_str().is_none() && !field.node.is_null()
 }

@@ -85,6 +85,18 @@ fn describe_syntax(kind: &ErrorKind) -> Diagnostic {
     Diagnostic::error(message).fix(fix)
 }
 
+/// Two objects in one document would read as the second alone, and the first would be pruned.
+pub fn missing_separator(repeated: &[RepeatedKey]) -> Option<Problem> {
+    let top = || repeated.iter().filter(|key| key.depth == 1);
+    let kind = top().find(|key| key.name == "kind")?;
+    let start = top()
+        .filter(|key| ["apiVersion", "kind", "metadata"].contains(&key.name.as_str()))
+        .min_by_key(|key| key.later.start)?;
+    let spot = |span: &Span| Spot { span: span.clone(), public: span.clone() };
+    let error = Diagnostic::error("this document has a second `kind`, so a --- is missing between two objects");
+    Some(Problem::new(spot(&start.later), error.fix("put a line with --- above this one")).related(spot(&kind.earlier)))
+}
+
 pub fn repeated_key(document: &Document, key: &RepeatedKey) -> Problem {
     // Deeper down, a key could be part of a Secret's value.
     let public = key.depth <= 2 || !document.may_hold_secret();

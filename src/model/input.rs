@@ -36,8 +36,15 @@ pub struct Update {
     /// What a file of build artifacts lists, if this is a good reading of one.
     pub built: Option<Vec<Replacement>>,
     pub diagnostics: Vec<Diagnostic>,
+    pub gap: Option<Gap>,
+}
+
+/// Why an object that came from an update's path, or from below it, may be missing although it has not left.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Gap {
     /// A document was skipped for not being a manifest. It may be what is left of one.
-    pub has_stray_document: bool,
+    StrayDocument,
+    DanglingLink,
 }
 
 /// What flags and `devapply.yaml` say about objects.

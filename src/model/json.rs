@@ -14,6 +14,8 @@ pub trait Json {
     fn condition(&self, name: &str) -> &Value;
     /// Removes the key at the end of `path`, if all of the path exists.
     fn take_at(&mut self, path: &[&str]) -> Option<Value>;
+    /// Removes every key whose value is null, at any depth.
+    fn drop_nulls(&mut self);
 }
 
 impl Json for Value {
@@ -49,5 +51,16 @@ impl Json for Value {
     fn take_at(&mut self, path: &[&str]) -> Option<Value> {
         let (last, parents) = path.split_last()?;
         parents.iter().try_fold(self, |value, key| value.get_mut(key))?.as_object_mut()?.remove(*last)
+    }
+
+    fn drop_nulls(&mut self) {
+        match self {
+            Value::Object(map) => map.retain(|_, value| {
+                value.drop_nulls();
+                !value.is_null()
+            }),
+            Value::Array(items) => items.iter_mut().for_each(Json::drop_nulls),
+            _ => {}
+        }
     }
 }

@@ -21,6 +21,10 @@ pub const WRITER: &str = "devapply.dev/writer";
 pub const ADOPTED: &str = "devapply.dev/adopted";
 pub const REVISION: &str = "devapply.dev/revision";
 pub const INPUTS: &str = "devapply.dev/inputs";
+pub const TAKEN_FROM: &str = "devapply.dev/taken-from";
 
 /// The annotations that devapply adds to a member.
-pub const STAMPS: [&str; 5] = [HASH, SOURCE, WRITER, ADOPTED, REVISION];
+pub const STAMPS: [&str; 7] = [HASH, SOURCE, WRITER, ADOPTED, REVISION, INPUTS, TAKEN_FROM];
+
+/// A set's field manager is this and the set's name.
+pub const MANAGER_PREFIX: &str = "devapply/";

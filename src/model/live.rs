@@ -18,7 +18,7 @@ pub struct Live {
     pub terminating: bool,
     pub finalizers: Vec<String>,
     pub stamp: Stamp,
-    /// Kept for the members of a set only.
+    /// Kept only for what devapply has written.
     pub managers: Vec<Manager>,
     pub shape: Shape,
     /// A Secret's values, hashed.
@@ -50,6 +50,10 @@ pub struct Stamp {
     pub adopted: bool,
     /// Changes when the data of a ConfigMap or a Secret does.
     pub revision: Option<String>,
+    /// For a Job, stands for the data that it ran with.
+    pub inputs: Option<Digest>,
+    /// The managers that turned out to be deploy tools, although their names are not known.
+    pub taken_from: BTreeSet<String>,
     /// It is marked never to be deleted.
     pub keep: bool,
 }
@@ -59,11 +63,30 @@ pub struct Stamp {
 pub struct Manager {
     pub name: String,
     pub applied: bool,
+    /// It wrote the annotation of client-side apply, as Tilt and Argo CD do under other names than kubectl's.
+    pub applied_client_side: bool,
+    /// It writes through `/scale` or the like.
+    pub uses_subresource: bool,
     /// `fieldsV1`.
     fields: Packed,
 }
 
 impl Manager {
+    /// All but those that write the status.
+    pub fn all(object: &Value) -> Vec<Self> {
+        let entries = object["metadata"]["managedFields"].items().iter().filter(|it| it["subresource"] != "status");
+        let read = |entry: &Value| Self {
+            name: entry["manager"].text().to_owned(),
+            applied: entry["operation"] == "Apply",
+            applied_client_side: entry["fieldsV1"]["f:metadata"]["f:annotations"]
+                .entries()
+                .any(|(name, _)| name.ends_with(keys::LAST_APPLIED)),
+            uses_subresource: !entry["subresource"].is_null(),
+            fields: Packed::new(&entry["fieldsV1"]),
+        };
+        entries.map(read).collect()
+    }
+
     pub fn fields(&self) -> Value {
         self.fields.unpack()
     }
@@ -76,17 +99,15 @@ impl Live {
         let secret =
             data.into_iter().flat_map(Json::entries).map(|(key, value)| (key.clone(), Digest::of(value))).collect();
         let secret_data = data.filter(|_| stamp.set.is_some()).map(Packed::new);
+        let is_ours = |entry: &Value| entry["manager"].text().starts_with(keys::MANAGER_PREFIX);
+        let is_of_a_set = stamp.set.is_some() || metadata["managedFields"].items().iter().any(is_ours);
         Self {
             uid: metadata["uid"].text().to_owned(),
             version: metadata["resourceVersion"].text().parse().unwrap_or(0),
             generation: metadata["generation"].int(),
             terminating: !metadata["deletionTimestamp"].is_null(),
             finalizers: metadata["finalizers"].strings(),
-            managers: if stamp.set.is_some() || stamp.hash.is_some() {
-                managers(&metadata["managedFields"])
-            } else {
-                Vec::new()
-            },
+            managers: if is_of_a_set { Manager::all(&body) } else { Vec::new() },
             stamp,
             shape,
             secret,
@@ -120,20 +141,13 @@ impl Stamp {
             writer: annotation(keys::WRITER).map(Into::into),
             adopted: annotation(keys::ADOPTED).is_some(),
             revision: annotation(keys::REVISION).map(Into::into),
+            inputs: annotation(keys::INPUTS).and_then(Digest::parse),
+            taken_from: annotation(keys::TAKEN_FROM)
+                .and_then(|list| serde_json::from_str(list).ok())
+                .unwrap_or_default(),
             keep: asks_to_be_kept(object),
         }
     }
-}
-
-fn managers(managed: &Value) -> Vec<Manager> {
-    let entries = managed.items().iter().filter(|entry| entry["subresource"] != "status");
-    entries
-        .map(|entry| Manager {
-            name: entry["manager"].text().to_owned(),
-            applied: entry["operation"] == "Apply",
-            fields: Packed::new(&entry["fieldsV1"]),
-        })
-        .collect()
 }
 
 fn without_bulk(kind: &GroupKind, mut body: Value) -> Value {

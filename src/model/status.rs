@@ -92,6 +92,7 @@ pub enum Reason {
     JobFailed,
     PodFailed,
     Stalled,
+    ReportsFailure,
     // Skipped.
     LocalConfig,
     HookNotRun,
@@ -102,6 +103,8 @@ pub enum Reason {
     MassRemoval,
     PruningOff,
     PruningPaused,
+    // Orphaned or deleting.
+    InUse,
     // Deleting.
     Leaving,
     DependentsRemain,
@@ -186,9 +189,12 @@ impl Verdict {
 
     /// Whether this is a failure that only an edit can end. A crash-looping pod may yet recover.
     pub fn is_final(&self) -> bool {
-        use Reason::{ContainerConfigError, CrashLoopBackOff, DeadlineExceeded, ImagePullFailed};
+        use Reason::{ContainerConfigError, CrashLoopBackOff, DeadlineExceeded, ImagePullFailed, ReportsFailure};
         self.state == State::Failed
-            && !matches!(self.reason, CrashLoopBackOff | ImagePullFailed | ContainerConfigError | DeadlineExceeded)
+            && !matches!(
+                self.reason,
+                CrashLoopBackOff | ImagePullFailed | ContainerConfigError | DeadlineExceeded | ReportsFailure
+            )
     }
 }
 

@@ -1,14 +1,24 @@
 //! Time as a plain value, so that the pure core needs no clock.
 
-use std::{ops::Add, time::Duration};
+use std::{
+    ops::Add,
+    time::{Duration, UNIX_EPOCH},
+};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// Milliseconds since the Unix epoch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Moment(pub u64);
 
 impl Moment {
+    /// A timestamp of the API.
+    pub fn read(value: &Value) -> Option<Self> {
+        let time = humantime::parse_rfc3339(value.as_str()?).ok()?;
+        Some(Self::default() + time.duration_since(UNIX_EPOCH).ok()?)
+    }
+
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
     }

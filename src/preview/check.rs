@@ -66,14 +66,16 @@ impl<'a> Judge<'a> {
                 return self.found.extend(warnings.map(|diagnostic| diagnostic.at(name(object))));
             }
             Some(DryRun::Replaced(_)) => return,
-            Some(DryRun::Refused(refusal)) => match why_inconclusive(refusal, planned, self.desired, self.runs) {
-                Some(skip_reason) => skip_reason,
-                // `apply` would not write it.
-                None if planned.applied => {
-                    return self.found.extend(refused(refusal, object, self.redactor).into_iter().map(warning));
+            Some(DryRun::Refused { refusal, .. }) => {
+                match why_inconclusive(refusal, planned, self.desired, self.runs) {
+                    Some(skip_reason) => skip_reason,
+                    // `apply` would not write it.
+                    None if planned.applied => {
+                        return self.found.extend(refused(refusal, object, self.redactor).into_iter().map(warning));
+                    }
+                    None => return self.found.extend(refused(refusal, object, self.redactor)),
                 }
-                None => return self.found.extend(refused(refusal, object, self.redactor)),
-            },
+            }
             None if self.crds.contains_key(id.kind()) => SkipReason::Crd,
             None if self.runs.is_none() => SkipReason::Offline,
             None => SkipReason::Kind,

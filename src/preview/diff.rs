@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::check::DryRuns;
 use crate::{
     apply::DryRun,
-    model::{Reason, Resource, ResourceId, Snapshot, State, keys},
+    model::{Reason, Resource, ResourceId, Snapshot, State, keys, kinds},
     redact::{Redactor, difference},
     schedule::PlannedWrite,
 };
@@ -77,11 +77,11 @@ fn write(planned: &PlannedWrite, run: Option<&DryRun>, redactor: &Redactor) -> O
             }
         }
         Some(DryRun::Replaced(why)) => change(Effect::Replace, Some(&redactor.show(why)), manifest()),
-        Some(DryRun::Refused(refusal)) if matches!(refusal.reason(), Reason::Conflict | Reason::Immutable) => {
+        Some(DryRun::Refused { refusal, .. }) if matches!(refusal.reason(), Reason::Conflict | Reason::Immutable) => {
             let note = format!("it would fail: {}; this is its manifest", redactor.show(&refusal.text()));
             change(Effect::Update, Some(&note), manifest())
         }
-        Some(_) if planned.request.as_ref().is_some_and(|request| request.live.is_some()) => {
+        Some(DryRun::Refused { exists: true, .. }) => {
             change(Effect::Update, Some("the server cannot try it; this is its manifest"), manifest())
         }
         Some(_) => change(Effect::Create, None, manifest()),
@@ -101,7 +101,8 @@ fn roll(planned: &PlannedWrite, revised: &HashSet<&ResourceId>) -> Option<Change
     let input =
         workload.uses.keys().map(|(kind, name)| id.sibling(kind.clone(), name)).find(|used| revised.contains(used))?;
     let note = Some(format!("its pods use {}", input.prose()));
-    Some(Change { id: id.clone(), effect: Effect::Roll, note, diff: String::new() })
+    let effect = if id.is(&kinds::JOB) { Effect::Replace } else { Effect::Roll };
+    Some(Change { id: id.clone(), effect, note, diff: String::new() })
 }
 
 fn removal(resource: &Resource) -> Option<Change> {

@@ -4,8 +4,9 @@ use std::{collections::BTreeSet, time::Duration};
 
 use super::{Settings, agenda::Agenda};
 use crate::{
+    applyset,
     graph::{DesiredSet, Manifests},
-    model::{Batch, Catalog, Diagnostic, Moment, ReadyWhen, ResourceId, Rules, kinds},
+    model::{Batch, Catalog, Diagnostic, Gap, Moment, ReadyWhen, ResourceId, Rules, kinds},
 };
 
 pub struct Sources {
@@ -102,8 +103,8 @@ impl Sources {
         !self.are_loading() && self.manifests.is_current() && !self.desired.has_errors()
     }
 
-    pub fn has_stray_document(&self, path: &str) -> bool {
-        self.manifests.has_stray_document(path)
+    pub fn gap_over(&self, file: &str) -> Option<Gap> {
+        self.manifests.gaps().find(|(path, _)| applyset::came_from(file, path)).map(|(_, gap)| gap)
     }
 
     pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {

@@ -5,7 +5,10 @@ use crate::{
     apply::Intent,
     graph::{Desired, DesiredSet},
     health::{self, Expectation},
-    model::{Digest, Live, Object, Reason, ResourceId, Verdict, kinds, shape::Detail},
+    model::{
+        Digest, Live, Object, Reason, ResourceId, Verdict, kinds,
+        shape::{Detail, Reporting},
+    },
     redact::Redactor,
 };
 
@@ -42,12 +45,16 @@ impl Facts {
         let [before, after] = [before, after].map(|live| live.filter(|live| !live.terminating).map(|live| &live.shape));
         let consulted = before.or(after).is_some_and(|shape| match shape.detail {
             Detail::Webhooks(_) => true,
+            // Webhooks select by the labels that it has, until its manifest has been written.
+            _ if id.is(&kinds::NAMESPACE) => true,
             // A manifest stands in for its live object.
             _ if self.desired().contains(id) => false,
             Detail::Crd(_) | Detail::ApiService(_) | Detail::Role(_) | Detail::Binding(_) | Detail::Service(_) => true,
-            _ => id.is(&kinds::NAMESPACE) || kinds::SERVERS.contains(id.kind()),
+            _ => kinds::SERVERS.contains(id.kind()),
         });
-        consulted && before != after
+        // The graph has taken a new Namespace's labels from its manifest.
+        let is_as_planned = before.is_none() && id.is(&kinds::NAMESPACE) && self.desired().contains(id);
+        consulted && before != after && !is_as_planned
     }
 
     pub fn intent(&self, id: &ResourceId, desired: &Desired) -> Intent {
@@ -69,7 +76,7 @@ impl Facts {
 
     /// Read from the cluster and not the manifests, so that pods roll only once the new data is there for them.
     fn inputs(&self, id: &ResourceId, object: &Object) -> Option<Digest> {
-        if !kinds::SERVERS.contains(id.kind()) || object.declared.restart == Some(false) {
+        if !(kinds::SERVERS.contains(id.kind()) || id.is(&kinds::JOB)) || object.declared.restart == Some(false) {
             return None;
         }
         let revisions = object.shape.workload()?.uses.keys().filter_map(|(kind, name)| {
@@ -81,18 +88,18 @@ impl Facts {
         (!revisions.is_empty()).then(|| Digest::of(&revisions))
     }
 
-    pub fn health(&self, id: &ResourceId, live: &Live) -> Verdict {
+    pub fn health(&self, id: &ResourceId, live: &Live, awaits_status: bool) -> Verdict {
         let ready_when = self.sources.ready_when(id, &self.settings.rules);
-        let expectation = Expectation { ready_when, promises_ready: self.promises_ready(id) };
+        let expectation = Expectation { ready_when, reporting: self.reporting(id), awaits_status };
         health::assess(id.kind(), live, expectation, &self.redactor)
     }
 
-    fn promises_ready(&self, id: &ResourceId) -> bool {
+    pub fn reporting(&self, id: &ResourceId) -> Option<&Reporting> {
         if kinds::is_built_in(id.kind()) {
-            return false;
+            return None;
         }
-        let crd = self.cache.get(&self.cache.served().crd_id(id.kind())).and_then(|live| live.shape.crd());
-        crd.is_some_and(|crd| crd.promises_ready.iter().any(|version| version == self.version_of(id)))
+        let crd = self.cache.get(&self.cache.served().crd_id(id.kind()))?.shape.crd()?;
+        crd.reporting.iter().find(|(version, _)| version == self.version_of(id)).map(|(_, reporting)| reporting)
     }
 
     /// The API version of its manifest, or else the one that the cluster prefers.

@@ -1,16 +1,16 @@
 //! Keeps the inventory ahead of the members, so that no crash can leave an object that nothing tracks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::{
     Action, RemoveMode, RemoveRequest, RemoveResult, agenda::Agenda, backoff, cache::WatchState, facts::Facts,
 };
 use crate::{
-    apply::{Refusal, WriteResult},
+    apply::{Intent, Refusal, WriteResult},
     applyset::{Inventory, JobRun, Set},
     graph::Role,
     health::{self, Expectation},
-    model::{Digest, Endpoint, GroupKind, Live, Moment, Reason, ResourceId, State, Verdict, kinds},
+    model::{Endpoint, GroupKind, Live, Moment, Reason, ResourceId, State, Verdict, kinds},
 };
 
 #[derive(Default)]
@@ -21,6 +21,10 @@ pub struct InventoryWriter {
     expected: Inventory,
     /// What this run has learned of short-lived Jobs. `None` clears a record.
     jobs: BTreeMap<ResourceId, Option<JobRun>>,
+    /// The same for the orphans of mass removals, by uid.
+    orphans: BTreeMap<String, Option<usize>>,
+    /// Whether a record may be out of date: its object may be gone, or back in the files.
+    needs_review: bool,
     request: Request,
     tries: u32,
     /// Whether what it covers, or why it cannot be written, has changed.
@@ -63,7 +67,7 @@ impl InventoryWriter {
     }
 
     pub fn expect(&mut self, facts: &Facts) {
-        self.expected = Inventory::default();
+        (self.expected, self.needs_review) = (Inventory::default(), true);
         for (id, _) in facts.desired().iter().filter(|(_, desired)| desired.role == Role::Applied) {
             self.expected.admit(id, &facts.settings.set);
         }
@@ -82,6 +86,7 @@ impl InventoryWriter {
             }
         };
         self.changed |= (&stored.kinds, &stored.namespaces) != (&self.stored.kinds, &self.stored.namespaces);
+        self.needs_review |= !stored.jobs.is_empty() || !stored.orphans.is_empty();
         self.stored = stored;
     }
 
@@ -107,6 +112,43 @@ impl InventoryWriter {
         }
     }
 
+    /// Returns whether there were any.
+    pub fn add_orphans(&mut self, orphans: Vec<(String, usize)>) -> bool {
+        let any = !orphans.is_empty();
+        self.orphans.extend(orphans.into_iter().map(|(uid, count)| (uid, Some(count))));
+        any
+    }
+
+    /// For when an object has gone.
+    pub fn review_orphans(&mut self) {
+        self.needs_review = true;
+    }
+
+    /// The size of the mass removal that this object was part of.
+    pub fn mass_removal_of(&self, uid: &str) -> Option<usize> {
+        self.orphans.get(uid).copied().unwrap_or_else(|| self.stored.orphans.get(uid).copied())
+    }
+
+    fn review(&mut self, facts: &Facts) {
+        let target = self.target();
+        for (id, run) in target.jobs {
+            // From now on, a change of its inputs runs it again.
+            let intent = facts.desired().applied(&id).map(|desired| facts.intent(&id, desired));
+            if let Some(intent) = intent.filter(|it| it.inputs.is_some() && it.hash_without_inputs() == run.hash) {
+                self.jobs.insert(id, Some(JobRun { hash: intent.hash(), ..run }));
+            }
+        }
+        if target.orphans.is_empty() {
+            return;
+        }
+        let ids: HashMap<&str, &ResourceId> = facts.cache.live().iter().map(|(id, live)| (&*live.uid, id)).collect();
+        for uid in target.orphans.into_keys() {
+            if ids.get(uid.as_str()).map_or(facts.cache.is_complete(), |id| facts.desired().contains(id)) {
+                self.orphans.insert(uid, None);
+            }
+        }
+    }
+
     pub fn take_changed(&mut self) -> bool {
         std::mem::take(&mut self.changed)
     }
@@ -120,8 +162,9 @@ impl InventoryWriter {
         self.stored.namespaces.union(&self.expected.namespaces).map(String::as_str).chain(set.parent.namespace())
     }
 
-    pub fn has_run(&self, job: &ResourceId, hash: Digest) -> bool {
-        self.jobs.get(job).map_or(self.stored.jobs.get(job), Option::as_ref).is_some_and(|run| run.hash == hash)
+    pub fn has_run(&self, job: &Intent) -> bool {
+        let run = self.jobs.get(&job.id).map_or(self.stored.jobs.get(&job.id), Option::as_ref);
+        run.is_some_and(|run| run.hash == job.hash() || run.hash == job.hash_without_inputs())
     }
 
     /// Why `id` may not be written yet, if it may not.
@@ -142,6 +185,12 @@ impl InventoryWriter {
                 None => target.jobs.remove(id),
             };
         }
+        for (uid, count) in &self.orphans {
+            match count {
+                Some(count) => target.orphans.insert(uid.clone(), *count),
+                None => target.orphans.remove(uid),
+            };
+        }
         target
     }
 }
@@ -151,12 +200,25 @@ impl InventoryWriter {
     /// Writes the parent, if it lacks something and may be written now.
     pub fn save(&mut self, facts: &Facts, agenda: &mut Agenda) {
         let (behavior, cache) = (facts.settings.behavior(), &facts.cache);
+        // Until a watch has been planned for each kind in the inventory, and has listed it, an object may only seem gone.
+        if !self.changed && !cache.is_listing() && std::mem::take(&mut self.needs_review) {
+            self.review(facts);
+        }
         let (target, version) = (self.target(), cache.parent().map(|parent| parent.version));
-        // With no parent, `down` has nothing to keep.
-        if target == self.stored || behavior.tears_down && version.is_none() {
+        // With no parent, `down` and `prune` have nothing to keep.
+        if (behavior.tears_down || !behavior.applies) && version.is_none() {
+            // The refusal of a last write may come after the news that it has gone.
+            if matches!(self.request, Request::Held(..)) {
+                (self.request, self.changed) = (Request::Idle, true);
+            }
             return;
         }
-        if !cache.is_connected() || !behavior.writes || facts.paused || !self.is_due(agenda.now()) {
+        if target == self.stored
+            || !cache.is_connected()
+            || !behavior.writes
+            || facts.paused
+            || !self.is_due(agenda.now())
+        {
             return;
         }
         let namespace = facts.settings.inventory_namespace();

@@ -117,6 +117,12 @@ impl Scheduler {
             self.pass_on_changes();
             self.applier.evaluate(&self.facts, &self.inventory, &mut self.agenda);
             self.pruner.review(&self.facts, &self.applier, &self.inventory, &mut self.agenda);
+            if self.applier.await_pruning_of(self.pruner.holders()) {
+                self.applier.evaluate(&self.facts, &self.inventory, &mut self.agenda);
+            }
+            if self.inventory.add_orphans(self.pruner.take_new_orphans()) {
+                self.inventory.save(&self.facts, &mut self.agenda);
+            }
             self.pruner.finish_teardown(&self.facts, &mut self.inventory, &mut self.agenda);
             // Evaluation may have asked to see pods.
             self.pass_on_changes();
@@ -156,7 +162,9 @@ impl Scheduler {
             self.applier.touch_all();
             self.status.review_diagnostics();
         }
-        if self.facts.cache.request_watches(self.applier.take_watch_requests()) {
+        let mut scopes = self.applier.take_watch_requests();
+        scopes.append(&mut self.pruner.take_watch_requests());
+        if self.facts.cache.request_watches(scopes) {
             self.invalidate(Stale::Watches);
         }
     }
@@ -191,7 +199,10 @@ impl Scheduler {
                     self.on_object_state(&id, live, false);
                 }
                 self.pruner.track(&id, &self.facts, self.agenda.now());
-                self.applier.on_object_changed(&id, before.as_deref(), after.as_deref());
+                self.applier.on_object_changed(&id, before.as_deref(), after.as_deref(), self.agenda.now());
+                if after.is_none() {
+                    self.inventory.review_orphans();
+                }
                 if self.facts.bear_on_graph(&id, before.as_deref(), after.as_deref()) {
                     self.invalidate(Stale::Graph);
                 }

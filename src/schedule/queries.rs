@@ -2,8 +2,9 @@
 
 use super::{Declined, DetailSource, Ending, PlannedWrite, Scheduler, Settings, status::View};
 use crate::{
+    apply::ServerError,
     graph::{DesiredSet, Role},
-    model::{Change, Diagnostic, Endpoint, ResourceId, Snapshot},
+    model::{Change, Diagnostic, Endpoint, Resource, ResourceId, Snapshot},
     redact::Redactor,
 };
 
@@ -67,6 +68,17 @@ impl Scheduler {
     /// How many objects are devapply's to apply.
     pub fn applied_count(&self) -> usize {
         self.desired().iter().filter(|(_, desired)| desired.role == Role::Applied).count()
+    }
+
+    /// The resources that have warnings.
+    pub fn warned(&self) -> Vec<&Resource> {
+        self.applier.resources().map(AsRef::as_ref).filter(|resource| !resource.warnings.is_empty()).collect()
+    }
+
+    /// Whether pruning would clear the way for this refused write.
+    pub fn is_cleared_by_pruning(&self, id: &ResourceId, error: &ServerError) -> bool {
+        let mut pending = self.pruner.pending().filter_map(|(holder, _)| Some((holder, self.facts.cache.get(holder)?)));
+        pending.any(|(holder, live)| error.is_caused_by(id, holder, live))
     }
 
     /// The objects that devapply applies, in dependency order, and where the cluster serves each.

@@ -27,11 +27,17 @@ pub enum Goal {
     /// `plan`, `diff` and `check`
     Plan,
     Down,
+    /// `prune`, with no `watch` to ask
+    Prune,
 }
 
 pub(super) struct Behavior {
     pub until: Until,
     pub writes: bool,
+    /// Its writes include the manifests, and not just deletions.
+    pub applies: bool,
+    /// The user has confirmed the deletion of every orphan.
+    pub confirms_orphans: bool,
     /// It reads no sources, deletes in strict order, and deletes the inventory last.
     pub tears_down: bool,
     /// It carries on with the last good objects of a broken source.
@@ -42,7 +48,7 @@ pub(super) struct Behavior {
     pub prune_grace: Duration,
     /// It prunes only once all else has succeeded.
     pub prunes_last: bool,
-    /// How long a controller with no readiness probe must stay up. It is Ready even if it crashes a moment later.
+    /// How long a workload with no readiness probe must stay up. It is Ready even if it crashes a moment later.
     pub startup_grace: Option<Duration>,
 }
 
@@ -60,6 +66,8 @@ impl Goal {
         let once = Behavior {
             until: Until::Applied,
             writes: true,
+            applies: true,
+            confirms_orphans: false,
             tears_down: false,
             tolerates_broken_sources: false,
             source_grace: None,
@@ -79,7 +87,8 @@ impl Goal {
                 Behavior { until: Until::Ready, prunes_last: true, startup_grace: Some(Duration::from_secs(5)), ..once }
             }
             Self::Applied => Behavior { prunes_last: true, ..once },
-            Self::Plan => Behavior { until: Until::Planned, writes: false, ..once },
+            Self::Plan => Behavior { until: Until::Planned, writes: false, applies: false, ..once },
+            Self::Prune => Behavior { applies: false, confirms_orphans: true, ..once },
             Self::Down => Behavior { tears_down: true, ..once },
         }
     }

@@ -10,18 +10,19 @@ use crate::{
         layout::{self, IGNORE_FILE as FILE},
     },
     fswatch::Interest,
+    model::is_leftover,
 };
 
-/// Most editors' files lack the extension. Emacs's locks and the resource forks of macOS have it.
 pub fn is_manifest(path: &Path) -> bool {
-    has_manifest_extension(path) && !name_starts_with(path, ".#") && !name_starts_with(path, "._")
+    has_manifest_extension(path) && !is_leftover(&path.file_name().unwrap_or_default().to_string_lossy())
 }
 
 /// A backup, swap or lock file, for where no extension tells the files that count.
 pub fn is_editor_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    [".#", "._", "#"].iter().any(|start| name.starts_with(start))
-        || ["~", ".swp", ".swo", ".swx", "___jb_tmp___", "___jb_old___"].iter().any(|end| name.ends_with(end))
+    is_leftover(&name)
+        || name.starts_with('#')
+        || ["~", ".orig", ".swp", ".swo", ".swx", "___jb_tmp___", "___jb_old___"].iter().any(|end| name.ends_with(end))
         || ["4913", ".DS_Store"].contains(&&*name)
 }
 
@@ -49,6 +50,9 @@ impl Ignores {
     pub fn enter(mut self, folder: &Path, real: &Path, interest: &mut Interest) -> io::Result<Self> {
         let text = match interest.resolve(real, Path::new(FILE)).and_then(fs::read_to_string) {
             Ok(text) => text,
+            Err(_) if real.join(FILE).is_symlink() && !real.join(FILE).exists() => {
+                return Err(io::Error::other(format!("{FILE} is a link that leads nowhere")));
+            }
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(self),
             Err(error) => return Err(io::Error::other(format!("{FILE}: {error}"))),
         };

@@ -10,7 +10,7 @@ use std::{
 
 use crate::{
     manifest,
-    model::{Diagnostic, Place, Update},
+    model::{Diagnostic, Gap, Place, Update},
 };
 
 /// Less than this is parsed faster than a thread is started.
@@ -47,6 +47,8 @@ pub enum Content {
     /// The last good objects stay.
     Problem(Diagnostic),
     Gone,
+    /// It may once have led to a folder of manifests.
+    DanglingLink,
 }
 
 /// Reads at most one byte more than a source may have, which is enough to have it refused.
@@ -91,10 +93,18 @@ impl Finding {
             let placed = if problem.place.file.is_some() { problem } else { problem.at(Place::file(&self.shown)) };
             (None, vec![placed])
         };
-        let (mut salvaged, mut built, mut has_stray_document) = (Vec::new(), None, false);
+        let (mut salvaged, mut built, mut gap) = (Vec::new(), None, None);
         let (objects, diagnostics) = match self.content {
             Content::Gone => (Some(Vec::new()), Vec::new()),
             Content::Problem(problem) => held(problem),
+            Content::DanglingLink => {
+                gap = Some(Gap::DanglingLink);
+                let warning = Diagnostic::warning(format!("{} is a link that leads nowhere", self.shown));
+                (
+                    Some(Vec::new()),
+                    vec![warning.at(Place::file(&self.shown)).fix("mend or remove it, or list it in .devapplyignore")],
+                )
+            }
             Content::BuildArtifacts(bytes) => match manifest::read_artifacts(&self.shown, bytes) {
                 Ok(images) => {
                     built = Some(images);
@@ -109,7 +119,7 @@ impl Finding {
             ),
             Content::Bytes(bytes) => {
                 let reading = manifest::read(&self.shown, bytes);
-                has_stray_document = reading.has_stray_document;
+                gap = reading.has_stray_document.then_some(Gap::StrayDocument);
                 if reading.has_errors() {
                     salvaged = reading.objects;
                     (None, reading.diagnostics)
@@ -118,7 +128,7 @@ impl Finding {
                 }
             }
         };
-        Update { source: self.source, path: self.stored, objects, salvaged, built, diagnostics, has_stray_document }
+        Update { source: self.source, path: self.stored, objects, salvaged, built, diagnostics, gap }
     }
 }
 

@@ -24,7 +24,7 @@ pub struct Listing {
     pub by_real: HashMap<PathBuf, PathBuf>,
     /// Where nothing can be said of what lies at or below.
     pub unreadable: BTreeMap<PathBuf, io::Error>,
-    /// Links that lead nowhere and are not named like manifests. They matter only if they once led to some.
+    /// Links that lead nowhere and are not named like manifests. They may once have led to a folder of them.
     pub dead_links: BTreeMap<PathBuf, io::Error>,
     /// Kustomizations and charts. Their files are patches and templates, so none is listed.
     pub nested: BTreeMap<PathBuf, Kind>,

@@ -46,6 +46,7 @@ struct Record {
 enum Summary {
     Hash([u8; 32]),
     Problem(Diagnostic),
+    DanglingLink,
 }
 
 /// New content that may yet turn out to be half written.
@@ -97,12 +98,22 @@ impl Tree {
         let problems = self.problems();
         let is_held = |path: &Path| problems.contains_key(path) || self.listing.nested.contains_key(path);
         let is_gone = |path: &PathBuf, _: &mut Record| {
-            let is_there = self.listing.files.contains_key(path) || problems.contains_key(path);
+            let is_there = self.listing.files.contains_key(path)
+                || problems.contains_key(path)
+                || self.listing.dead_links.contains_key(path);
             !is_there && !path.ancestors().skip(1).any(is_held)
         };
         let gone: Vec<_> = self.records.extract_if(.., is_gone).collect();
         let reported = gone.iter().filter(|(_, record)| record.reported.is_some());
         let mut findings: Vec<_> = reported.map(|(path, _)| self.finding(path, Content::Gone)).collect();
+        let dangling: Vec<_> =
+            self.listing.dead_links.keys().filter(|link| !problems.contains_key(*link)).cloned().collect();
+        for link in dangling {
+            let record = self.records.entry(link.clone()).or_default();
+            if record.reported.replace(Summary::DanglingLink) != Some(Summary::DanglingLink) {
+                findings.push(self.finding(&link, Content::DanglingLink));
+            }
+        }
         findings.extend(problems.into_iter().filter_map(|(path, problem)| self.report_problem(&path, problem)));
         findings
     }
@@ -162,8 +173,12 @@ impl Tree {
 
     fn problems(&mut self) -> BTreeMap<PathBuf, Diagnostic> {
         let Listing { files, unreadable, dead_links, folder, .. } = &self.listing;
-        let had_files =
-            |link: &PathBuf| self.records.range(link.clone()..).next().is_some_and(|(path, _)| path.starts_with(link));
+        let had_files = |link: &PathBuf| {
+            self.records
+                .range(link.clone()..)
+                .find(|(path, _)| *path != link)
+                .is_some_and(|(path, _)| path.starts_with(link))
+        };
         let mut problems: BTreeMap<_, _> = (unreadable.iter().chain(dead_links.iter().filter(|(at, _)| had_files(at))))
             .map(|(path, error)| (path.clone(), parse::unreadable(&self.location.shown(path), error)))
             .chain(nested::problem(&self.location, &self.listing.nested))

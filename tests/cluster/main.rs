@@ -1,6 +1,7 @@
 //! The real binary against a real control plane, with the API server's audit log as witness.
 #![allow(clippy::unwrap_used, reason = "the support code belongs to tests as well")]
 
+mod admission;
 mod api;
 mod applying;
 mod asking;
@@ -18,6 +19,7 @@ mod down;
 mod economy;
 mod examples;
 mod health;
+mod history;
 mod images;
 mod install;
 mod kubeconfig;
@@ -36,6 +38,7 @@ mod schemas;
 mod secrets;
 mod skaffold;
 mod sources;
+mod statuses;
 mod support;
 mod terminal;
 mod tilt;

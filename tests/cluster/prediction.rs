@@ -77,7 +77,10 @@ fn save(project: &Project, objects: &[Value]) {
 
 fn manifests(rng: &mut Rng) -> [Value; 3] {
     let mut some = |names: &[&'static str]| -> Vec<(&str, String)> {
-        names.iter().filter_map(|name| rng.bool().then(|| (*name, format!("v{}", rng.u8(..2))))).collect()
+        names
+            .iter()
+            .filter_map(|name| Some((*name, (*rng.choice(&[None, None, Some("v0"), Some("v1")])?)?.to_owned())))
+            .collect()
     };
     let data = BTreeMap::from_iter(some(&["a", "b", "c"]).into_iter().chain([("always", "here".to_owned())]));
     let variables: Vec<_> =

@@ -30,7 +30,7 @@ const CASES: [(&str, &str); 44] = [
     ("size: 1, label: A", "error"),
     ("size: 1, label: abcd", "error"),
     ("size: 1, label: 1", "error"),
-    ("size: 1, label: null", "error"),
+    ("size: 1, label: null", ""),
     ("size: 1, lit: 'true'", "error"),
     ("size: 1, since: yesterday", "error"),
     ("size: 1, address: 10.0.0.256", "error"),

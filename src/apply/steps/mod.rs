@@ -2,6 +2,8 @@
 //!
 //! They do no I/O of their own, so `apply`, `diff` and `check` all run these same steps, each on its own [`Server`].
 
+mod prepare;
+mod replace;
 mod update;
 
 use std::sync::Arc;
@@ -32,6 +34,8 @@ pub struct WriteRequest {
     pub probe_schema: bool,
     /// Its webhook's backend is Ready, but the API server has not been seen to reach it.
     pub probe_webhook: bool,
+    /// An autoscaler in the manifests has it as its target.
+    pub is_autoscaled: bool,
     /// How much of the answer to keep.
     pub depth: Depth,
 }
@@ -43,6 +47,8 @@ pub enum WriteResult {
         warnings: Vec<Text>,
         /// A field that was sent, and that the server did not keep.
         dropped: Option<FieldPath>,
+        /// If it is a workload, it now needs pods that were not running before.
+        starts_pods: bool,
     },
     /// Nothing was written, because the object turned out to exist like this.
     Found(Arc<Live>),
@@ -111,7 +117,7 @@ impl<S: Server> Steps<'_, S> {
         let mut body = self.intent.body(self.set, None);
         body["metadata"]["resourceVersion"] = CREATE_ONLY.into();
         let existing = match self.server.apply(&body, ApplyOptions::PLAIN).await {
-            Ok(answer) => return Ok(self.applied(&body, answer)),
+            Ok(answer) => return Ok(self.applied(&body, answer, true)),
             // An existing object may also answer that it is immutable.
             Err(error) if matches!(error.code, 409 | 422) => self.server.get().await?.ok_or(error)?,
             Err(error) => return Err(error.into()),
@@ -176,8 +182,8 @@ impl<S: Server> Steps<'_, S> {
         Refusal::from(error).with_schema_faults(faults.unwrap_or_default())
     }
 
-    fn applied(&self, sent: &Value, Answer { body, warnings }: Answer) -> WriteResult {
-        WriteResult::Applied { dropped: first_dropped(sent, &body), live: self.read(body), warnings }
+    fn applied(&self, sent: &Value, Answer { body, warnings }: Answer, starts_pods: bool) -> WriteResult {
+        WriteResult::Applied { dropped: first_dropped(sent, &body), live: self.read(body), warnings, starts_pods }
     }
 
     fn read(&self, object: Value) -> Arc<Live> {

@@ -1,59 +1,91 @@
-//! A write to an object that exists: adopting it, settling who owns which field, and replacing it if need be.
+//! A write to an object that exists, and what to do when the server objects to it.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Steps, Stop, WriteResult};
+use super::{Steps, Stop, WriteResult, replace::Unchangeable};
 use crate::{
     apply::{
-        ApplyOptions, Refusal, Server, ServerError,
+        Answer, ApplyOptions, Refusal, Server, ServerError,
         conflict::{Resolution, resolve_conflicts},
-        takeover::{Takeover, fold_ownership},
+        managers,
+        ownership::Ownership,
     },
-    applyset,
-    model::{FieldPath, Live, Reason, Verdict, keys, kinds},
+    applyset::fields,
+    model::{FieldPath, Json, Live, Manager, Reason, keys},
 };
 
 impl<S: Server> Steps<'_, S> {
     pub(super) async fn update(&mut self, live: &Live) -> Result<WriteResult, Stop> {
-        // A field that leaves the file leaves the object only if our apply is its one owner.
-        if !applyset::is_written_by(live, self.set) {
-            self.take_over(Takeover::Appliers).await?;
-        } else if live.managers.iter().any(|manager| manager.name == self.set.manager && !manager.applied) {
-            self.take_over(Takeover::OwnPatches).await?;
+        if let Some(why) = self.needs_replacing(live) {
+            self.validate_as_new().await?;
+            return Err(self.replace(live, why).await?.into());
         }
-        let body = self.intent.body(self.set, Some(live));
-        let error = match self.apply_around_conflicts(body.clone(), live).await {
-            Err(Stop::Server(error)) if error.code == 422 => error,
-            result => return result,
+        let mut body = self.intent.body(self.set, Some(live));
+        let before = self.prepare(live, &mut body).await?;
+        let (sent, answer) = match self.apply_around_conflicts(body.clone(), live).await {
+            Err(Stop::Server(error)) if error.code == 422 => {
+                self.overcome(error, live).await?;
+                self.apply_around_conflicts(body, live).await?
+            }
+            result => result?,
         };
-        if self.is_blocked_by_defaulted_strategy(&error) {
-            tracing::debug!("removing its defaulted rollingUpdate");
-            self.server
-                .merge_patch(&json!({"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}}))
-                .await?;
-        } else if !self.would_be_valid_if_new().await {
+        let starts_pods = before.is_some_and(|before| starts_pods(&before["spec"], &answer.body["spec"]));
+        Ok(self.applied(&sent, answer, starts_pods))
+    }
+
+    /// Whether this write makes a member of an object that devapply did not create.
+    pub(super) fn adopts(&self, live: &Live) -> bool {
+        fields::is_new_to(live, self.set)
+    }
+
+    /// The server finds the updated object invalid. Returns if the apply is worth another try.
+    async fn overcome(&mut self, error: ServerError, live: &Live) -> Result<(), Stop> {
+        // A null that the manifest does not have is the work of the merge, and nothing immutable.
+        let is_about_null = error.causes.iter().any(|cause| cause.message.contains(r#"value: "null""#));
+        if is_about_null || error.is_contested() || self.validate_as_new().await.is_err() {
             return Err(error.into());
-        } else if clashes_with_leftovers(&error) {
-            self.take_over(Takeover::People).await?;
-        } else {
-            return Err(self.replace(live, &error).await?.into());
         }
-        self.apply_around_conflicts(body, live).await
+        let field = error.causes.first().map_or("", |cause| &cause.field);
+        if clashes_with_leftovers(&error) {
+            return self.remove_leftovers(field.split('[').next().unwrap_or_default(), live).await;
+        }
+        let why = Unchangeable::field(FieldPath::follow(field, &self.intent.object.body).0);
+        Err(self.replace(live, why).await?.into())
     }
 
-    async fn take_over(&mut self, whose: Takeover) -> Result<(), ServerError> {
+    /// Takes over what others added to `field`, so that the next apply removes it.
+    async fn remove_leftovers(&mut self, field: &str, live: &Live) -> Result<(), Stop> {
         let Some(object) = self.server.get().await? else { return Ok(()) };
-        let Some(patch) = fold_ownership(&object, whose, self.set) else { return Ok(()) };
-        tracing::debug!(?whose, "taking over fields");
-        self.server.merge_patch(&patch).await
+        let keys: Vec<&str> = field.split_terminator('.').collect();
+        let names: Vec<String> = keys.iter().map(|key| format!("f:{key}")).collect();
+        let names: Vec<&str> = names.iter().map(String::as_str).collect();
+        let mut ownership = Ownership::of(&object, self.set);
+        if self.adopts(live) || self.policy.force_conflicts {
+            ownership.take(&names);
+        }
+        let owners: Vec<&str> = ownership.other_owners(&names).collect();
+        if let Some(manager) = owners.first().filter(|_| !owners.iter().any(|name| managers::is_person(name))) {
+            let path = FieldPath::of(&keys);
+            let refusal =
+                Refusal::failed(Reason::Conflict, format!("{path} clashes with what {manager} has put there"));
+            return Err(refusal.at(path, "take the field with --force-conflicts").into());
+        }
+        let people = Manager::all(&object).into_iter().filter(|manager| managers::is_person(&manager.name));
+        people.for_each(|person| ownership.take_from(&person.name, &[]));
+        if let Some(patch) = ownership.patch() {
+            tracing::debug!(field, "removing what others added");
+            self.server.merge_patch(&patch).await?;
+        }
+        Ok(())
     }
 
-    async fn apply_around_conflicts(&mut self, mut body: Value, live: &Live) -> Result<WriteResult, Stop> {
+    /// Returns what was sent, and the answer.
+    async fn apply_around_conflicts(&mut self, mut body: Value, live: &Live) -> Result<(Value, Answer), Stop> {
         let error = match self.server.apply(&body, ApplyOptions::PLAIN).await {
-            Ok(answer) => return Ok(self.applied(&body, answer)),
+            Ok(answer) => return Ok((body, answer)),
             Err(error) => error,
         };
-        let resolution = resolve_conflicts(&error, &body, self.policy).ok_or(error)?;
+        let resolution = resolve_conflicts(&error, &body, self.policy, self.adopts(live)).ok_or(error)?;
         for (path, manager) in &resolution.ceded {
             tracing::debug!(field = path.to_string(), manager, "leaving a field to its manager");
             path.remove(&mut body);
@@ -64,7 +96,7 @@ impl<S: Server> Steps<'_, S> {
         tracing::debug!("forcing the fields that conflict and are ours to take");
         let mut answer = self.server.apply(&body, ApplyOptions::FORCE).await?;
         answer.warnings.splice(..0, resolution.warnings());
-        Ok(self.applied(&body, answer))
+        Ok((body, answer))
     }
 
     /// A field that is another manager's, and that the user has just edited. `rest` is the manifest without such fields.
@@ -86,51 +118,12 @@ impl<S: Server> Steps<'_, S> {
         let after = self.server.apply(rest, ApplyOptions::DRY_RUN).await?;
         Ok(resolution.ceded.last().filter(|_| before.map(content) == Some(content(after.body))))
     }
+}
 
-    /// The server defaulted `rollingUpdate`, so nobody owns it and no apply can remove it.
-    fn is_blocked_by_defaulted_strategy(&self, error: &ServerError) -> bool {
-        let strategy = &self.intent.object.body["spec"]["strategy"];
-        self.intent.id.is(&kinds::DEPLOYMENT)
-            && strategy["type"] == "Recreate"
-            && strategy["rollingUpdate"].is_null()
-            && matches!(&error.causes[..], [cause] if cause.field == "spec.strategy.rollingUpdate")
-    }
-
-    /// The server validates a create before it looks for the name. So for an object that exists, a 409 shows that the
-    /// manifest is valid, and that only the change was at fault.
-    async fn would_be_valid_if_new(&mut self) -> bool {
-        self.server.dry_run_create(&self.intent.body(self.set, None)).await.is_err_and(|error| error.code == 409)
-    }
-
-    /// Deletes the object if that is allowed. The scheduler creates it again once it is gone.
-    async fn replace(&mut self, live: &Live, error: &ServerError) -> Result<Refusal, ServerError> {
-        let object = &self.intent.object;
-        let field =
-            error.causes.first().map(|cause| FieldPath::follow(&cause.field, &object.body).0).unwrap_or_default();
-        let name = if field.0.is_empty() { "a field".to_owned() } else { field.to_string() };
-        let problem = format!("{name} cannot be changed once the object exists");
-        if let Some(fix) = self.objection_to_replacing(live).await? {
-            return Ok(Refusal::failed(Reason::Immutable, problem).at(field, &fix));
-        }
-        tracing::debug!(why = problem, "replacing it");
-        self.server.delete(&live.uid).await?;
-        Ok(Verdict::waiting(Reason::Terminating, format!("being replaced, since {problem}")).into())
-    }
-
-    async fn objection_to_replacing(&mut self, live: &Live) -> Result<Option<String>, ServerError> {
-        let (id, object) = (&self.intent.id, &self.intent.object);
-        let because = |why: &str| format!("it is not replaced, because {why}; delete it yourself, or undo the change");
-        if let Some(why) = applyset::guard_against_replacing(id, live, object, self.set) {
-            return Ok(Some(because(why)));
-        }
-        if !self.policy.replaces(object) {
-            let fix =
-                format!("to replace the object, pass --recreate or annotate it with {}: \"true\"", keys::RECREATE);
-            return Ok(Some(fix));
-        }
-        let claim = self.server.claim_at_stake(&live.uid).await?;
-        Ok(claim.map(|claim| because(&format!("deleting it deletes the claim {claim}"))))
-    }
+/// Given the `spec` of a workload before and after a write.
+fn starts_pods(before: &Value, after: &Value) -> bool {
+    ["template", "containers"].iter().any(|key| before[key] != after[key])
+        || before["replicas"].int() < after["replicas"].int()
 }
 
 /// Whether the manifest is invalid only when merged with what others left on the object, such as a second port of the

@@ -76,7 +76,8 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     if args.output == Some(Format::Yaml) {
         print_live_objects(&context, run.engine.scheduler()).await?;
     }
-    output::say(&format!("{} {word}", count(run.engine.scheduler().applied_count(), "resource")));
+    let scheduler = run.engine.scheduler();
+    output::success(&format!("{} {word}", count(scheduler.applied_count(), "resource")), scheduler.warned());
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    apply::Pruning,
+    apply::{DryRun, Pruning},
     cli::{
         Failure,
         args::FormatArgs,
@@ -48,10 +48,17 @@ pub async fn run(args: Args) -> Result<(), Failure> {
 
     let (scheduler, snapshot) = (run.engine.scheduler(), run.engine.snapshot());
     let planned_writes = scheduler.planned_writes();
-    let runs = tokio::select! {
+    let mut runs = tokio::select! {
         runs = cluster::dry_runs(&context, scheduler.settings(), &planned_writes) => runs.map_err(Failure::not_started)?,
         () = interrupt::listen()? => return Err(Failure::not_started("interrupted")),
     };
+    for (id, run) in &mut runs {
+        if let DryRun::Refused { refusal, .. } = run
+            && refusal.error().is_some_and(|error| scheduler.is_cleared_by_pruning(id, error))
+        {
+            *refusal = refusal.clone().into_transient();
+        }
+    }
     let changes = preview::changes(&snapshot, &planned_writes, &runs, scheduler.redactor());
     match args.format.is_json() {
         true => output::json(&serde_json::json!({"changes": changes})),

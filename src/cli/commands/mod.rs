@@ -40,7 +40,7 @@ pub enum Command {
     Wait(wait::Args),
     /// Make the running watch try what has failed again
     Retry(retry::Args),
-    /// Confirm that the running watch may delete its orphans
+    /// Delete the orphans: what has left the files, and was kept
     Prune(prune::Args),
     /// Print shell completions
     Completions(completions::Args),
@@ -55,7 +55,7 @@ impl Command {
             Self::Plan(args) => plan::run(args).await,
             Self::Diff(args) => diff::run(args).await,
             Self::Down(args) => down::run(args).await,
-            Self::Prune(args) => prune::run(&args),
+            Self::Prune(args) => prune::run(args).await,
             Self::Check(args) => check::run(args).await,
             Self::Status(args) => status::run(&args),
             Self::Wait(args) => wait::run(&args).await,

@@ -30,7 +30,7 @@ pub use self::{
     status::status,
     terminal::{Stderr, flush},
 };
-use crate::model::printable;
+use crate::model::{Resource, printable};
 
 static JSON_LOG: AtomicBool = AtomicBool::new(false);
 
@@ -69,4 +69,17 @@ pub fn json(value: &impl Serialize) {
 /// One line of progress.
 pub fn say(line: &str) {
     if logs_json() { tracing::info!("{line}") } else { tell(&format!("{}\n", printable(line))) }
+}
+
+/// The last lines of a run that has succeeded. They repeat the warnings, which may have scrolled away.
+pub fn success(headline: &str, warned: Vec<&Resource>) {
+    match warned.len() {
+        _ if logs_json() => return say(headline),
+        0 => say(headline),
+        1 => say(&format!("{headline}; 1 has a warning:")),
+        several => say(&format!("{headline}; {several} have warnings:")),
+    }
+    for resource in warned {
+        resource.warnings.iter().for_each(|warning| say(&format!("  {}: {warning}", resource.id.prose())));
+    }
 }

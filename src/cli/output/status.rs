@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::style::{self, BOLD, PLAIN, paint};
+use super::style::{self, BOLD, PLAIN, WARNING, paint};
 use crate::model::{Overview, Snapshot, State};
 
 pub fn status(snapshot: &Snapshot) -> String {
@@ -16,10 +16,16 @@ pub fn status(snapshot: &Snapshot) -> String {
 
     // What needs attention comes last, where a long list leaves it on the screen.
     let mut rows: Vec<_> = snapshot.resources.iter().collect();
-    rows.sort_by_key(|resource| (resource.verdict.state == State::Failed, !resource.verdict.state.is_settled()));
+    rows.sort_by_key(|resource| {
+        (resource.verdict.state == State::Failed, !resource.verdict.state.is_settled(), !resource.warnings.is_empty())
+    });
     text.extend(rows.into_iter().map(|resource| {
         let state = paint(style::of(resource.verdict.state), format!("{:<11}", resource.verdict.state));
-        format!("{state} {}  {}\n", paint(BOLD, resource.id.prose()), paint(PLAIN, &resource.verdict.message))
+        let row =
+            format!("{state} {}  {}\n", paint(BOLD, resource.id.prose()), paint(PLAIN, &resource.verdict.message));
+        let warnings =
+            resource.warnings.iter().map(|it| format!("{:12}{}\n", "", paint(WARNING, format!("warning: {it}"))));
+        row + &warnings.collect::<String>()
     }));
     text
 }

@@ -17,7 +17,7 @@ fn controllers(objects: &[Vec<Value>]) -> Vec<String> {
     let reading = manifest::read("a.yaml", text.into_bytes());
     assert!(!reading.has_errors(), "{:#?}", reading.diagnostics);
     let update = Update {
-        has_stray_document: false,
+        gap: None,
         source: 0,
         path: "a.yaml".into(),
         objects: Some(reading.objects),

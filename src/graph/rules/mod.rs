@@ -1,5 +1,6 @@
 //! The ordering rules, one to a file. `docs/ordering.md` describes them for users.
 
+mod admission;
 mod api_service;
 mod controller;
 mod conversion;
@@ -16,12 +17,13 @@ use super::{World, edge::Edges, inference::Inferred};
 
 type Rule = fn(&World<'_>, &Inferred<'_>, &mut Edges);
 
-/// Admission comes after the rules that tell it what a backend needs in order to start.
+/// Webhooks come after the rules that tell them what a backend needs in order to start.
 pub const ALL: &[Rule] = &[
     namespace::edges,
     crd::edges,
     api_service::edges,
     reference::edges,
+    admission::edges,
     owner::edges,
     depends_on::edges,
     hidden::edges,

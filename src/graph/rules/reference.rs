@@ -20,9 +20,6 @@ pub fn edges(world: &World<'_>, inferred: &Inferred<'_>, edges: &mut Edges) {
                 for (kind, name) in workload.uses.keys() {
                     wait(&id.sibling(kind.clone(), name), "its pods use it");
                 }
-                if let Some(class) = &workload.priority_class {
-                    wait(&ResourceId::new(kinds::PRIORITY_CLASS, None, class), "its pods have this priority");
-                }
                 for grant in inferred.access.grants(id, workload) {
                     wait(grant.binding, "it grants rights to its account");
                     grant.roles.iter().skip(1).for_each(|part| wait(part, "it is aggregated into its role"));

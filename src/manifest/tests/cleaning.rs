@@ -31,14 +31,14 @@ fn string_data_is_folded_into_canonical_data() {
         "{apiVersion: v1, kind: Secret, metadata: {name: a},
           data: {wrapped: \"aG\\nl=\\n\", both: b2xk}, stringData: {both: new, empty: null}}",
     );
-    assert_eq!(secret["data"], json!({"wrapped": "aGk=", "both": "bmV3", "empty": ""}));
+    assert_eq!(secret["data"], json!({"wrapped": "aGk=", "both": "bmV3"}));
     assert_eq!(secret.get("stringData"), None);
 }
 
 #[test]
-fn null_is_the_empty_string_as_in_server_side_apply() {
+fn a_key_with_no_value_is_left_out() {
     let config = body("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {b: null}}, data: {c: null}}");
-    assert_eq!((&config["metadata"]["labels"]["b"], &config["data"]["c"]), (&json!(""), &json!("")));
+    assert_eq!((&config["metadata"]["labels"], &config["data"]), (&json!({}), &json!({})));
 }
 
 #[test]

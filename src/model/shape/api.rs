@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::service;
+use super::{Reporting, service};
 use crate::model::{Controllers, GroupKind, Json, KindInfo, ResourceId, keys};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -13,8 +13,8 @@ pub struct Crd {
     pub converter: Option<ResourceId>,
     /// What its annotation declares. It counts when the CRD is in the cluster alone, too.
     pub controllers: Option<Controllers>,
-    /// The versions whose printer columns show a Ready condition.
-    pub promises_ready: Vec<String>,
+    /// For each served version.
+    pub reporting: Vec<(String, Reporting)>,
 }
 
 impl Crd {
@@ -39,16 +39,9 @@ impl Crd {
             },
             converter: service(&spec["conversion"]["webhook"]["clientConfig"]["service"]),
             controllers: body["metadata"]["annotations"][keys::CONTROLLER].text().parse().ok(),
-            promises_ready: served.into_iter().filter(|version| shows_ready(version)).map(name).collect(),
+            reporting: served.into_iter().map(|version| (name(version), Reporting::read(version))).collect(),
         }
     }
-}
-
-fn shows_ready(version: &Value) -> bool {
-    version["additionalPrinterColumns"].items().iter().any(|column| {
-        let path = column["jsonPath"].text().replace(' ', "").replace('\'', "\"");
-        path.starts_with(".status.conditions[") && path.contains(r#"@.type=="Ready""#)
-    })
 }
 
 #[derive(Clone, Debug, PartialEq)]

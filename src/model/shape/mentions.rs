@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::model::Json;
+use crate::model::{GroupKind, Json};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Mentions {
@@ -12,12 +12,13 @@ pub struct Mentions {
     pub secrets: BTreeSet<String>,
     /// Names of other objects that it needs, from fields such as `issuerRef`.
     pub references: BTreeSet<String>,
+    pub scale_target: Option<Box<(GroupKind, String)>>,
 }
 
 impl Mentions {
     /// `secretName` and `target.name` name a product. `secretRef` and its like name what is consumed.
     pub fn of_custom_resource(body: &Value) -> Self {
-        let mut mentions = Self::default();
+        let mut mentions = Self { scale_target: super::scale_target(body), ..Self::default() };
         for (key, value) in body["spec"].entries() {
             let name = value.filled().or_else(|| value["name"].filled()).map(str::to_owned);
             let key = key.to_lowercase();
@@ -41,6 +42,6 @@ impl Mentions {
             container["command"].items().iter().chain(container["args"].items()).chain(values)
         });
         let words = texts.flat_map(|text| text.text().split(|c: char| !c.is_ascii_alphanumeric() && !"-.".contains(c)));
-        Self { secrets: words.map(str::to_owned).collect(), references: BTreeSet::new() }
+        Self { secrets: words.map(str::to_owned).collect(), ..Self::default() }
     }
 }

@@ -4,8 +4,10 @@
 //! leaves the shape as it was does not rebuild the graph.
 
 mod api;
+mod classes;
 mod mentions;
 mod rbac;
+mod reporting;
 mod webhook;
 mod workload;
 
@@ -13,8 +15,10 @@ use serde_json::Value;
 
 pub use self::{
     api::{ApiService, Crd},
+    classes::ClassUse,
     mentions::Mentions,
     rbac::{Binding, PolicyRule, Role, Subject},
+    reporting::Reporting,
     webhook::{Request, Webhook},
     workload::{Workload, pod_template_path},
 };
@@ -48,6 +52,11 @@ pub enum Detail {
     Custom(Mentions),
     /// A Secret that holds the token of the ServiceAccount with this name.
     Token(String),
+    DefaultClass,
+    /// An Ingress or a claim.
+    UsesClass(Box<ClassUse>),
+    /// With the kind and name of its target.
+    Autoscaler(Box<(GroupKind, String)>),
 }
 
 impl Shape {
@@ -72,6 +81,23 @@ impl Shape {
         if let Detail::Workload(workload) = &self.detail { Some(workload) } else { None }
     }
 
+    pub fn classes(&self) -> &[ClassUse] {
+        match &self.detail {
+            Detail::UsesClass(class) => std::slice::from_ref(class),
+            Detail::Workload(workload) => &workload.classes,
+            _ => &[],
+        }
+    }
+
+    /// The kind and name of the workload that it scales.
+    pub fn scale_target(&self) -> Option<&(GroupKind, String)> {
+        match &self.detail {
+            Detail::Autoscaler(target) => Some(target),
+            Detail::Custom(mentions) => mentions.scale_target.as_deref(),
+            _ => None,
+        }
+    }
+
     pub fn webhooks(&self) -> &[Webhook] {
         if let Detail::Webhooks(webhooks) = &self.detail { webhooks } else { &[] }
     }
@@ -88,6 +114,10 @@ impl Detail {
                 let account = body["metadata"]["annotations"]["kubernetes.io/service-account.name"].filled();
                 account.map_or(Self::Plain, |name| Self::Token(name.to_owned()))
             }
+            _ if *kind == kinds::INGRESS => Self::UsesClass(Box::new(classes::of_ingress(body))),
+            _ if *kind == kinds::CLAIM => Self::UsesClass(Box::new(classes::of_claim(body))),
+            _ if *kind == kinds::AUTOSCALER => scale_target(body).map_or(Self::Plain, Self::Autoscaler),
+            _ if kind.kind.ends_with("Class") && classes::is_default(body) => Self::DefaultClass,
             _ if kinds::ROLES.contains(kind) => Self::Role(Role::read(body)),
             _ if kinds::BINDINGS.contains(kind) => Self::Binding(Box::new(Binding::read(body))),
             _ if kinds::WEBHOOKS.contains(kind) => {
@@ -102,6 +132,16 @@ impl Detail {
 fn labels(metadata: &Value) -> Labels {
     let own = metadata["labels"].entries().filter(|(key, _)| *key != keys::PART_OF);
     own.map(|(key, value)| (key.as_str(), value.text())).collect()
+}
+
+/// Other autoscalers spell it as the built-in one does, and some take a Deployment for granted.
+fn scale_target(body: &Value) -> Option<Box<(GroupKind, String)>> {
+    let target = &body["spec"]["scaleTargetRef"];
+    let kind = GroupKind::of(
+        target["apiVersion"].filled().unwrap_or("apps/v1"),
+        target["kind"].filled().unwrap_or("Deployment"),
+    );
+    Some(Box::new((kind, target["name"].filled()?.to_owned())))
 }
 
 /// The Service that a `{namespace, name}` reference names.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Mentions, labels};
+use super::{ClassUse, Mentions, classes, labels};
 use crate::model::{GroupKind, Json, LabelSelector, Labels, kinds};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -12,7 +12,7 @@ pub struct Workload {
     pub account: String,
     pub pod_labels: Labels,
     pub selector: LabelSelector,
-    pub priority_class: Option<String>,
+    pub classes: Vec<ClassUse>,
     /// The ConfigMaps, Secrets and claims that it uses, by kind and name, and whether a pod can start without each.
     pub uses: BTreeMap<(GroupKind, String), Optional>,
     pub scaled_to_zero: bool,
@@ -43,7 +43,7 @@ impl Workload {
             account: account.unwrap_or("default").to_owned(),
             pod_labels: labels(&template["metadata"]),
             selector: LabelSelector::read(&body["spec"]["selector"]),
-            priority_class: pod["priorityClassName"].filled().map(Into::into),
+            classes: classes::of_workload(body, pod),
             uses: uses(pod),
             scaled_to_zero: body["spec"]["replicas"] == 0,
             has_readiness_probe: pod["containers"].items().iter().any(|c| !c["readinessProbe"].is_null()),

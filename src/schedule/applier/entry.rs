@@ -23,8 +23,6 @@ pub struct Entry {
     pub settled: Option<(String, i64)>,
     /// When this run last set out to create it.
     pub created: Option<Moment>,
-    /// Whether this run has written it.
-    pub written: bool,
     pub edit: Option<Edit>,
     pub waiver: Option<Waiver>,
     /// The uid of the failed Job that the user asked to run again.
@@ -91,7 +89,7 @@ impl Entry {
     /// Whether it needs a write. The answer is remembered while neither the intent nor the live object changes.
     pub fn decide(&mut self, intent: &Intent, live: Option<&Live>, settings: &Settings) -> Decision {
         let Some(live) = live else { return apply::decide(intent, None, &settings.set, settings.policy) };
-        let (key, footprint) = (intent.key(), apply::footprint(live, &settings.set));
+        let (key, footprint) = (intent.key(), apply::footprint(live));
         if let Some(synced) = self.synced.as_mut().filter(|synced| (synced.key, synced.footprint) == (key, footprint)) {
             // Lets go of the text of the file's earlier reading.
             synced.object = intent.object.clone();
@@ -114,7 +112,7 @@ impl Entry {
         }
         self.retry_state.take_if(|state| state.retry != Retry::OnEdit || state.key != synced.key);
         self.fight.iter_mut().for_each(Fight::end_round);
-        (self.synced, self.written) = (Some(synced), true);
+        self.synced = Some(synced);
     }
 
     /// For a write that is leaving.

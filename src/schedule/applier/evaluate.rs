@@ -80,7 +80,7 @@ impl Pass<'_> {
             None if id.is(&kinds::BARRIER) => {
                 self.nodes.closed_gate(index, true).unwrap_or_else(|| Verdict::ready(Reason::Ready, "finished").into())
             }
-            Some((Role::Observed, _)) | None => self.observe(&id),
+            Some((Role::Observed, _)) | None => self.observe(index, &id),
         };
         let gate_moved = self.update_gate_state(index, &id, &evaluation);
         if self.publish(index, evaluation) || gate_moved {
@@ -94,10 +94,10 @@ impl Pass<'_> {
     }
 
     /// For what another tool applies, or nobody does.
-    fn observe(&mut self, id: &ResourceId) -> Evaluation {
+    fn observe(&mut self, index: Index, id: &ResourceId) -> Evaluation {
         let facts = self.facts;
         if let Some(live) = facts.cache.get(id) {
-            return self.assess(id, live);
+            return self.assess(index, id, live);
         }
         Evaluation::from(match facts.cache.watch_state_of(id) {
             Some(WatchState::Denied) => {
@@ -112,9 +112,12 @@ impl Pass<'_> {
     }
 
     /// The health of an object that is in the cluster as intended.
-    pub fn assess(&mut self, id: &ResourceId, live: &Live) -> Evaluation {
-        let mut evaluation = Evaluation { applied: !live.terminating, ..self.facts.health(id, live).into() };
+    pub fn assess(&mut self, index: Index, id: &ResourceId, live: &Live) -> Evaluation {
+        let awaits_status = self.awaits_status(index, id, live);
+        let mut evaluation =
+            Evaluation { applied: !live.terminating, ..self.facts.health(id, live, awaits_status).into() };
         self.examine_pods(id, live, &mut evaluation);
+        self.note_young_pods(id, live, &evaluation.verdict);
         evaluation
     }
 

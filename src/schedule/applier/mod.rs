@@ -5,9 +5,11 @@ mod entry;
 mod evaluate;
 mod fight;
 mod gate;
+mod grace;
 mod nodes;
 mod pods;
 mod remedies;
+mod stale_pods;
 mod write_decision;
 mod writes;
 
@@ -81,7 +83,7 @@ impl Applier {
 
     pub fn on_connected(&mut self) {
         self.writes.reset();
-        self.pods.forget_logs();
+        self.pods.forget_requests();
         self.nodes.entries.iter_mut().for_each(|entry| entry.retry_state = None);
     }
 
@@ -90,7 +92,10 @@ impl Applier {
         self.touch_all();
     }
 
-    pub fn on_object_changed(&mut self, id: &ResourceId, before: Option<&Live>, after: Option<&Live>) {
+    pub fn on_object_changed(&mut self, id: &ResourceId, before: Option<&Live>, after: Option<&Live>, now: Moment) {
+        if let Some(before) = before {
+            self.writes.note_change(id, before, after.is_none(), now);
+        }
         if id.is(&kinds::POD) || id.is(&kinds::EVENT) {
             self.pods.on_change(id, after.is_none(), &mut self.nodes);
         }
@@ -186,7 +191,8 @@ impl Applier {
     /// Those that devapply applies, and that have not got as far as this run waits for.
     pub fn unfinished<'a>(&'a self, facts: &'a Facts) -> impl Iterator<Item = &'a Arc<Resource>> {
         let awaits_readiness = facts.settings.behavior().until == Until::Ready;
-        let own = self.nodes.unsettled.iter().filter(|id| facts.desired().applied(id).is_some());
+        let applies = facts.settings.behavior().applies;
+        let own = self.nodes.unsettled.iter().filter(move |id| applies && facts.desired().applied(id).is_some());
         let entries = own.filter_map(|id| self.nodes.entry(id));
         entries.filter(move |entry| awaits_readiness || !entry.gate.applied).filter_map(|entry| entry.resource.as_ref())
     }
@@ -206,16 +212,5 @@ impl Applier {
     /// Whether this run set out to create it at that moment or later.
     pub fn created_since(&self, id: &ResourceId, moment: Moment) -> bool {
         self.nodes.entry(id).and_then(|entry| entry.created).is_some_and(|at| at >= moment)
-    }
-
-    /// When the last controller that this run started without a probe will have stayed up long enough.
-    pub fn startup_grace_ends(&self, facts: &Facts) -> Option<Moment> {
-        let grace = facts.settings.behavior().startup_grace?;
-        let end_of = |id: &ResourceId| {
-            let (workload, entry) = (facts.desired().applied(id)?.object.shape.workload()?, self.nodes.entry(id)?);
-            let is_unproven = entry.written && !workload.has_readiness_probe && !workload.scaled_to_zero;
-            is_unproven.then_some(entry.resource.as_ref()?.since + grace)
-        };
-        self.nodes.graph.controllers.values().flatten().filter_map(end_of).max()
     }
 }

@@ -16,6 +16,8 @@ pub struct Nodes {
     pub dirty: BTreeSet<Index>,
     /// The resources from manifests that are neither ready nor skipped.
     pub unsettled: HashSet<ResourceId>,
+    /// The workloads whose pods have started during this run, or just before it.
+    pub young: HashSet<ResourceId>,
     /// The resources whose status has changed since it was last published.
     pub changed: BTreeSet<ResourceId>,
     pub diagnostics: BTreeMap<ResourceId, Vec<Diagnostic>>,
@@ -33,6 +35,7 @@ impl Nodes {
         for id in entries.keys() {
             self.changed.insert(id.clone());
             self.unsettled.remove(id);
+            self.young.remove(id);
             self.diagnostics.remove(id);
         }
         entries.into_keys().collect()

@@ -5,12 +5,13 @@ use std::collections::{HashMap, HashSet};
 use super::{
     evaluate::{Evaluation, Pass},
     nodes::Nodes,
+    stale_pods::StalePods,
 };
 use crate::{
     diagnose,
     model::{Live, PodFault, Reason, ResourceId, State, kinds},
     redact::Text,
-    schedule::{Action, Filter, agenda::Agenda, cache::Scope},
+    schedule::{Action, Filter, RemoveResult, agenda::Agenda, cache::Scope},
 };
 
 #[derive(Default)]
@@ -18,6 +19,7 @@ pub struct Pods {
     /// The workloads that are not ready. Only they care about pods.
     troubled: HashSet<ResourceId>,
     logs: HashMap<ResourceId, Logs>,
+    stale: StalePods,
 }
 
 #[derive(Default)]
@@ -29,8 +31,15 @@ struct Logs {
 }
 
 impl Pods {
-    pub fn forget_logs(&mut self) {
+    pub fn forget_requests(&mut self) {
         self.logs.clear();
+        self.stale = StalePods::default();
+    }
+
+    pub fn on_removed(&mut self, pod: &ResourceId, result: &RemoveResult, nodes: &mut Nodes) {
+        if self.stale.on_removed(pod, result) {
+            self.on_change(pod, false, nodes);
+        }
     }
 
     pub fn awaits_logs(&self) -> bool {
@@ -81,6 +90,7 @@ impl Pass<'_> {
         if verdict.reason == Reason::NotObserved {
             return;
         }
+        self.pods.stale.delete_those_of(id, live, self.facts, self.agenda);
         let (store, redactor) = (self.facts.cache.live(), &self.facts.redactor);
         let Some(mut diagnosis) = diagnose::workload(id, workload, store, redactor) else {
             // With no pod, the controller's complaint is all there is.

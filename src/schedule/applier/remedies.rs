@@ -50,6 +50,7 @@ impl Applier {
 
     /// A Job that could not be deleted stays failed, and says why it did not run again.
     pub fn on_removed(&mut self, id: &ResourceId, result: &RemoveResult) {
+        self.pods.on_removed(id, result, &mut self.nodes);
         let why = match result {
             RemoveResult::Done => return,
             RemoveResult::Spared(why) => Text::own(why),

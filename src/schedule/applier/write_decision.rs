@@ -32,14 +32,14 @@ impl Pass<'_> {
         match (self.nodes.entries[index].decide(&intent, live, &facts.settings), live) {
             (Decision::Keep(warnings), Some(live)) => {
                 let warnings = warnings.iter().map(|text| facts.redactor.show(text)).chain(stale_owner_uids(&intent));
-                Evaluation { warnings: warnings.collect(), ..self.assess(id, live) }
+                Evaluation { warnings: warnings.collect(), ..self.assess(index, id, live) }
             }
             (Decision::AwaitDeletion, Some(live)) => health::terminating(live).into(),
             (Decision::Leave { identical: true }, Some(live)) => {
                 let warnings = vec!["another set applied the same manifest, so it is left to that set".to_owned()];
-                Evaluation { warnings, ..self.assess(id, live) }
+                Evaluation { warnings, ..self.assess(index, id, live) }
             }
-            (_, None) if id.is(&kinds::JOB) && self.inventory.has_run(id, intent.hash()) => {
+            (_, None) if id.is(&kinds::JOB) && self.inventory.has_run(&intent) => {
                 let verdict = Verdict::ready(Reason::Complete, "complete, and removed by its TTL");
                 Evaluation { applied: true, ..verdict.into() }
             }
@@ -84,7 +84,7 @@ impl Pass<'_> {
         if let Some(source) = facts.sources.unread_ahead_of(id, &facts.settings.rules) {
             return Verdict::waiting(Reason::Starting, format!("{source} has not been read yet")).into();
         }
-        if !facts.settings.behavior().writes {
+        if !facts.settings.behavior().applies {
             return Verdict::waiting(Reason::Planned, "would be applied").into();
         }
         let Some(request) = self.nodes.write_request(index, &intent, facts, self.agenda.now()) else {
@@ -147,6 +147,10 @@ impl Pass<'_> {
         let state = self.nodes.entries[index].retry_state.as_ref().filter(|state| state.key == intent.key())?;
         let (object, redactor) = (&*intent.object, &self.facts.redactor);
         let verdict = state.refusal.verdict(Some(object), redactor);
+        if let Some(holder) = self.writes.holder_awaited_by(&intent.id) {
+            let message = format!("{} holds what it needs, and is being pruned", holder.prose());
+            return Some(Verdict::waiting(Reason::Retrying, message).into());
+        }
         match state.retry {
             Retry::At(at) => self.agenda.wait_until(at, Some(&intent.id)).then(|| self.retrying(index, verdict)),
             // A refusal that does no harm, such as that of a Namespace which exists.

@@ -12,15 +12,18 @@ use super::{
     nodes::Nodes,
 };
 use crate::{
-    apply::{self, Intent, Refusal, WriteRequest, WriteResult},
+    apply::{self, Intent, Refusal, ServerError, WriteRequest, WriteResult},
     graph::{Index, Need, Node, Role},
-    model::{Digest, Moment, Object, Reason, ResourceId, Rule},
+    model::{Digest, Live, Moment, Object, Reason, ResourceId, Rule},
     redact::Text,
-    schedule::{Action, Filter, agenda::Agenda, backoff, cache::Scope, facts::Facts, window::Window},
+    schedule::{Action, Filter, agenda::Agenda, backoff, cache::Scope, facts::Facts, settings::Until, window::Window},
 };
 
 /// How long the server may go on using a CRD's old schema. Nothing signals the switch.
 const SCHEMA_LAG: Duration = Duration::from_secs(5);
+
+/// How long a port or a host name may count as taken after its holder has gone.
+const RELEASE_LAG: Duration = Duration::from_secs(5);
 
 /// Writes queue here and not in the client, so that each is checked against its gates and its file as it leaves.
 #[derive(Default)]
@@ -29,10 +32,14 @@ pub struct Writes {
     in_flight: HashMap<ResourceId, (Digest, Arc<Object>)>,
     queue: BTreeSet<Index>,
     window: Window,
-    /// How many writes have landed.
+    /// How many writes have landed, and other changes been seen, that may have cleared the way of a denied write.
     landed: u64,
-    /// Objects that admission refused. What it missed may be among the writes that land after.
+    /// Objects that admission refused, or that need what another holds.
     denied: BTreeSet<ResourceId>,
+    /// When an object that may have held something was last seen deleted.
+    cleared: Option<Moment>,
+    /// For a refused object, the prune candidate that is in its way and is about to go.
+    holders: HashMap<ResourceId, ResourceId>,
 }
 
 /// A write that a run would make, for the commands that only try it.
@@ -81,6 +88,19 @@ impl Writes {
         agenda.send(Action::Write(Box::new(request)));
     }
 
+    pub fn holder_awaited_by(&self, id: &ResourceId) -> Option<&ResourceId> {
+        self.holders.get(id)
+    }
+
+    /// For a live object that has changed or gone.
+    pub fn note_change(&mut self, id: &ResourceId, before: &Live, is_gone: bool, now: Moment) {
+        let may_hold = self.denied.iter().any(|denied| denied != id && denied.kind() == id.kind());
+        if may_hold || is_gone && before.stamp.set.is_some() {
+            self.landed += 1;
+            self.cleared = if is_gone { Some(now) } else { self.cleared };
+        }
+    }
+
     /// Admission may have wanted an object that no rule knows of. So once all else has landed, a denial gets one more try.
     pub fn retry_denials_if_idle(&mut self, nodes: &mut Nodes) {
         if !self.is_idle() {
@@ -106,6 +126,7 @@ impl Nodes {
             intent: intent.clone(),
             live: cache.get(id).cloned(),
             previous: entry.synced.as_ref().map(|synced| synced.object.clone()),
+            is_autoscaled: self.graph.autoscaled.contains(id),
             probe_webhook: !is_waived && !self.unproven_webhook_parts(index).is_empty(),
             probe_schema: cache.schema_changed_at(id.kind()).is_some_and(|at| now.since(at) < SCHEMA_LAG),
             depth: cache.depth_of(id),
@@ -131,10 +152,13 @@ impl Applier {
         let Some((key, object)) = self.writes.in_flight.remove(id) else { return };
         self.touch(id);
         match result {
-            WriteResult::Applied { live, warnings, dropped } => {
+            WriteResult::Applied { live, warnings, dropped, starts_pods } => {
+                if *starts_pods && live.shape.workload().is_some() {
+                    self.nodes.young.insert(id.clone());
+                }
                 let dropped = dropped.iter().map(|path| Text::own(format!("the server dropped {path}")));
                 let warnings = warnings.iter().cloned().chain(dropped).collect();
-                let footprint = apply::footprint(live, &facts.settings.set);
+                let footprint = apply::footprint(live);
                 self.on_applied(id, Synced { key, footprint, object, warnings }, now);
             }
             // The watch of members will never report on an object that is not one.
@@ -142,8 +166,38 @@ impl Applier {
                 self.watch_requests.insert(Scope::new(id.kind(), Filter::All, id.namespace()));
             }
             WriteResult::Found(_) => {}
-            WriteResult::Refused(refusal) => self.on_refused(id, key, refusal, now),
+            WriteResult::Refused(refusal) => match refusal.error().filter(|error| error.is_contested()) {
+                Some(_) if self.writes.cleared.is_some_and(|at| now.since(at) < RELEASE_LAG) => {
+                    self.on_refused(id, key, &refusal.clone().into_transient(), now);
+                }
+                Some(error) => {
+                    // The holder may be no member. A quota, which answers 403, is shared within the namespace alone.
+                    if facts.settings.behavior().until == Until::Never {
+                        let namespace = id.namespace().filter(|_| error.code == 403);
+                        self.watch_requests.insert(Scope::new(id.kind(), Filter::All, namespace));
+                    }
+                    self.writes.denied.insert(id.clone());
+                    self.on_refused(id, key, refusal, now);
+                }
+                None => self.on_refused(id, key, refusal, now),
+            },
         }
+    }
+
+    /// The writes that were refused because another object holds what they need.
+    pub fn contested(&self) -> impl Iterator<Item = (&ResourceId, &ServerError)> {
+        let error = |id| self.nodes.entry(id)?.retry_state.as_ref()?.refusal.error().filter(|it| it.is_contested());
+        self.writes.denied.iter().filter_map(move |id| Some((id, error(id)?)))
+    }
+
+    /// Returns whether that is news.
+    pub fn await_pruning_of(&mut self, holders: &HashMap<ResourceId, ResourceId>) -> bool {
+        if self.writes.holders == *holders {
+            return false;
+        }
+        let before = std::mem::replace(&mut self.writes.holders, holders.clone());
+        before.keys().chain(holders.keys()).for_each(|id| self.nodes.touch(id));
+        true
     }
 
     fn on_applied(&mut self, id: &ResourceId, synced: Synced, now: Moment) {

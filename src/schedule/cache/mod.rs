@@ -215,6 +215,17 @@ impl Cache {
         self.watches.iter().any(|(_, state)| *state == WatchState::Listing)
     }
 
+    /// Whether every object that is missing from the cache, and that a watch would report, is gone.
+    pub fn is_complete(&self) -> bool {
+        self.watches.iter().all(|(_, state)| matches!(state, WatchState::Synced | WatchState::Fresh))
+    }
+
+    /// Whether it knows every object of this kind in the namespace, and not only members.
+    pub fn has_listed_all(&self, kind: &GroupKind, namespace: &str) -> bool {
+        let states = [None, Some(namespace)].map(|it| self.watches.state(&Scope::new(kind, Filter::All, it)));
+        states.contains(&Some(&WatchState::Synced))
+    }
+
     /// The state of the watch that reports on objects of this kind and namespace.
     pub fn watch_state(&self, kind: &GroupKind, namespace: Option<&str>) -> Option<&WatchState> {
         self.watches.authority(kind, namespace).map(|(_, watch)| &watch.state)

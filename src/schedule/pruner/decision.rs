@@ -8,8 +8,8 @@ use crate::{
     applyset,
     graph::Role,
     health,
-    model::{Live, Reason, ResourceId, Rule, State, Verdict, kinds},
-    schedule::{applier::Applier, facts::Facts},
+    model::{Gap, Live, Reason, ResourceId, Rule, State, Verdict, is_leftover, kinds},
+    schedule::facts::Facts,
 };
 
 /// A removal of more objects than this, and of more than half the set, looks like an accident.
@@ -32,13 +32,11 @@ impl Decision {
 }
 
 /// Why nothing at all may be pruned now, if that is so.
-pub fn blocker_of_all(facts: &Facts, applier: &Applier) -> Option<&'static str> {
+pub fn blocker_of_all(facts: &Facts) -> Option<&'static str> {
     if !facts.sources.are_complete() {
         Some("nothing is pruned while a source is broken, empty or unread")
     } else if !facts.cache.is_connected() {
         Some("nothing is pruned while the cluster is unreachable")
-    } else if facts.settings.behavior().prunes_last && applier.unfinished(facts).next().is_some() {
-        Some("nothing is pruned until the rest has succeeded")
     } else {
         None
     }
@@ -67,13 +65,27 @@ impl Review<'_> {
         if self.pruner.candidates[id].removal == Removal::Unjudged {
             self.judge_size_of_removal(id);
         }
+        if self.awaits_rest && self.writes_held_by(id, live).next().is_none() {
+            return Decision::orphan(Reason::PruningPaused, "nothing is pruned until the rest has succeeded");
+        }
         if live.stamp.keep {
             return Decision::Release;
         }
-        if self.pruner.candidates[id].confirmed {
-            return Decision::Delete;
+        let protection = if self.pruner.candidates[id].confirmed { None } else { self.protection(id, live) };
+        protection.or_else(|| self.hold_if_in_use(id)).unwrap_or(Decision::Delete)
+    }
+
+    /// The writes that cannot succeed before this candidate has gone.
+    pub fn writes_held_by(&self, id: &ResourceId, live: &Live) -> impl Iterator<Item = &ResourceId> {
+        self.applier.contested().filter(|(write, error)| error.is_caused_by(write, id, live)).map(|(write, _)| write)
+    }
+
+    /// Takes up what earlier runs have judged.
+    pub fn recall_mass_removals(&mut self) {
+        let unjudged = self.pruner.candidates.values_mut().filter(|it| it.removal == Removal::Unjudged);
+        for candidate in unjudged.filter(|_| !self.facts.settings.behavior().tears_down) {
+            candidate.removal = self.inventory.mass_removal_of(&candidate.uid).map_or(Removal::Unjudged, Removal::Mass);
         }
-        self.protection(id, live).unwrap_or(Decision::Delete)
     }
 
     /// What keeps a candidate until the user confirms its deletion. The first that holds is the one shown.
@@ -91,6 +103,9 @@ impl Review<'_> {
         if let Some(member) = self.owned_member_that_stays(live) {
             return Some(Decision::orphan(Reason::Guarded, takes_with_it(member)));
         }
+        if live.stamp.source.as_deref().and_then(|path| path.rsplit('/').next()).is_some_and(is_leftover) {
+            return Some(Decision::orphan(Reason::Guarded, "its file is named like a temporary one, and is not read"));
+        }
         if let Removal::Mass(count) = candidate.removal {
             let why = format!("{count} objects, most of the set, left the files at once");
             return Some(Decision::orphan(Reason::MassRemoval, why));
@@ -105,8 +120,10 @@ impl Review<'_> {
         if self.pruner.unserved_names.contains(id.name()) {
             return Some("an object of this name has a kind that is not served, perhaps by a typo");
         }
-        let is_garbled = live.stamp.source.as_deref().is_some_and(|path| self.facts.sources.has_stray_document(path));
-        is_garbled.then_some("its file holds something that is not a manifest, such as a generator's error")
+        Some(match self.facts.sources.gap_over(live.stamp.source.as_deref()?)? {
+            Gap::StrayDocument => "its file holds something that is not a manifest, such as a generator's error",
+            Gap::DanglingLink => "its file is behind a link that leads nowhere",
+        })
     }
 
     /// Judges whether `id` is part of a mass removal. If it is, so is all that left with it.
@@ -127,6 +144,7 @@ impl Review<'_> {
             if is_mass {
                 candidate.removal = Removal::Mass(count);
                 pruner.mass_removals.insert(candidate.uid.clone(), count);
+                pruner.new_orphans.push((candidate.uid.clone(), count));
             } else if other == id || candidate.left <= earliest {
                 // Those that are still in their grace may yet be joined by more.
                 candidate.removal = Removal::Ordinary;

@@ -1,6 +1,7 @@
 //! The members that the manifests no longer apply: each waits, becomes an orphan, is released or is deleted.
 
 mod decision;
+mod in_use;
 mod review;
 pub mod teardown;
 
@@ -11,14 +12,14 @@ use std::{
 
 use self::review::Review;
 use super::{
-    Event, Observation, RemoveResult, agenda::Agenda, applier::Applier, backoff, facts::Facts,
+    Event, Observation, RemoveResult, agenda::Agenda, applier::Applier, backoff, cache::Scope, facts::Facts,
     inventory::InventoryWriter, window::Window,
 };
 use crate::{
     apply::{Pruning, Refusal},
     applyset::{self, Tier},
     graph::Role,
-    model::{Live, Moment, Resource, ResourceId},
+    model::{Live, Moment, Resource, ResourceId, shape::Workload},
 };
 
 #[derive(Default)]
@@ -34,6 +35,13 @@ pub struct Pruner {
     unserved_names: HashSet<String>,
     /// The size of the mass removal that each uid was part of. It outlasts a lost connection.
     mass_removals: HashMap<String, usize>,
+    /// Those of them that the inventory has yet to hear of.
+    new_orphans: Vec<(String, usize)>,
+    /// The workloads that have been pruned, or are about to be. Their pods go a moment later.
+    departed: HashMap<ResourceId, Workload>,
+    /// For a refused write, the candidate that is in its way and is about to go.
+    holders: HashMap<ResourceId, ResourceId>,
+    watch_requests: BTreeSet<Scope>,
     changed: BTreeSet<ResourceId>,
 }
 
@@ -85,7 +93,7 @@ impl Pruner {
         match facts.cache.get(id) {
             Some(live) if is_candidate(id, live, facts) => {
                 if self.candidates.get(id).is_none_or(|candidate| candidate.uid != live.uid) {
-                    self.add(id, live, now);
+                    self.add(id, live, facts, now);
                 }
             }
             live => {
@@ -97,13 +105,13 @@ impl Pruner {
         }
     }
 
-    fn add(&mut self, id: &ResourceId, live: &Live, now: Moment) {
+    fn add(&mut self, id: &ResourceId, live: &Live, facts: &Facts, now: Moment) {
         let candidate = Candidate {
             uid: live.uid.clone(),
             left: now,
             tier: Tier::of(id, live),
             removal: self.mass_removals.get(&live.uid).map_or(Removal::Unjudged, |count| Removal::Mass(*count)),
-            confirmed: false,
+            confirmed: facts.settings.behavior().confirms_orphans,
             attempt: Attempt::None,
             tries: 0,
             resource: None,
@@ -113,10 +121,15 @@ impl Pruner {
 
     /// Decides on the candidates, and sends the removals whose turn has come.
     pub fn review(&mut self, facts: &Facts, applier: &Applier, inventory: &InventoryWriter, agenda: &mut Agenda) {
-        if !self.candidates.is_empty() {
-            let blocker = decision::blocker_of_all(facts, applier);
-            Review { pruner: self, facts, applier, inventory, agenda, blocker }.run();
+        if self.candidates.is_empty() {
+            self.departed.clear();
+            return self.holders.clear();
         }
+        let blocker = decision::blocker_of_all(facts);
+        let is_unproven = applier.startup_grace_ends(facts).is_some_and(|end| end > agenda.now());
+        let awaits_rest =
+            facts.settings.behavior().prunes_last && (is_unproven || applier.unfinished(facts).next().is_some());
+        Review { pruner: self, facts, applier, inventory, agenda, blocker, awaits_rest, users: HashMap::new() }.run();
     }
 
     pub fn finish_teardown(&self, facts: &Facts, inventory: &mut InventoryWriter, agenda: &mut Agenda) {
@@ -186,6 +199,18 @@ impl Pruner {
 
     pub fn take_changed(&mut self) -> BTreeSet<ResourceId> {
         std::mem::take(&mut self.changed)
+    }
+
+    pub fn take_watch_requests(&mut self) -> BTreeSet<Scope> {
+        std::mem::take(&mut self.watch_requests)
+    }
+
+    pub fn take_new_orphans(&mut self) -> Vec<(String, usize)> {
+        std::mem::take(&mut self.new_orphans)
+    }
+
+    pub fn holders(&self) -> &HashMap<ResourceId, ResourceId> {
+        &self.holders
     }
 
     pub fn candidates(&self) -> impl Iterator<Item = &ResourceId> {

@@ -1,8 +1,11 @@
 //! One pass over the prune candidates, which removes dependents first.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
-use super::{Attempt, Pruner, decision::Decision};
+use super::{Attempt, Pruner, decision::Decision, in_use::Users};
 use crate::{
     applyset::{Guard, Tier},
     diagnose,
@@ -21,6 +24,10 @@ pub struct Review<'a> {
     pub agenda: &'a mut Agenda,
     /// Why nothing at all may be pruned now.
     pub blocker: Option<&'static str>,
+    /// This run prunes only once all else has succeeded, and that is not yet so.
+    pub awaits_rest: bool,
+    /// By namespace, as far as it has been needed.
+    pub users: HashMap<String, Users>,
 }
 
 impl Review<'_> {
@@ -37,6 +44,8 @@ impl Review<'_> {
 
     /// All together, since one may hold or spare another.
     fn review_all(&mut self) {
+        self.pruner.holders.clear();
+        self.recall_mass_removals();
         self.spare_what_others_need();
         let mut order: Vec<_> = self.pruner.candidates.iter().map(|(id, it)| (it.tier, id.clone())).collect();
         let last = self.facts.settings.inventory_namespace();
@@ -70,6 +79,15 @@ impl Review<'_> {
             }
         };
         let is_to_go = !verdict.state.is_settled();
+        let is_to_be_deleted = verdict.state == State::Deleting && verdict.reason != Reason::Releasing;
+        match live.shape.workload().filter(|_| is_to_be_deleted) {
+            Some(workload) => self.pruner.departed.insert(id.clone(), workload.clone()),
+            None => self.pruner.departed.remove(id),
+        };
+        if is_to_be_deleted {
+            let held: Vec<_> = self.writes_held_by(id, live).map(|write| (write.clone(), id.clone())).collect();
+            self.pruner.holders.extend(held);
+        }
         self.publish(id, live, verdict, blocked_by);
         is_to_go
     }
@@ -150,10 +168,10 @@ impl Review<'_> {
     }
 }
 
-/// What a broken source may still hold cannot be confirmed.
+/// What a broken source may still hold, or a pod still uses, cannot be confirmed.
 fn remedies(verdict: &Verdict) -> Vec<Remedy> {
     match (verdict.state, verdict.reason) {
-        (_, Reason::PruningPaused) => Vec::new(),
+        (_, Reason::PruningPaused | Reason::InUse) => Vec::new(),
         (State::Orphaned, _) => vec![Remedy::Prune],
         (State::Failed, _) | (_, Reason::Retrying | Reason::WebhookUnavailable) => vec![Remedy::Retry],
         _ => Vec::new(),

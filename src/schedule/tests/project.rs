@@ -118,7 +118,7 @@ impl Project {
         let reading = manifest::read(&path, documents.join("---\n").into_bytes());
         assert!(!reading.has_errors(), "{:?}", reading.diagnostics);
         Update {
-            has_stray_document: false,
+            gap: None,
             source: 0,
             path,
             objects: Some(reading.objects),

@@ -181,7 +181,12 @@ fn write(cluster: &mut Cluster, set: &Set, order: &WriteRequest) -> Result<Write
         live = Some(found);
     }
     let stored = cluster.apply(id, order.intent.body(set, live.as_deref()), &set.manager)?;
-    Ok(WriteResult::Applied { live: read(id, stored, order.depth), warnings: Vec::new(), dropped: None })
+    Ok(WriteResult::Applied {
+        live: read(id, stored, order.depth),
+        warnings: Vec::new(),
+        dropped: None,
+        starts_pods: true,
+    })
 }
 
 fn remove(
@@ -208,7 +213,12 @@ fn write_inventory(
         return Ok(WriteResult::Found(current));
     }
     let stored = cluster.apply(&set.parent, inventory.body(set), &set.manager)?;
-    Ok(WriteResult::Applied { live: read(&set.parent, stored, Depth::Trimmed), warnings: Vec::new(), dropped: None })
+    Ok(WriteResult::Applied {
+        live: read(&set.parent, stored, Depth::Trimmed),
+        warnings: Vec::new(),
+        dropped: None,
+        starts_pods: false,
+    })
 }
 
 fn read(id: &ResourceId, body: Value, depth: Depth) -> Arc<Live> {

@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     io::Write,
+    os::unix::fs::symlink,
 };
 
 use super::{assert_only_the_canary_goes, assert_pruning_is_paused, watching};
@@ -123,4 +124,66 @@ fn a_failed_renderer_deletes_nothing() {
 
     project.write("app/render.sh", "cat app/one.yaml app/two.yaml");
     assert_only_the_canary_goes(&project);
+}
+
+#[test]
+fn a_forgotten_separator_is_an_error_at_the_line_that_lacks_it() {
+    let project = Project::new();
+    project.write("k8s/a.yaml", config_map("one", "a") + &config_map("two", "a"));
+    project.apply("");
+    project.write("k8s/a.yaml", config_map("one", "a") + &config_map("two", "a").with("---\n", ""));
+
+    project.run("apply --prune").exits(2).says("a --- is missing").says("k8s/a.yaml:8:1");
+
+    assert_eq!(project.deletions(), [""; 0]);
+}
+
+#[test]
+fn a_link_that_dangles_at_the_start_keeps_what_was_behind_it_and_nothing_else() {
+    let project = Project::new();
+    project.write("k8s/a.yaml", config_map("one", "a") + &config_map("two", "a"));
+    project.write("elsewhere/b.yaml", config_map("linked", "a"));
+    symlink("../elsewhere", project.path("k8s/shared")).unwrap();
+    project.apply("");
+    fs::remove_dir_all(project.path("elsewhere")).unwrap();
+    project.write("k8s/a.yaml", config_map("one", "a"));
+
+    project.apply("--prune").says("k8s/shared is a link that leads nowhere");
+    project.run("prune").exits(0);
+    assert_eq!(project.deletions(), ["configmaps/two"]);
+
+    let _watch = project.watch("k8s");
+    fs::remove_file(project.path("k8s/shared")).unwrap();
+    project.until_gone("configmaps/linked");
+}
+
+#[test]
+fn settings_that_cannot_be_read_are_never_passed_over() {
+    for (file, is_link, phrase) in [
+        ("devapply.yaml", true, "a link that leads nowhere"),
+        (".devapplyignore", true, "a link that leads nowhere"),
+        ("k8s/.devapplyignore", true, "a link that leads nowhere"),
+        ("devapply.yml", false, "rename it to devapply.yaml"),
+    ] {
+        let project = Project::new();
+        project.write("k8s/a.yaml", config_map("one", "a"));
+        if is_link {
+            symlink("nowhere", project.path(file)).unwrap()
+        } else {
+            project.write(file, "name: shop")
+        }
+
+        project.run("apply").exits(2).says(phrase);
+    }
+}
+
+#[test]
+fn the_leftovers_of_editors_and_merge_tools_are_no_manifests() {
+    let project = Project::new();
+    project.write("k8s/.mine.yaml", config_map("one", "a"));
+    for leftover in ["a_BASE_4711.yaml", "a_REMOTE_4711.yaml", ".tmpX3f.yaml"] {
+        project.write(&format!("k8s/{leftover}"), config_map("one", "b"));
+    }
+
+    project.apply("").says("1 resource ready");
 }

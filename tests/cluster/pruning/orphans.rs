@@ -146,3 +146,32 @@ fn the_owner_of_a_member_that_stays_is_orphaned_too() {
 
     assert!(project.deletions().is_empty());
 }
+
+#[test]
+fn the_orphans_of_a_branch_switch_stay_in_every_later_run_until_prune_confirms_them() {
+    let project = Project::new();
+    let maps =
+        |branch: &str, count: u32| (0..count).map(|it| config_map(&format!("{branch}{it}"), "a")).collect::<String>();
+    project.write("k8s/a.yaml", maps("old", 7));
+    project.apply("--prune");
+    // The first run after the switch does not even get as far as pruning.
+    project.write("k8s/a.yaml", maps("new", 9) + &deployment("bad", 0) + "  replicas: -1\n");
+    project.run("apply --prune").exits(1);
+    project.write("k8s/a.yaml", maps("new", 9));
+    project.apply("--prune").says("most of the set");
+    project.run("diff").exits(0).says("orphan");
+    project.watch("k8s").until("ConfigMap/old0", "MassRemoval");
+    assert_eq!(project.deletions(), [""; 0]);
+
+    // One that has been back in the files is no orphan any more.
+    for olds in [1, 0] {
+        project.write("k8s/a.yaml", maps("new", 9) + &maps("old", olds));
+        project.apply("--prune");
+    }
+    assert_eq!(project.deletions(), ["configmaps/old0"]);
+
+    project.write("k8s/a.yaml", maps("new", 10));
+    project.run("prune").exits(0).says(&project.fill("deleting ConfigMap $NS/old6"));
+    assert_eq!((project.deletions().len(), project.get("configmaps/new9")), (7, None));
+    project.run("prune k8s").exits(0).says("no orphan");
+}

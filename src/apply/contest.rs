@@ -1,0 +1,41 @@
+//! Finds the object that holds what a refused one needs, as the old name of a renamed Service holds its node port.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::ServerError;
+use crate::model::{Json, Live, ResourceId};
+
+/// Words with which the API server and webhooks say so.
+const PHRASES: [&str; 5] = ["already", "in use", "is taken", "conflicts with", QUOTA];
+const QUOTA: &str = "exceeded quota";
+
+impl ServerError {
+    /// Whether it says that another object holds something that this one needs.
+    pub fn is_contested(&self) -> bool {
+        let message = self.message.to_lowercase();
+        matches!(self.code, 400 | 403 | 422) && PHRASES.iter().any(|phrase| message.contains(phrase))
+    }
+
+    /// Whether `holder` is that other object: the error names it or a value of its spec, or both share a quota.
+    pub fn is_caused_by(&self, refused: &ResourceId, holder: &ResourceId, live: &Live) -> bool {
+        if !self.is_contested() || refused.kind() != holder.kind() {
+            return false;
+        }
+        let words = self.message.split(|c: char| !c.is_alphanumeric() && !"-.*".contains(c));
+        let words: HashSet<&str> = words.map(|word| word.trim_end_matches('.')).collect();
+        let is_named = holder.name() != refused.name() && words.contains(holder.name());
+        let shares_quota = self.message.contains(QUOTA) && refused.namespace() == holder.namespace();
+        is_named || shares_quota || has_address_among(&live.body["spec"], &words)
+    }
+}
+
+/// Only ports, addresses and host names count. A plain word would be in any sentence.
+fn has_address_among(value: &Value, words: &HashSet<&str>) -> bool {
+    match value {
+        Value::Number(port) => value.int() > 9 && words.contains(port.to_string().as_str()),
+        Value::String(text) => text.contains('.') && words.contains(text.as_str()),
+        _ => value.entries().map(|(_, child)| child).chain(value.items()).any(|child| has_address_among(child, words)),
+    }
+}

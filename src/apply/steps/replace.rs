@@ -1,0 +1,73 @@
+//! Deletes an object that no update can bring to its manifest. The scheduler creates it again once it is gone.
+
+use super::Steps;
+use crate::{
+    apply::{Refusal, Server, ServerError, derived},
+    applyset,
+    model::{FieldPath, Live, Reason, Verdict, keys, kinds},
+};
+
+/// Why an object needs replacing.
+pub struct Unchangeable {
+    field: FieldPath,
+    problem: String,
+}
+
+impl Unchangeable {
+    pub fn field(field: FieldPath) -> Self {
+        let name = if field.0.is_empty() { "a field".to_owned() } else { field.to_string() };
+        Self { problem: format!("{name} cannot be changed once the object exists"), field }
+    }
+}
+
+impl<S: Server> Steps<'_, S> {
+    /// The changes that the server would accept, and not carry out.
+    pub(super) fn needs_replacing(&self, live: &Live) -> Option<Unchangeable> {
+        let id = &self.intent.id;
+        if id.is(&kinds::SERVICE) && derived::stays_headless(&live.body, &self.intent.object.body) {
+            return Some(Unchangeable::field(FieldPath::of(&["spec", "clusterIP"])));
+        }
+        let has_new_inputs = live.stamp.inputs.zip(self.intent.inputs).is_some_and(|(ran_with, now)| ran_with != now);
+        (id.is(&kinds::JOB) && has_new_inputs).then(|| Unchangeable {
+            field: FieldPath::of(&["spec", "template"]),
+            problem: "a ConfigMap or Secret that it uses has changed after it ran".to_owned(),
+        })
+    }
+
+    /// The server validates a create before it looks for the name. So for an object that exists, a 409 shows that the
+    /// manifest is valid.
+    pub(super) async fn validate_as_new(&mut self) -> Result<(), ServerError> {
+        match self.server.dry_run_create(&self.intent.body(self.set, None)).await {
+            Err(error) if error.code == 409 => Ok(()),
+            Err(error) => Err(error),
+            Ok(()) => {
+                Err(ServerError { code: 404, message: "it has just been deleted".to_owned(), causes: Vec::new() })
+            }
+        }
+    }
+
+    pub(super) async fn replace(&mut self, live: &Live, why: Unchangeable) -> Result<Refusal, ServerError> {
+        let Unchangeable { field, problem } = why;
+        if let Some(fix) = self.objection_to_replacing(live).await? {
+            return Ok(Refusal::failed(Reason::Immutable, problem).at(field, &fix));
+        }
+        tracing::debug!(why = problem, "replacing it");
+        self.server.delete(&live.uid).await?;
+        Ok(Verdict::waiting(Reason::Terminating, format!("being replaced, since {problem}")).into())
+    }
+
+    async fn objection_to_replacing(&mut self, live: &Live) -> Result<Option<String>, ServerError> {
+        let (id, object) = (&self.intent.id, &self.intent.object);
+        let because = |why: &str| format!("it is not replaced, because {why}; delete it yourself, or undo the change");
+        if let Some(why) = applyset::guard_against_replacing(id, live, object, self.set) {
+            return Ok(Some(because(why)));
+        }
+        if !self.policy.replaces(object) {
+            let fix =
+                format!("to replace the object, pass --recreate or annotate it with {}: \"true\"", keys::RECREATE);
+            return Ok(Some(fix));
+        }
+        let claim = self.server.claim_at_stake(&live.uid).await?;
+        Ok(claim.map(|claim| because(&format!("deleting it deletes the claim {claim}"))))
+    }
+}

@@ -1,0 +1,41 @@
+//! What one version of a CRD says about the status of its resources.
+
+use serde_json::Value;
+
+use crate::model::Json;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reporting {
+    /// The types of the conditions that its printer columns show.
+    pub shown_conditions: Vec<String>,
+    /// The other fields of the status that they show, as JSON pointers from there.
+    pub shown_fields: Vec<String>,
+    /// Its schema has a place for conditions or a phase. Some such kinds never get them.
+    pub has_room: bool,
+    /// Its schema requires a list whose items have conditions, as a route has for each parent.
+    pub requires_conditions: bool,
+}
+
+impl Reporting {
+    pub fn read(version: &Value) -> Self {
+        let status = &version["schema"]["openAPIV3Schema"]["properties"]["status"];
+        let declares = |schema: &Value, key: &str| schema["properties"][key].is_object();
+        let is_open = status["x-kubernetes-preserve-unknown-fields"] == true;
+        let mut required = status["required"].items().iter().map(|key| &status["properties"][key.text()]);
+        let mut reporting = Self {
+            has_room: !is_open && ["conditions", "phase", "state", "ready"].iter().any(|key| declares(status, key)),
+            requires_conditions: required.any(|list| declares(&list["items"], "conditions")),
+            ..Self::default()
+        };
+        for column in version["additionalPrinterColumns"].items() {
+            let path = column["jsonPath"].text().replace(' ', "").replace('\'', "\"");
+            let Some(path) = path.strip_prefix(".status.") else { continue };
+            if let Some((_, rest)) = path.strip_prefix("conditions[").and_then(|it| it.split_once("@.type==\"")) {
+                reporting.shown_conditions.extend(rest.split('"').next().map(str::to_owned));
+            } else if !path.contains('[') {
+                reporting.shown_fields.push(format!("/{}", path.replace('.', "/")));
+            }
+        }
+        reporting
+    }
+}

@@ -1,0 +1,60 @@
+//! The two cases in which only time can tell whether a resource is ready.
+
+use std::time::Duration;
+
+use super::{Applier, evaluate::Pass};
+use crate::{
+    graph::Index,
+    health,
+    model::{Json, Live, Moment, Reason, ResourceId, Rule, State, Verdict, kinds},
+    schedule::facts::Facts,
+};
+
+/// How long a controller has to write a status that its CRD has room for, but does not promise.
+const STATUS_GRACE: Duration = Duration::from_secs(30);
+
+impl Pass<'_> {
+    /// Whether a custom resource cannot be ready before its controller has reported on it.
+    pub fn awaits_status(&mut self, index: Index, id: &ResourceId, live: &Live) -> bool {
+        let has_controller = self.nodes.graph.nodes[index].edges.iter().any(|(_, edge)| edge.rule == Rule::Controller);
+        let Some(reporting) = self.facts.reporting(id).filter(|_| has_controller) else { return false };
+        if health::promises_status(reporting) || !reporting.has_room {
+            return health::promises_status(reporting);
+        }
+        // Our own clock is preferred, since that of a cluster in a virtual machine may lag.
+        let created =
+            self.nodes.entries[index].created.or_else(|| Moment::read(&live.body["metadata"]["creationTimestamp"]));
+        created.is_some_and(|created| self.agenda.wait_until(created + STATUS_GRACE, Some(id)))
+    }
+
+    /// Notes a workload whose pods have only just started, also if this run did not start them.
+    pub fn note_young_pods(&mut self, id: &ResourceId, live: &Live, verdict: &Verdict) {
+        let Some(grace) = self.facts.settings.behavior().startup_grace.filter(|_| lacks_probe(id, self.facts)) else {
+            return;
+        };
+        let condition = live.body.condition(if id.is(&kinds::POD) { "Ready" } else { "Available" });
+        let is_fresh =
+            Moment::read(&condition["lastTransitionTime"]).is_some_and(|at| self.agenda.now().since(at) < grace);
+        if is_fresh || verdict.state != State::Ready && verdict.reason != Reason::NotObserved {
+            self.nodes.young.insert(id.clone());
+        }
+        if verdict.reason == Reason::Ready && self.nodes.young.contains(id) {
+            tracing::debug!("it has no readiness probe, so its new pods must stay up for {grace:?}");
+        }
+    }
+}
+
+impl Applier {
+    /// When the last young workload with no readiness probe will have stayed up long enough.
+    pub fn startup_grace_ends(&self, facts: &Facts) -> Option<Moment> {
+        let grace = facts.settings.behavior().startup_grace?;
+        let unproven = self.nodes.young.iter().filter(|id| lacks_probe(id, facts)).filter_map(|id| self.resource(id));
+        unproven.filter(|it| it.verdict.reason == Reason::Ready).map(|it| it.since + grace).max()
+    }
+}
+
+/// Such a workload is Ready even if it crashes a moment later.
+fn lacks_probe(id: &ResourceId, facts: &Facts) -> bool {
+    let workload = facts.desired().applied(id).and_then(|desired| desired.object.shape.workload());
+    workload.is_some_and(|workload| !workload.has_readiness_probe && !workload.scaled_to_zero)
+}

@@ -1,0 +1,110 @@
+//! Finds the ConfigMaps, Secrets and ServiceAccounts that pods still need.
+
+use std::collections::HashMap;
+
+use super::{Review, decision::Decision};
+use crate::{
+    model::{Live, Reason, ResourceId, State, kinds, shape::Workload},
+    schedule::{
+        Filter,
+        cache::{Scope, WatchState},
+        settings::Until,
+    },
+};
+
+/// For each object in use in one namespace, the user that will keep it longest.
+pub type Users = HashMap<ResourceId, (Outlook, ResourceId)>;
+
+/// What is to become of a user.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outlook {
+    /// A pod that is being deleted, or whose workload is.
+    Going,
+    /// A pod that its workload's rollout will replace.
+    Replaced,
+    Stays,
+}
+
+impl Review<'_> {
+    /// It is asked last, and no confirmation overrules it. `down` deletes the workloads first, and needs none of this.
+    pub fn hold_if_in_use(&mut self, id: &ResourceId) -> Option<Decision> {
+        let behavior = self.facts.settings.behavior();
+        if behavior.tears_down || ![kinds::CONFIG_MAP, kinds::SECRET, kinds::SERVICE_ACCOUNT].contains(id.kind()) {
+            return None;
+        }
+        let namespace = id.namespace()?;
+        self.pruner.watch_requests.insert(Scope::new(&kinds::POD, Filter::All, Some(namespace)));
+        if !self.facts.cache.has_listed_all(&kinds::POD, namespace) {
+            let is_denied = self.facts.cache.watch_state(&kinds::POD, Some(namespace)) == Some(&WatchState::Denied);
+            if !is_denied {
+                return Some(Decision::wait(Reason::Starting, "looking for pods that use it"));
+            }
+        }
+        if !self.users.contains_key(namespace) {
+            self.users.insert(namespace.to_owned(), self.users_in(namespace));
+        }
+        let (outlook, user) = self.users[namespace].get(id)?;
+        let why = format!("{} still uses it", user.prose());
+        match (outlook, behavior.until) {
+            // This run waits for no pod.
+            (Outlook::Going, Until::Applied) if behavior.applies => None,
+            (Outlook::Stays, _) | (Outlook::Replaced, Until::Applied) => Some(Decision::orphan(Reason::InUse, why)),
+            _ => Some(Decision::wait(Reason::InUse, why)),
+        }
+    }
+
+    fn users_in(&self, namespace: &str) -> Users {
+        let (desired, live) = (self.facts.desired(), self.facts.cache.live());
+        let mut users = Users::new();
+        let mut note = |id: &ResourceId, workload: &Workload, outlook| {
+            let needed = workload.uses.iter().filter(|(_, is_optional)| !**is_optional);
+            let needed = needed.map(|((kind, name), _)| id.sibling(kind.clone(), name));
+            // Every namespace has a default account again at once.
+            let account =
+                (workload.account != "default").then(|| id.sibling(kinds::SERVICE_ACCOUNT, &workload.account));
+            for used in needed.chain(account) {
+                if users.get(&used).is_none_or(|(known, _)| *known < outlook) {
+                    users.insert(used, (outlook, id.clone()));
+                }
+            }
+        };
+        for kind in kinds::SERVERS.iter().chain([&kinds::CRON_JOB]) {
+            for (id, manifest) in desired.of(kind, Some(namespace)).filter(|(_, it)| !it.is_skipped()) {
+                manifest.object.shape.workload().inspect(|workload| note(id, workload, Outlook::Stays));
+            }
+        }
+        for (id, pod) in live.of(&kinds::POD, Some(namespace)) {
+            if pod.body["status"]["phase"] != "Succeeded" && pod.body["status"]["phase"] != "Failed" {
+                pod.shape.workload().inspect(|workload| note(id, workload, self.outlook_of(id, pod)));
+            }
+        }
+        users
+    }
+
+    fn outlook_of(&self, id: &ResourceId, pod: &Live) -> Outlook {
+        let selects = |workload: &ResourceId, it: &Workload| {
+            workload == id
+                || workload.namespace() == id.namespace()
+                    && !it.selector.is_empty()
+                    && it.selector.matches(&pod.shape.labels)
+        };
+        let mut departed = self.pruner.departed.iter().filter(|(workload, _)| !self.facts.desired().contains(workload));
+        if pod.terminating || departed.any(|(workload, it)| selects(workload, it)) {
+            return Outlook::Going;
+        }
+        let mut workloads = kinds::SERVERS.iter().flat_map(|kind| self.facts.desired().of(kind, id.namespace()));
+        let owner = workloads.find(|(workload, it)| it.object.shape.workload().is_some_and(|it| selects(workload, it)));
+        let is_rolling = |workload: &ResourceId| {
+            let Some(live) =
+                self.facts.cache.get(workload).filter(|_| self.facts.desired().applied(workload).is_some())
+            else {
+                return false;
+            };
+            let spec = &live.body["spec"];
+            // The news of a Deployment may come before that of its old pods.
+            let is_certain = workload.is(&kinds::DEPLOYMENT) && spec["paused"] != true;
+            is_certain || self.applier.resource(workload).is_some_and(|it| it.verdict.state != State::Ready)
+        };
+        if owner.is_some_and(|(workload, _)| is_rolling(workload)) { Outlook::Replaced } else { Outlook::Stays }
+    }
+}

@@ -1,0 +1,59 @@
+//! What the status of a custom resource says of its health.
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, manifests::*};
+
+const OPEN_STATUS: &str = "status: {type: object, x-kubernetes-preserve-unknown-fields: true}";
+
+#[test]
+fn a_resource_that_reports_trouble_is_not_ready() {
+    let project = Project::new();
+    project.write("k8s/a.yaml", crd("Widget") + &custom("Widget", "one", 1));
+    let watch = project.watch("k8s");
+    let condition = |name: &str, status: &str| json!([{"type": name, "status": status, "message": "why"}]);
+    let report =
+        |status: Value| project.sandbox.patch(&project.url("widgets/one/status"), "manager", json!({"status": status}));
+    for (status, state, message) in [
+        (json!({"phase": "Failed", "message": "no disk"}), "failed", "its phase is Failed: no disk"),
+        (json!({"state": "Provisioning"}), "progressing", "its state is Provisioning"),
+        (json!({"conditions": condition("Available", "False")}), "progressing", "Available is not true: why"),
+        (json!({"conditions": condition("Programmed", "Unknown")}), "progressing", "Programmed is not true: why"),
+        (json!({"conditions": condition("Degraded", "True")}), "failed", "Degraded is true: why"),
+        (
+            json!({"parents": [{"conditions": condition("Accepted", "False")}]}),
+            "progressing",
+            "Accepted is not true: why",
+        ),
+        (json!({"phase": "Running", "conditions": condition("Degraded", "False")}), "ready", "its phase is Running"),
+    ] {
+        watch.until("Widget/one", "NoStatus");
+        report(status);
+        assert_eq!(watch.until_that("Widget/one", |it| it["message"] == message)["state"], state);
+        report(Value::Null);
+    }
+}
+
+#[test]
+fn a_promised_status_is_awaited_only_where_a_controller_is_to_write_it() {
+    let project = Project::new();
+    let column = "    additionalPrinterColumns: [{name: Phase, type: string, jsonPath: .status.phase}]\n";
+    let in_schema = "status: {type: object, properties: {phase: {type: string}}}";
+    let kinds = [
+        ("Shown", crd("Shown") + column),
+        ("Declared", crd("Declared").with(OPEN_STATUS, in_schema)),
+        ("Silent", crd("Silent").with(OPEN_STATUS, "status: {type: object}")),
+    ];
+    let operated = kinds.map(|(kind, crd)| crd + &controller(&kind.to_lowercase(), kind, 0) + &custom(kind, "one", 1));
+    project.write("k8s/a.yaml", operated.concat() + &crd("Alone") + column + &custom("Alone", "one", 1));
+    let watch = project.watch("k8s");
+
+    watch.until("Silent/one", "ready");
+    watch.until("Alone/one", "ready");
+    for kind in ["Shown", "Declared"] {
+        watch.until(&format!("{kind}/one"), "ConditionNotMet");
+        let status = project.url(&format!("{}s/one/status", kind.to_lowercase()));
+        project.sandbox.patch(&status, "manager", json!({"status": {"phase": "Running"}}));
+    }
+    watch.until_ready();
+}
