@@ -1,5 +1,5 @@
 //! The ApplySet parent: which kinds and namespaces may hold members, which short-lived Jobs have run, and which
-//! members are the orphans of a mass removal.
+//! members stay as orphans.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,8 +21,16 @@ pub struct Inventory {
     pub namespaces: BTreeSet<String>,
     /// The Jobs that delete themselves, have been started, and were not seen to fail.
     pub jobs: BTreeMap<ResourceId, JobRun>,
-    /// The uids of the members that left in a mass removal, each with its size. A later run could not tell.
-    pub orphans: BTreeMap<String, usize>,
+    /// By uid.
+    pub orphans: BTreeMap<String, Orphan>,
+}
+
+/// A reason to keep a member that a later run could not see for itself.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Orphan {
+    /// With the number of members that left.
+    MassRemoval(usize),
+    OwnsReleased,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -48,8 +56,11 @@ impl Inventory {
             let id = words.next()?.parse().ok()?;
             Some((id, JobRun { hash: Digest::parse(words.next()?)?, path: words.next()?.to_owned() }))
         };
-        let orphan =
-            |line: &str| line.split_once(' ').and_then(|(uid, count)| Some((uid.to_owned(), count.parse().ok()?)));
+        let orphan = |line: &str| {
+            line.split_once(' ').and_then(|(uid, count)| {
+                Some((uid.to_owned(), count.parse().map_or(Orphan::OwnsReleased, Orphan::MassRemoval)))
+            })
+        };
         Ok(Self {
             orphans: parent["data"]["orphans"].text().lines().filter_map(orphan).collect(),
             kinds: list(KINDS).map(GroupKind::parse).collect(),
@@ -79,9 +90,12 @@ impl Inventory {
                 "jobs": self.jobs.iter().map(|(id, run)| format!("{id} {} {}\n", run.hash, run.path)).collect::<String>(),
             },
         });
+        let line = |(uid, orphan): (&String, &Orphan)| match orphan {
+            Orphan::MassRemoval(count) => format!("{uid} {count}\n"),
+            Orphan::OwnsReleased => format!("{uid} owner\n"),
+        };
         if !self.orphans.is_empty() {
-            body["data"]["orphans"] =
-                self.orphans.iter().map(|(uid, count)| format!("{uid} {count}\n")).collect::<String>().into();
+            body["data"]["orphans"] = self.orphans.iter().map(line).collect::<String>().into();
         }
         body
     }

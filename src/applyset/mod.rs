@@ -9,7 +9,7 @@ mod tier;
 pub use self::{
     fields::first_dropped,
     guard::{Guard, Lifted, came_from, guard, guard_against_replacing, is_member},
-    inventory::{Inventory, JobRun},
+    inventory::{Inventory, JobRun, Orphan},
     set::{Set, Writer},
     tier::Tier,
 };

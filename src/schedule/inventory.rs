@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     apply::{Intent, Refusal, WriteResult},
-    applyset::{Inventory, JobRun, Set},
+    applyset::{Inventory, JobRun, Orphan, Set},
     graph::Role,
     health::{self, Expectation},
     model::{Endpoint, GroupKind, Live, Moment, Reason, ResourceId, State, Verdict, kinds},
@@ -21,8 +21,8 @@ pub struct InventoryWriter {
     expected: Inventory,
     /// What this run has learned of short-lived Jobs. `None` clears a record.
     jobs: BTreeMap<ResourceId, Option<JobRun>>,
-    /// The same for the orphans of mass removals, by uid.
-    orphans: BTreeMap<String, Option<usize>>,
+    /// The same for orphans, by uid.
+    orphans: BTreeMap<String, Option<Orphan>>,
     /// Whether a record may be out of date: its object may be gone, or back in the files.
     needs_review: bool,
     request: Request,
@@ -113,19 +113,19 @@ impl InventoryWriter {
     }
 
     /// Returns whether there were any.
-    pub fn add_orphans(&mut self, orphans: Vec<(String, usize)>) -> bool {
+    pub fn add_orphans(&mut self, orphans: Vec<(String, Orphan)>) -> bool {
         let any = !orphans.is_empty();
-        self.orphans.extend(orphans.into_iter().map(|(uid, count)| (uid, Some(count))));
+        self.needs_review |= any;
+        self.orphans.extend(orphans.into_iter().map(|(uid, orphan)| (uid, Some(orphan))));
         any
     }
 
-    /// For when an object has gone.
+    /// For when a member has gone, or a list has ended.
     pub fn review_orphans(&mut self) {
         self.needs_review = true;
     }
 
-    /// The size of the mass removal that this object was part of.
-    pub fn mass_removal_of(&self, uid: &str) -> Option<usize> {
+    pub fn orphan(&self, uid: &str) -> Option<Orphan> {
         self.orphans.get(uid).copied().unwrap_or_else(|| self.stored.orphans.get(uid).copied())
     }
 
@@ -141,7 +141,8 @@ impl InventoryWriter {
         if target.orphans.is_empty() {
             return;
         }
-        let ids: HashMap<&str, &ResourceId> = facts.cache.live().iter().map(|(id, live)| (&*live.uid, id)).collect();
+        let members = facts.cache.live().iter().filter(|(_, live)| facts.settings.set.labels(live));
+        let ids: HashMap<&str, &ResourceId> = members.map(|(id, live)| (&*live.uid, id)).collect();
         for uid in target.orphans.into_keys() {
             if ids.get(uid.as_str()).map_or(facts.cache.is_complete(), |id| facts.desired().contains(id)) {
                 self.orphans.insert(uid, None);
@@ -185,9 +186,9 @@ impl InventoryWriter {
                 None => target.jobs.remove(id),
             };
         }
-        for (uid, count) in &self.orphans {
-            match count {
-                Some(count) => target.orphans.insert(uid.clone(), *count),
+        for (uid, orphan) in &self.orphans {
+            match orphan {
+                Some(orphan) => target.orphans.insert(uid.clone(), *orphan),
                 None => target.orphans.remove(uid),
             };
         }
@@ -228,7 +229,12 @@ impl InventoryWriter {
             // Already due, so every pass looks for the namespace again.
             return self.hold(Verdict::waiting(Reason::InventoryNotWritten, message), Some(Moment::default()), facts);
         }
-        tracing::debug!(kinds = target.kinds.len(), jobs = target.jobs.len(), "writing the inventory");
+        tracing::debug!(
+            kinds = target.kinds.len(),
+            jobs = target.jobs.len(),
+            orphans = target.orphans.len(),
+            "writing the inventory"
+        );
         self.request = Request::InFlight;
         agenda.send(Action::WriteInventory { inventory: target, version });
     }

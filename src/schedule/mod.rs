@@ -185,6 +185,7 @@ impl Scheduler {
             Change::Parent => self.inventory.read_parent(&self.facts),
             Change::WatchState(kind) => {
                 self.applier.touch_kind(&kind);
+                self.inventory.review_orphans();
                 self.status.review_diagnostics();
             }
             Change::WatchDenied => self.invalidate(Stale::Watches),
@@ -200,7 +201,9 @@ impl Scheduler {
                 }
                 self.pruner.track(&id, &self.facts, self.agenda.now());
                 self.applier.on_object_changed(&id, before.as_deref(), after.as_deref(), self.agenda.now());
-                if after.is_none() {
+                let [was, is] =
+                    [&before, &after].map(|it| it.as_ref().filter(|it| it.stamp.set.is_some()).map(|it| &it.uid));
+                if was.is_some() && was != is {
                     self.inventory.review_orphans();
                 }
                 if self.facts.bear_on_graph(&id, before.as_deref(), after.as_deref()) {

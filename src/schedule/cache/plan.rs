@@ -26,6 +26,8 @@ impl Needs<'_> {
             everywhere.extend([kinds::CRD, kinds::API_SERVICE]);
             everywhere.extend(kinds::ROLES.iter().chain(&kinds::BINDINGS).chain(&kinds::SERVERS).cloned());
         }
+        // To a watch of members, a CRD that is released would seem deleted, and its resources with it.
+        everywhere.extend(self.inventory.kinds().find(|kind| **kind == kinds::CRD).cloned());
         if self.settings.behavior().tears_down {
             everywhere.push(kinds::API_SERVICE);
         }

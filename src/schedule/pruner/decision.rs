@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{Attempt, Removal, Review, teardown};
 use crate::{
     apply::Pruning,
-    applyset,
+    applyset::{self, Orphan},
     graph::Role,
     health,
     model::{Gap, Live, Reason, ResourceId, Rule, State, Verdict, is_leftover, kinds},
@@ -80,11 +80,20 @@ impl Review<'_> {
         self.applier.contested().filter(|(write, error)| error.is_caused_by(write, id, live)).map(|(write, _)| write)
     }
 
-    /// Takes up what earlier runs have judged.
-    pub fn recall_mass_removals(&mut self) {
-        let unjudged = self.pruner.candidates.values_mut().filter(|it| it.removal == Removal::Unjudged);
-        for candidate in unjudged.filter(|_| !self.facts.settings.behavior().tears_down) {
-            candidate.removal = self.inventory.mass_removal_of(&candidate.uid).map_or(Removal::Unjudged, Removal::Mass);
+    /// Takes up what was judged in an earlier run, or before the connection was lost.
+    pub fn recall_orphans(&mut self) {
+        if self.facts.settings.behavior().tears_down {
+            return;
+        }
+        for candidate in self.pruner.candidates.values_mut().filter(|it| it.removal == Removal::Unjudged) {
+            match self.pruner.orphans.get(&candidate.uid).copied().or_else(|| self.inventory.orphan(&candidate.uid)) {
+                Some(Orphan::MassRemoval(count)) => candidate.removal = Removal::Mass(count),
+                Some(Orphan::OwnsReleased) if !candidate.confirmed => {
+                    candidate.removal = Removal::Ordinary;
+                    candidate.attempt = Attempt::Spared("deleting it deletes an object that was released".to_owned());
+                }
+                _ => {}
+            }
         }
     }
 
@@ -140,16 +149,17 @@ impl Review<'_> {
             desired.role == Role::Applied && facts.cache.get(id).is_some() && !self.applier.created_since(id, earliest)
         });
         let is_mass = !facts.settings.behavior().tears_down && count > FEW && count > stayed.count();
+        let mut uids = Vec::new();
         for (other, candidate) in pruner.candidates.iter_mut().filter(|(_, it)| it.removal == Removal::Unjudged) {
             if is_mass {
                 candidate.removal = Removal::Mass(count);
-                pruner.mass_removals.insert(candidate.uid.clone(), count);
-                pruner.new_orphans.push((candidate.uid.clone(), count));
+                uids.push(candidate.uid.clone());
             } else if other == id || candidate.left <= earliest {
                 // Those that are still in their grace may yet be joined by more.
                 candidate.removal = Removal::Ordinary;
             }
         }
+        uids.into_iter().for_each(|uid| pruner.remember(uid, Orphan::MassRemoval(count)));
     }
 
     /// A member that is no candidate, and that the garbage collector would delete after this object. Its manifest may
@@ -188,6 +198,15 @@ impl Review<'_> {
                     staying.push(needed);
                 }
             }
+        }
+        // Once released, an object is out of sight, and nothing would tell that its owner must stay.
+        let released = live().filter(|(id, live)| live.stamp.keep || facts.desired().contains(id));
+        let owners = released.flat_map(|(_, live)| &live.shape.owners).map(|owner| owner.uid.as_str());
+        let is_new = |uid: &&str| !self.pruner.orphans.contains_key(*uid) && self.inventory.orphan(uid).is_none();
+        let is_leaving = |uid: &&str| by_uid.get(uid).is_some_and(|id| !facts.desired().contains(id));
+        let owners: Vec<String> = owners.filter(is_leaving).filter(is_new).map(str::to_owned).collect();
+        if self.blocker.is_none() && !facts.settings.behavior().tears_down {
+            owners.into_iter().for_each(|uid| self.pruner.remember(uid, Orphan::OwnsReleased));
         }
         for (id, why) in spared {
             if let Some(candidate) = self.pruner.candidates.get_mut(&id)

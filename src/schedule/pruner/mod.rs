@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     apply::{Pruning, Refusal},
-    applyset::{self, Tier},
+    applyset::{self, Orphan, Tier},
     graph::Role,
     model::{Live, Moment, Resource, ResourceId, shape::Workload},
 };
@@ -25,18 +25,18 @@ use crate::{
 #[derive(Default)]
 pub struct Pruner {
     candidates: BTreeMap<ResourceId, Candidate>,
-    /// The removals that have been sent and not answered.
-    in_flight: HashSet<ResourceId>,
+    /// The removals that have been sent and not answered, each with the uid that it names.
+    in_flight: HashMap<ResourceId, String>,
     window: Window,
     /// Removals that are approved but over the concurrency limit. While nothing happens but removals, these leave with
     /// no new review of all the rest, which would make a large removal quadratic.
     queue: VecDeque<ResourceId>,
     /// The names of objects whose kind nothing serves. One of them may be a member under a misspelt kind.
     unserved_names: HashSet<String>,
-    /// The size of the mass removal that each uid was part of. It outlasts a lost connection.
-    mass_removals: HashMap<String, usize>,
+    /// What this run has judged, by uid. It outlasts a lost connection.
+    orphans: HashMap<String, Orphan>,
     /// Those of them that the inventory has yet to hear of.
-    new_orphans: Vec<(String, usize)>,
+    new_orphans: Vec<(String, Orphan)>,
     /// The workloads that have been pruned, or are about to be. Their pods go a moment later.
     departed: HashMap<ResourceId, Workload>,
     /// For a refused write, the candidate that is in its way and is about to go.
@@ -97,7 +97,7 @@ impl Pruner {
                 }
             }
             live => {
-                live.inspect(|live| _ = self.mass_removals.remove(&live.uid));
+                live.inspect(|live| _ = self.orphans.remove(&live.uid));
                 if self.candidates.remove(id).is_some() {
                     self.changed.insert(id.clone());
                 }
@@ -110,12 +110,14 @@ impl Pruner {
             uid: live.uid.clone(),
             left: now,
             tier: Tier::of(id, live),
-            removal: self.mass_removals.get(&live.uid).map_or(Removal::Unjudged, |count| Removal::Mass(*count)),
+            removal: Removal::Unjudged,
             confirmed: facts.settings.behavior().confirms_orphans,
             attempt: Attempt::None,
             tries: 0,
             resource: None,
         };
+        // The connection may have been lost before the inventory had it.
+        self.new_orphans.extend(self.orphans.get(&live.uid).map(|orphan| (live.uid.clone(), *orphan)));
         self.candidates.insert(id.clone(), candidate);
     }
 
@@ -142,7 +144,7 @@ impl Pruner {
     pub fn note_event(&mut self, event: &Event) {
         let is_sent = |id| {
             let is_done = self.candidates.get(id).is_some_and(|it| matches!(it.attempt, Attempt::Done));
-            is_done || self.in_flight.contains(id)
+            is_done || self.in_flight.contains_key(id)
         };
         match event {
             _ if self.queue.is_empty() => {}
@@ -163,13 +165,14 @@ impl Pruner {
     }
 
     pub fn on_removed(&mut self, id: &ResourceId, result: &RemoveResult, agenda: &mut Agenda) {
-        self.in_flight.remove(id);
+        let uid = self.in_flight.remove(id);
         match result {
             RemoveResult::Done => self.window.widen(),
             RemoveResult::Refused(refusal) if refusal.is_throttled() => self.window.narrow(),
             _ => {}
         }
-        let Some(candidate) = self.candidates.get_mut(id) else { return };
+        // A late answer says nothing about an object that has been created again since.
+        let Some(candidate) = self.candidates.get_mut(id).filter(|it| Some(&it.uid) == uid.as_ref()) else { return };
         candidate.attempt = match result {
             RemoveResult::Done => Attempt::Done,
             RemoveResult::Spared(why) => Attempt::Spared(why.clone()),
@@ -205,7 +208,7 @@ impl Pruner {
         std::mem::take(&mut self.watch_requests)
     }
 
-    pub fn take_new_orphans(&mut self) -> Vec<(String, usize)> {
+    pub fn take_new_orphans(&mut self) -> Vec<(String, Orphan)> {
         std::mem::take(&mut self.new_orphans)
     }
 
@@ -225,6 +228,11 @@ impl Pruner {
     pub fn pending(&self) -> impl Iterator<Item = (&ResourceId, Option<&Resource>)> {
         let all = self.candidates.iter().map(|(id, candidate)| (id, candidate.resource.as_deref()));
         all.filter(|(_, resource)| resource.is_none_or(|resource| !resource.verdict.state.is_settled()))
+    }
+
+    fn remember(&mut self, uid: String, orphan: Orphan) {
+        self.orphans.insert(uid.clone(), orphan);
+        self.new_orphans.push((uid, orphan));
     }
 
     fn has_room(&self) -> bool {

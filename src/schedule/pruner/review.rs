@@ -45,7 +45,7 @@ impl Review<'_> {
     /// All together, since one may hold or spare another.
     fn review_all(&mut self) {
         self.pruner.holders.clear();
-        self.recall_mass_removals();
+        self.recall_orphans();
         self.spare_what_others_need();
         let mut order: Vec<_> = self.pruner.candidates.iter().map(|(id, it)| (it.tier, id.clone())).collect();
         let last = self.facts.settings.inventory_namespace();
@@ -123,7 +123,7 @@ impl Review<'_> {
     }
 
     fn send(&mut self, id: &ResourceId, live: &Live, mode: RemoveMode) {
-        let is_busy = self.pruner.in_flight.contains(id) || self.applier.is_writing(id);
+        let is_busy = self.pruner.in_flight.contains_key(id) || self.applier.is_writing(id);
         if is_busy || !self.facts.cache.is_connected() || !self.facts.settings.behavior().writes {
             return;
         }
@@ -132,7 +132,7 @@ impl Review<'_> {
             return self.pruner.queue.push_back(id.clone());
         }
         tracing::debug!(?mode, confirmed = self.pruner.candidates[id].confirmed, "removing it");
-        self.pruner.in_flight.insert(id.clone());
+        self.pruner.in_flight.insert(id.clone(), live.uid.clone());
         let request = RemoveRequest { id: id.clone(), endpoint, uid: live.uid.clone(), version: live.version, mode };
         self.agenda.send(Action::Remove(Box::new(request)));
     }

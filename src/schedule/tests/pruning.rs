@@ -57,11 +57,14 @@ fn down_removes_every_member_however_often_it_is_killed() {
             (0..simulation.rng.usize(..150)).for_each(|_| step(&mut simulation, 10));
         }
         simulation.restart(Goal::Down);
+        let has_inventory = |it: &Simulation| it.cluster.get(&it.set.parent).is_some();
+        let had_inventory = has_inventory(&simulation);
         simulation.run(PROMPTLY, |_| true);
         assert_eq!(simulation.scheduler.ending(), Some(Ending::Reached));
         assert_only_orphans_are_left(&simulation);
-        let has_inventory = |it: &Simulation| it.cluster.get(&it.set.parent).is_some();
-        assert_eq!(has_inventory(&simulation), !leftovers(&simulation).is_empty(), "the inventory goes last");
+        // The inventory's own Namespace is written before it, and a kill may come in between.
+        let tracked = leftovers(&simulation).into_iter().filter(|id| had_inventory || *id != objects::namespace(HOME));
+        assert_eq!(has_inventory(&simulation), tracked.count() > 0, "the inventory goes last");
 
         simulation.lift_guards = true;
         simulation.restart(Goal::Down);
