@@ -14,8 +14,16 @@ const QUOTA: &str = "exceeded quota";
 impl ServerError {
     /// Whether it says that another object holds something that this one needs.
     pub fn is_contested(&self) -> bool {
-        let message = self.message.to_lowercase();
-        matches!(self.code, 400 | 403 | 422) && PHRASES.iter().any(|phrase| message.contains(phrase))
+        let says_so = |text: &str| PHRASES.iter().any(|phrase| text.to_lowercase().contains(phrase));
+        match self.code {
+            // The server's own validation quotes the value first, which may be a whole pod template with any words.
+            422 if !self.message.contains("denied the request") => {
+                let invalid = self.causes.iter().filter(|cause| cause.reason == "FieldValueInvalid");
+                invalid.filter_map(|cause| cause.message.rsplit(": ").next()).any(says_so)
+            }
+            400 | 403 | 422 => says_so(&self.message),
+            _ => false,
+        }
     }
 
     /// Whether `holder` is that other object: the error names it or a value of its spec, or both share a quota.
@@ -37,5 +45,32 @@ fn has_address_among(value: &Value, words: &HashSet<&str>) -> bool {
         Value::Number(port) => value.int() > 9 && words.contains(port.to_string().as_str()),
         Value::String(text) => text.contains('.') && words.contains(text.as_str()),
         _ => value.entries().map(|(_, child)| child).chain(value.items()).any(|child| has_address_among(child, words)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::{Depth, kinds};
+
+    #[test]
+    fn a_webhook_gives_the_holder_away_by_its_name_or_by_its_host() {
+        let id = |name| ResourceId::new(kinds::INGRESS, Some("shop"), name);
+        let live = Live::read(
+            &kinds::INGRESS,
+            json!({"spec": {"rules": [{"host": "a.test", "kind": "host"}]}}),
+            Depth::Trimmed,
+        );
+        for (words, is_holder) in [
+            (r#"host "b.test" is already defined in ingress shop/old"#, true),
+            ("the host a.test is in use.", true),
+            (r#"host "b.test" is already defined in ingress shop/older"#, false),
+            ("a.test is no allowed host", false),
+        ] {
+            let error = ServerError { code: 400, message: format!("denied the request: {words}"), causes: Vec::new() };
+            assert_eq!(error.is_caused_by(&id("new"), &id("old"), &live), is_holder, "{words}");
+        }
     }
 }

@@ -57,9 +57,8 @@ impl Inventory {
             Some((id, JobRun { hash: Digest::parse(words.next()?)?, path: words.next()?.to_owned() }))
         };
         let orphan = |line: &str| {
-            line.split_once(' ').and_then(|(uid, count)| {
-                Some((uid.to_owned(), count.parse().map_or(Orphan::OwnsReleased, Orphan::MassRemoval)))
-            })
+            line.split_once(' ')
+                .map(|(uid, count)| (uid.to_owned(), count.parse().map_or(Orphan::OwnsReleased, Orphan::MassRemoval)))
         };
         Ok(Self {
             orphans: parent["data"]["orphans"].text().lines().filter_map(orphan).collect(),

@@ -89,7 +89,7 @@ impl Report<'_> {
             // A controller need not repeat that it has no trouble, and old trouble says nothing of the change.
             return (meaning == Meaning::Good || is_true && meaning == Meaning::Bad).then(not_observed);
         }
-        let claim = self.redactor.clean(&format!("{name} is {}", if is_true { "true" } else { "not true" }));
+        let claim = format!("{} is {}", self.redactor.clean(name), if is_true { "true" } else { "not true" });
         let message = match explain(condition, "", self.redactor) {
             words if name != "Ready" && !words.is_empty() => format!("{claim}: {words}"),
             words if !words.is_empty() => words,

@@ -41,7 +41,7 @@ impl<S: Server> Steps<'_, S> {
     /// The server finds the updated object invalid. Returns if the apply is worth another try.
     async fn overcome(&mut self, error: ServerError, live: &Live) -> Result<(), Stop> {
         // A null that the manifest does not have is the work of the merge, and nothing immutable.
-        let is_about_null = error.causes.iter().any(|cause| cause.message.contains(r#"value: "null""#));
+        let is_about_null = error.causes.iter().any(|cause| cause.message.starts_with(r#"Invalid value: "null""#));
         if is_about_null || error.is_contested() || self.validate_as_new().await.is_err() {
             return Err(error.into());
         }

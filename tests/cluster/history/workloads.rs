@@ -114,3 +114,16 @@ fn a_workload_with_no_probe_must_stay_up_and_one_that_was_running_need_not() {
     assert_eq!(apply.until_exit(), Some(1));
     assert_eq!(project.deletions(), [""; 0]);
 }
+
+#[test]
+fn a_job_is_replaced_whatever_words_its_template_has() {
+    let project = Project::new();
+    for version in ["3.10", "3.11"] {
+        deploy(
+            &project,
+            "devapply",
+            &job("seed").with("3.10", version).with("name: app", "name: app, args: [already in use]"),
+        );
+    }
+    assert_eq!(project.deletions(), ["jobs/seed"]);
+}

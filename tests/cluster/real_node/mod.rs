@@ -2,6 +2,7 @@
 
 mod operator;
 mod tilt;
+mod workloads;
 
 use std::{
     path::Path,

@@ -1,0 +1,99 @@
+//! What the inventory remembers for later runs: the short-lived Jobs that have run, and the orphans.
+
+use std::collections::HashMap;
+
+use super::InventoryWriter;
+use crate::{
+    apply::Intent,
+    applyset::{JobRun, Orphan},
+    health::{self, Expectation},
+    model::{Live, ResourceId, State, Verdict, kinds},
+    schedule::facts::Facts,
+};
+
+/// One state of a member Job that has a TTL, and so may come and go between two passes.
+pub struct JobState {
+    pub uid: String,
+    pub run: JobRun,
+    pub verdict: Verdict,
+}
+
+impl JobState {
+    pub fn of(id: &ResourceId, job: &Live, facts: &Facts) -> Option<Self> {
+        let is_short_lived = id.is(&kinds::JOB) && !job.body["spec"]["ttlSecondsAfterFinished"].is_null();
+        if !is_short_lived || !facts.settings.set.labels(job) {
+            return None;
+        }
+        let run = JobRun { hash: job.stamp.hash?, path: job.stamp.source.clone().unwrap_or_default() };
+        let verdict = health::outcome(id.kind(), job, Expectation::default(), &facts.redactor);
+        Some(Self { uid: job.uid.clone(), run, verdict })
+    }
+}
+
+impl InventoryWriter {
+    pub fn note_job(&mut self, id: &ResourceId, job: &JobState, gone: bool) {
+        let has_run = match job.verdict.state {
+            State::Ready => true,
+            State::Failed => false,
+            _ => !gone,
+        };
+        self.jobs.insert(id.clone(), has_run.then(|| job.run.clone()));
+    }
+
+    /// So that a Job which comes back to the files runs again.
+    pub fn forget_job(&mut self, id: &ResourceId) {
+        if self.stored.jobs.contains_key(id) || self.jobs.contains_key(id) {
+            self.jobs.insert(id.clone(), None);
+        }
+    }
+
+    pub fn forget_jobs_from(&mut self, is_source: impl Fn(&str) -> bool) {
+        for (id, _) in self.stored.jobs.iter().filter(|(_, run)| is_source(&run.path)) {
+            self.jobs.insert(id.clone(), None);
+        }
+    }
+
+    /// Returns whether there were any.
+    pub fn add_orphans(&mut self, orphans: Vec<(String, Orphan)>) -> bool {
+        let any = !orphans.is_empty();
+        self.needs_review |= any;
+        self.orphans.extend(orphans.into_iter().map(|(uid, orphan)| (uid, Some(orphan))));
+        any
+    }
+
+    /// For when a member has gone, or a list has ended.
+    pub fn review_orphans(&mut self) {
+        self.needs_review = true;
+    }
+
+    pub fn orphan(&self, uid: &str) -> Option<Orphan> {
+        self.orphans.get(uid).copied().unwrap_or_else(|| self.stored.orphans.get(uid).copied())
+    }
+
+    /// Brings the records up to date with the files and the cluster.
+    pub(super) fn review(&mut self, facts: &Facts) {
+        let target = self.target();
+        for (id, run) in target.jobs {
+            // From now on, a change of its inputs runs it again.
+            let intent = facts.desired().applied(&id).map(|desired| facts.intent(&id, desired));
+            if let Some(intent) = intent.filter(|it| it.inputs.is_some() && it.hash_without_inputs() == run.hash) {
+                self.jobs.insert(id, Some(JobRun { hash: intent.hash(), ..run }));
+            }
+        }
+        if target.orphans.is_empty() {
+            return;
+        }
+        let members = facts.cache.live().iter().filter(|(_, live)| facts.settings.set.labels(live));
+        let ids: HashMap<&str, &ResourceId> = members.map(|(id, live)| (&*live.uid, id)).collect();
+        for uid in target.orphans.into_keys() {
+            if ids.get(uid.as_str()).map_or(facts.cache.is_complete(), |id| facts.desired().contains(id)) {
+                self.orphans.insert(uid, None);
+            }
+        }
+    }
+
+    pub fn has_run(&self, job: &Intent) -> bool {
+        let run = self.jobs.get(&job.id).map_or(self.stored.jobs.get(&job.id), Option::as_ref);
+        run.is_some_and(|run| run.hash == job.hash() || run.hash == job.hash_without_inputs())
+    }
+}
