@@ -88,10 +88,7 @@ impl Review<'_> {
         for candidate in self.pruner.candidates.values_mut().filter(|it| it.removal == Removal::Unjudged) {
             match self.pruner.orphans.get(&candidate.uid).copied().or_else(|| self.inventory.orphan(&candidate.uid)) {
                 Some(Orphan::MassRemoval(count)) => candidate.removal = Removal::Mass(count),
-                Some(Orphan::OwnsReleased) if !candidate.confirmed => {
-                    candidate.removal = Removal::Ordinary;
-                    candidate.attempt = Attempt::Spared("deleting it deletes an object that was released".to_owned());
-                }
+                _ if self.pruner.ordinary.contains(&candidate.uid) => candidate.removal = Removal::Ordinary,
                 _ => {}
             }
         }
@@ -109,8 +106,15 @@ impl Review<'_> {
         if self.applier.graph().edges_to(id).any(|(_, edge)| edge.rule == Rule::Owner) {
             return Some(Decision::orphan(Reason::Guarded, "an object in the manifests has it as its owner"));
         }
-        if let Some(member) = self.owned_member_that_stays(live) {
-            return Some(Decision::orphan(Reason::Guarded, takes_with_it(member)));
+        let needed_by = candidate.needed_by.as_ref().filter(|_| !matches!(candidate.removal, Removal::Mass(_)));
+        if let Some(member) = needed_by.or_else(|| self.owned_member_that_stays(live)) {
+            return Some(Decision::orphan(
+                Reason::Guarded,
+                format!("deleting it deletes {}, which stays", member.prose()),
+            ));
+        }
+        if self.owns_released(live) {
+            return Some(Decision::orphan(Reason::Guarded, "deleting it deletes an object that was released"));
         }
         if live.stamp.source.as_deref().and_then(|path| path.rsplit('/').next()).is_some_and(is_leftover) {
             return Some(Decision::orphan(Reason::Guarded, "its file is named like a temporary one, and is not read"));
@@ -185,7 +189,7 @@ impl Review<'_> {
         let by_uid: HashMap<&str, &ResourceId> = live().map(|(id, live)| (live.uid.as_str(), id)).collect();
         let mut staying: Vec<&ResourceId> =
             live().filter(|(id, live)| self.stays(id, live)).map(|(id, _)| id).collect();
-        let mut spared: HashMap<ResourceId, String> = HashMap::new();
+        let mut spared: HashMap<ResourceId, ResourceId> = HashMap::new();
         while let Some(id) = staying.pop() {
             let owners = facts.cache.get(id).into_iter().flat_map(|live| &live.shape.owners);
             let owners = owners.filter_map(|owner| by_uid.get(owner.uid.as_str()).copied());
@@ -194,7 +198,7 @@ impl Review<'_> {
             let holders = holders.filter_map(|holder| Some(candidates.get_key_value(&holder)?.0));
             for needed in owners.chain(holders) {
                 if !spared.contains_key(needed) {
-                    spared.insert(needed.clone(), takes_with_it(id));
+                    spared.insert(needed.clone(), id.clone());
                     staying.push(needed);
                 }
             }
@@ -205,29 +209,23 @@ impl Review<'_> {
         let is_new = |uid: &&str| !self.pruner.orphans.contains_key(*uid) && self.inventory.orphan(uid).is_none();
         let is_leaving = |uid: &&str| by_uid.get(uid).is_some_and(|id| !facts.desired().contains(id));
         let owners: Vec<String> = owners.filter(is_leaving).filter(is_new).map(str::to_owned).collect();
-        if self.blocker.is_none() && !facts.settings.behavior().tears_down {
-            owners.into_iter().for_each(|uid| self.pruner.remember(uid, Orphan::OwnsReleased));
+        owners.into_iter().for_each(|uid| self.pruner.remember(uid, Orphan::OwnsReleased));
+        for (id, candidate) in &mut self.pruner.candidates {
+            candidate.needed_by = spared.remove(id);
         }
-        for (id, why) in spared {
-            if let Some(candidate) = self.pruner.candidates.get_mut(&id)
-                && !candidate.confirmed
-                && !matches!(candidate.removal, Removal::Mass(_))
-                && !matches!(candidate.attempt, Attempt::Done | Attempt::Spared(_))
-            {
-                candidate.attempt = Attempt::Spared(why);
-            }
-        }
+    }
+
+    fn owns_released(&self, live: &Live) -> bool {
+        [self.pruner.orphans.get(&live.uid).copied(), self.inventory.orphan(&live.uid)]
+            .contains(&Some(Orphan::OwnsReleased))
     }
 
     fn stays(&self, id: &ResourceId, live: &Live) -> bool {
         let (candidate, settings) = (&self.pruner.candidates[id], &self.facts.settings);
         let is_orphan = applyset::guard(id, live, &settings.set, settings.policy.lifted).is_some()
             || matches!(candidate.attempt, Attempt::Spared(_))
+            || self.owns_released(live)
             || matches!(candidate.removal, Removal::Mass(_));
         live.stamp.keep || self.facts.desired().contains(id) || is_orphan && !candidate.confirmed
     }
-}
-
-fn takes_with_it(other: &ResourceId) -> String {
-    format!("deleting it deletes {}, which stays", other.prose())
 }

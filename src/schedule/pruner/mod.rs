@@ -37,6 +37,8 @@ pub struct Pruner {
     orphans: HashMap<String, Orphan>,
     /// Those of them that the inventory has yet to hear of.
     new_orphans: Vec<(String, Orphan)>,
+    /// The uids that had left in no mass removal when a connection was lost. They would now seem to leave together.
+    ordinary: HashSet<String>,
     /// The workloads that have been pruned, or are about to be. Their pods go a moment later.
     departed: HashMap<ResourceId, Workload>,
     /// For a refused write, the candidate that is in its way and is about to go.
@@ -53,6 +55,8 @@ struct Candidate {
     removal: Removal,
     /// The user has confirmed its deletion.
     confirmed: bool,
+    /// Deleting it would delete this candidate, which stays. It is worked out afresh in each review.
+    needed_by: Option<ResourceId>,
     attempt: Attempt,
     tries: u32,
     resource: Option<Arc<Resource>>,
@@ -71,7 +75,7 @@ enum Attempt {
     None,
     /// The watch has yet to show it.
     Done,
-    /// It would take something with it that must stay. The user can overrule that.
+    /// It would take a claim with it. The user can overrule that.
     Spared(String),
     Refused(Refusal, Option<Moment>),
 }
@@ -97,7 +101,7 @@ impl Pruner {
                 }
             }
             live => {
-                live.inspect(|live| _ = self.orphans.remove(&live.uid));
+                live.inspect(|live| _ = (self.orphans.remove(&live.uid), self.ordinary.remove(&live.uid)));
                 if self.candidates.remove(id).is_some() {
                     self.changed.insert(id.clone());
                 }
@@ -112,6 +116,7 @@ impl Pruner {
             tier: Tier::of(id, live),
             removal: Removal::Unjudged,
             confirmed: facts.settings.behavior().confirms_orphans,
+            needed_by: None,
             attempt: Attempt::None,
             tries: 0,
             resource: None,
@@ -162,6 +167,8 @@ impl Pruner {
 
     pub fn on_connected(&mut self) {
         self.in_flight.clear();
+        let ordinary = self.candidates.values().filter(|it| it.removal == Removal::Ordinary);
+        self.ordinary.extend(ordinary.map(|it| it.uid.clone()));
     }
 
     pub fn on_removed(&mut self, id: &ResourceId, result: &RemoveResult, agenda: &mut Agenda) {

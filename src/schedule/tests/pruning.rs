@@ -19,7 +19,7 @@ use crate::{
 
 #[test]
 fn watch_prunes_what_has_left_and_nothing_else() {
-    for_each_seed(|rng| {
+    let property = |rng| {
         let mut simulation = live_through_a_history(rng);
         assert_converges(&mut simulation);
         assert_only_orphans_are_left(&simulation);
@@ -31,7 +31,10 @@ fn watch_prunes_what_has_left_and_nothing_else() {
         }
         assert_converges(&mut simulation);
         assert_eq!(leftovers(&simulation), [], "they were confirmed");
-    });
+    };
+    for_each_seed(property);
+    // Each of these found a fault that the usual seeds miss.
+    [118, 281, 478, 5095, 9452].map(Rng::with_seed).into_iter().for_each(property);
 }
 
 #[test]
