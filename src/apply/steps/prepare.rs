@@ -5,10 +5,9 @@ use serde_json::{Map, Value, json};
 use super::Steps;
 use crate::{
     apply::{
-        Server, ServerError, derived, managers,
+        ApplyOptions, Server, ServerError, derived, managers,
         ownership::{Names, Ownership},
     },
-    applyset::fields,
     model::{Json, Live, Manager, keys, kinds},
 };
 
@@ -75,8 +74,7 @@ impl<S: Server> Steps<'_, S> {
             return;
         }
         // Pods that match the files are not rolled just to lose a tool's label.
-        let own = fields::own_entry(live, self.set).filter(|_| live.stamp.hash == Some(self.intent.hash()));
-        let pods_match = own.is_some_and(|own| fields::uncovered(body, &own.fields()).is_empty());
+        let pods_match = !adopts && self.leaves_pods_alone(object, body).await;
         let mut taken_from = live.stamp.taken_from.clone();
         for manager in taken {
             tracing::debug!(manager = manager.name, "taking over its fields");
@@ -90,6 +88,15 @@ impl<S: Server> Steps<'_, S> {
         if !taken_from.is_empty() {
             body["metadata"]["annotations"][keys::TAKEN_FROM] = json!(taken_from).to_string().into();
         }
+    }
+
+    async fn leaves_pods_alone(&mut self, object: &Value, body: &Value) -> bool {
+        let template = &object["spec"]["template"];
+        if template.is_null() {
+            return false;
+        }
+        let applied = self.server.apply(body, ApplyOptions::DRY_RUN).await;
+        applied.is_ok_and(|answer| answer.body["spec"]["template"] == *template)
     }
 
     /// Whether the manifest only adds to an object that it could not create. The rest must then stay.

@@ -120,3 +120,18 @@ fn the_way_back_to_each_tool_works() {
         assert_eq!(project.get("deployments/web").unwrap().pointer(IMAGE).unwrap(), "registry.k8s.io/pause:3.11");
     }
 }
+
+#[test]
+fn the_pods_of_a_member_are_not_rolled_for_a_tools_label_alone() {
+    let project = Project::new();
+    deploy(&project, "devapply", &deployment("web", 0));
+    let labelled = json!({"spec": {"template": {"metadata": {"labels": {"tool": "helm"}}}}});
+    project.sandbox.patch(&project.url("deployments/web"), "helm", labelled);
+    let label = || project.get("deployments/web").unwrap()["spec"]["template"]["metadata"]["labels"]["tool"].clone();
+
+    deploy(&project, "devapply", &deployment("web", 0).meta("labels: {a: b}"));
+    assert_eq!(label(), "helm");
+
+    deploy(&project, "devapply", &deployment("web", 0).with("3.10", "3.11"));
+    assert_eq!(label(), json!(null));
+}
