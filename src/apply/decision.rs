@@ -99,8 +99,7 @@ pub fn decide(intent: &Intent, live: Option<&Live>, set: &Set, policy: Policy) -
 }
 
 fn is_deploy_tool(manager: &Manager, intent: &Intent, live: &Live, set: &Set) -> bool {
-    !(manager.applied && manager.name == set.manager)
-        && managers::is_deploy_tool(manager, &live.stamp, &intent.object.body.unpack())
+    !fields::is_own(manager, set) && managers::is_deploy_tool(manager, &live.stamp, &intent.object.body.unpack())
 }
 
 fn tool_with_additions<'a>(intent: &Intent, live: &'a Live, set: &Set) -> Option<&'a Manager> {

@@ -10,7 +10,11 @@ use crate::model::{FieldPath, Json, Live, Manager, Step};
 pub const CREATION_MARK: &str = "generateName";
 
 pub fn own_entry<'a>(live: &'a Live, set: &Set) -> Option<&'a Manager> {
-    live.managers.iter().find(|manager| manager.applied && manager.name == set.manager)
+    live.managers.iter().find(|manager| is_own(manager, set))
+}
+
+pub fn is_own(manager: &Manager, set: &Set) -> bool {
+    manager.applied && manager.name == set.manager
 }
 
 pub fn is_written_by(live: &Live, set: &Set) -> bool {

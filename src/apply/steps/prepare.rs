@@ -8,6 +8,7 @@ use crate::{
         ApplyOptions, Server, ServerError, derived, managers,
         ownership::{Names, Ownership},
     },
+    applyset::fields,
     model::{Json, Live, Manager, keys, kinds},
 };
 
@@ -68,8 +69,7 @@ impl<S: Server> Steps<'_, S> {
             let is_of_history = is_person || deployers.contains(&it.name.as_str());
             adopts && is_of_history || managers::is_deploy_tool(it, &live.stamp, &manifest)
         };
-        let taken: Vec<&Manager> =
-            others.iter().filter(|it| !(it.applied && it.name == self.set.manager)).filter(is_taken).collect();
+        let taken: Vec<&Manager> = others.iter().filter(|it| !fields::is_own(it, self.set)).filter(is_taken).collect();
         if taken.is_empty() || self.is_fragment().await {
             return;
         }

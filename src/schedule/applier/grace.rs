@@ -18,8 +18,11 @@ impl Pass<'_> {
     pub fn awaits_status(&mut self, index: Index, id: &ResourceId, live: &Live) -> bool {
         let has_controller = self.nodes.graph.nodes[index].edges.iter().any(|(_, edge)| edge.rule == Rule::Controller);
         let Some(reporting) = self.facts.reporting(id).filter(|_| has_controller) else { return false };
-        if health::promises_status(reporting) || !reporting.has_room {
-            return health::promises_status(reporting);
+        if health::promises_status(reporting) {
+            return true;
+        }
+        if !reporting.has_room {
+            return false;
         }
         // Our own clock is preferred, since that of a cluster in a virtual machine may lag.
         let created =
