@@ -40,6 +40,7 @@ pub enum Why {
     KeepsAccount,
     AutoscalerGone,
     SecretDiffers,
+    PodsWereRefused,
 }
 
 impl fmt::Display for Why {
@@ -54,6 +55,7 @@ impl fmt::Display for Why {
             Self::StaysHeadless => f.write_str("it is headless, and its manifest is not"),
             Self::KeepsAccount => f.write_str("its pods keep an account that its manifest no longer names"),
             Self::AutoscalerGone => f.write_str("the autoscaler that set its replicas has gone"),
+            Self::PodsWereRefused => f.write_str("the webhook that refused its pods is out of the way"),
             Self::SecretDiffers => f.write_str("its values differ"),
         }
     }

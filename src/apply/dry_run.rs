@@ -23,6 +23,8 @@ pub enum DryRun {
         warnings: Vec<Text>,
         dropped: Option<FieldPath>,
     },
+    /// The cluster has its manifest already, so the server was not asked.
+    Needless,
     /// The object would be deleted and created again, for this reason.
     Replaced(Text),
     Refused {

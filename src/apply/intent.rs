@@ -1,12 +1,12 @@
 //! Exactly what devapply means an object to be: its manifest, and what is filled in from other objects.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::{Value, json};
 
 use crate::{
     applyset::{Set, fields},
-    model::{Digest, Json, Live, Manager, Object, ResourceId, keys, kinds},
+    model::{Digest, Json, Live, Manager, Moment, Object, ResourceId, keys, kinds},
 };
 
 #[derive(Clone, Debug)]
@@ -22,6 +22,10 @@ pub struct Intent {
     pub inputs: Option<Digest>,
     /// For a hook, the event and the operation that it is to run for.
     pub hook_run: Option<String>,
+    /// For a webhook configuration, the webhooks that are to fail open for now, whatever its manifest says.
+    pub lifted: BTreeSet<String>,
+    /// For a workload, a change that makes its controller try to create its pods again. It is in no hash.
+    pub retried: Option<Moment>,
 }
 
 impl Intent {
@@ -40,6 +44,10 @@ impl Intent {
         if let Some(mark) = &self.hook_run {
             manifest = Digest::of(&(manifest, mark));
         }
+        // The next run then finds that it differs from its manifest, and so puts the webhooks back.
+        if !self.lifted.is_empty() {
+            manifest = Digest::of(&(manifest, &self.lifted));
+        }
         let plain = self.owners.is_empty() && self.inputs.is_none();
         if plain { manifest } else { Digest::of(&(manifest, &self.owners, self.inputs)) }
     }
@@ -51,7 +59,7 @@ impl Intent {
 
     /// Differs whenever the write would. It stays in this process.
     pub fn key(&self) -> Digest {
-        Digest::of(&(self.object.digest, &self.owners, self.inputs, &self.path, &self.hook_run))
+        Digest::of(&(self.object.digest, &self.owners, self.inputs, &self.path, &self.hook_run, &self.lifted))
     }
 
     /// The object to send, given what the cluster holds.
@@ -59,6 +67,10 @@ impl Intent {
         let mut body = self.object.body.unpack();
         if self.id.is(&kinds::JOB) {
             body.drop_nulls();
+        }
+        let webhooks = body.get_mut("webhooks").and_then(Value::as_array_mut).into_iter().flatten();
+        for webhook in webhooks.filter(|webhook| self.lifted.contains(webhook["name"].text())) {
+            webhook["failurePolicy"] = "Ignore".into();
         }
         let revision = self.revision(&body, set, live);
         let metadata = &mut body["metadata"];
@@ -86,6 +98,9 @@ impl Intent {
         }
         if let Some(tools) = live.map(|live| &live.stamp.taken_from).filter(|tools| !tools.is_empty()) {
             annotate(keys::TAKEN_FROM, json!(json!(tools).to_string()));
+        }
+        if let Some(moment) = self.retried {
+            annotate(keys::RETRIED, json!(moment.0.to_string()));
         }
         match (&self.hook_run, revision) {
             // It gets no revision, or pods would roll each time that it comes or goes.

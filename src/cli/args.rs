@@ -22,7 +22,7 @@ pub struct Cli {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
-    /// Also log every request to the cluster
+    /// Also show the resources that need no change, and every request to the cluster
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub verbose: u8,
 

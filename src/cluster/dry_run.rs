@@ -18,10 +18,15 @@ pub async fn dry_runs(
     context: &Context,
     Settings { set, policy, .. }: &Settings,
     planned: &[PlannedWrite],
+    is_needless: impl Fn(&PlannedWrite) -> bool,
 ) -> Result<HashMap<ResourceId, DryRun>, String> {
     let api = &Api::new(context).await?;
-    let runs = planned.iter().filter_map(|planned| planned.request.as_ref()).map(async |request| {
+    let requests = planned.iter().filter_map(|planned| Some((planned.request.as_ref()?, is_needless(planned))));
+    let runs = requests.map(async |(request, is_needless)| {
         let id = &request.intent.id;
+        if is_needless {
+            return Ok((id.clone(), DryRun::Needless));
+        }
         let server = ObjectClient { api, set, endpoint: &request.endpoint, id };
         let run = apply::dry_run(server, request, set, *policy).await;
         if let DryRun::Refused { refusal, .. } = &run

@@ -1,11 +1,16 @@
 //! What the user can do about a root cause.
 
+use serde_json::json;
+
 use crate::model::{Reason, ResourceId, kinds};
 
 /// A live webhook that refuses what its own backend needs is a deadlock that no order of writes can end.
-pub fn fix_for_webhook_deadlock(configuration: &ResourceId, context: &str) -> String {
+pub fn fix_for_webhook_deadlock(configuration: &ResourceId, webhook: &str, context: &str) -> String {
     let (kind, name) = (configuration.kind().kind.to_lowercase(), configuration.name());
-    format!("{name} blocks its own backend; remove it with: kubectl --context {context} delete {kind} {name}")
+    let patch = json!({"webhooks": [{"name": webhook, "failurePolicy": "Ignore"}]}).to_string();
+    let words = ["kubectl", "--context", context, "patch", &kind, name, "-p", &patch];
+    let command = shlex::try_join(words).unwrap_or_default();
+    format!("{name} blocks its own backend; let it fail open until the backend is ready, with: {command}")
 }
 
 pub fn fix_for(id: &ResourceId, reason: Reason) -> Option<String> {

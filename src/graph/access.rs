@@ -14,6 +14,15 @@ pub struct Grant<'a> {
     /// The role, and those aggregated into it.
     pub roles: Vec<ResourceId>,
     rules: Vec<&'a PolicyRule>,
+    holders: Vec<Holder<'a>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Holder<'a> {
+    /// By namespace and name.
+    Account(&'a str, &'a str),
+    Namespace(&'a str),
+    Everyone,
 }
 
 impl Grant<'_> {
@@ -25,8 +34,36 @@ impl Grant<'_> {
             .any(|rule| has(&rule.verbs, verb) && has(&rule.groups, group) && has(&rule.resources, resource))
     }
 
+    /// The API groups that its rules name, and `*` if they cover all.
+    pub fn groups(&self) -> impl Iterator<Item = &str> {
+        let named = self.rules.iter().flat_map(|rule| &rule.groups).map(String::as_str);
+        named.chain(self.is_admin().then_some("*"))
+    }
+
     pub fn mentions(&self, group: &str) -> bool {
-        self.rules.iter().flat_map(|rule| &rule.groups).any(|it| it == group)
+        self.groups().any(|it| it == group)
+    }
+
+    /// Whether it is for a group of accounts.
+    pub fn is_shared(&self) -> bool {
+        self.holders.iter().any(|holder| !matches!(holder, Holder::Account(..)))
+    }
+
+    /// The most explicit of its rules that allow one of `verbs` on a CRD's resource, or on its `subresource`.
+    pub fn aim(&self, verbs: &[&str], crd: &Crd, subresource: Option<&str>) -> Option<Aim> {
+        // A RoleBinding grants nothing outside its namespace.
+        if self.binding.namespace().is_some() && !crd.info.namespaced {
+            return None;
+        }
+        let aim = self.rules.iter().filter_map(|rule| aim_of(rule, verbs, crd, subresource)).max();
+        let aim = aim.or(self.is_admin().then_some(Aim::AnyGroup))?;
+        // What every account may do singles no workload out.
+        Some(if self.holders.contains(&Holder::Everyone) { Aim::AnyGroup } else { aim })
+    }
+
+    /// Every cluster has this role, so it is understood with no cluster to read it from.
+    fn is_admin(&self) -> bool {
+        self.roles.iter().any(|role| role.namespace().is_none() && role.name() == "cluster-admin")
     }
 
     pub fn has_custom_kinds(&self) -> bool {
@@ -44,8 +81,7 @@ pub enum Aim {
 
 pub struct Access<'a> {
     grants: Vec<Grant<'a>>,
-    /// By namespace and account name. No name stands for every account of the namespace.
-    holders: HashMap<(&'a str, Option<&'a str>), Vec<usize>>,
+    holders: HashMap<Holder<'a>, Vec<usize>>,
 }
 
 impl<'a> Access<'a> {
@@ -54,16 +90,16 @@ impl<'a> Access<'a> {
         let cluster_roles = world.all(&kinds::CLUSTER_ROLE);
         for (id, shape) in kinds::BINDINGS.iter().flat_map(|kind| world.all(kind)) {
             let Detail::Binding(binding) = &shape.detail else { continue };
-            for subject in &binding.subjects {
-                let holder = match subject {
-                    Subject::Account { namespace, name } => {
-                        (namespace.as_deref().or(id.namespace()).unwrap_or_default(), Some(name.as_str()))
-                    }
-                    Subject::Namespace(namespace) => (namespace.as_str(), None),
-                };
-                access.holders.entry(holder).or_default().push(access.grants.len());
-            }
-            let mut grant = Grant { binding: id, roles: Vec::new(), rules: Vec::new() };
+            let holder = |subject: &'a Subject| match subject {
+                Subject::Account { namespace, name } => {
+                    Holder::Account(namespace.as_deref().or(id.namespace()).unwrap_or_default(), name)
+                }
+                Subject::Namespace(namespace) => Holder::Namespace(namespace),
+                Subject::Everyone => Holder::Everyone,
+            };
+            let holders: Vec<_> = binding.subjects.iter().map(holder).collect();
+            holders.iter().for_each(|holder| access.holders.entry(*holder).or_default().push(access.grants.len()));
+            let mut grant = Grant { binding: id, roles: Vec::new(), rules: Vec::new(), holders };
             let (mut pending, mut seen) = (vec![binding.role(id)], HashSet::new());
             while let Some(role_id) = pending.pop() {
                 if !seen.insert(role_id.clone()) {
@@ -85,31 +121,29 @@ impl<'a> Access<'a> {
 
     pub fn grants(&self, id: &ResourceId, workload: &Workload) -> Vec<&Grant<'a>> {
         let namespace = id.namespace().unwrap_or_default();
-        let holders: &HashMap<(&str, Option<&str>), Vec<usize>> = &self.holders;
-        let held =
-            [Some(workload.account.as_str()), None].into_iter().filter_map(|name| holders.get(&(namespace, name)));
-        held.flatten().map(|grant| &self.grants[*grant]).collect()
+        let holders: &HashMap<Holder<'_>, Vec<usize>> = &self.holders;
+        let own = [Holder::Account(namespace, &workload.account), Holder::Namespace(namespace), Holder::Everyone];
+        own.iter().filter_map(|holder| holders.get(holder)).flatten().map(|grant| &self.grants[*grant]).collect()
     }
 }
 
-/// The most explicit of the rules that allow one of `verbs` on a CRD's resource, or on its `subresource`.
+/// The most explicit [`Grant::aim`] among them.
 pub fn allows(grants: &[&Grant<'_>], verbs: &[&str], crd: &Crd, subresource: Option<&str>) -> Option<Aim> {
-    // Every cluster has this role, so it is understood with no cluster to read it from.
-    let admin = grants.iter().flat_map(|grant| &grant.roles).any(|role| role.path() == "cluster-admin");
-    let aim = |rule: &PolicyRule| {
-        let named = rule.groups.iter().any(|group| *group == crd.kind.group);
-        if !named && !rule.groups.iter().any(|group| group == "*") {
-            return None;
+    grants.iter().filter_map(|grant| grant.aim(verbs, crd, subresource)).max()
+}
+
+fn aim_of(rule: &PolicyRule, verbs: &[&str], crd: &Crd, subresource: Option<&str>) -> Option<Aim> {
+    let named = rule.groups.iter().any(|group| *group == crd.kind.group);
+    if !named && !rule.groups.iter().any(|group| group == "*") {
+        return None;
+    }
+    rule.verbs.iter().find(|verb| *verb == "*" || verbs.contains(&verb.as_str()))?;
+    let aims = rule.resources.iter().filter_map(|entry| {
+        let (resource, part) = entry.split_once('/').map_or((entry.as_str(), None), |(r, part)| (r, Some(part)));
+        match resource {
+            "*" if part.is_none() || part == subresource => Some(Aim::Group),
+            _ => (resource == crd.info.plural && part == subresource).then_some(Aim::Resource),
         }
-        rule.verbs.iter().find(|verb| *verb == "*" || verbs.contains(&verb.as_str()))?;
-        let aims = rule.resources.iter().filter_map(|entry| {
-            let (resource, part) = entry.split_once('/').map_or((entry.as_str(), None), |(r, part)| (r, Some(part)));
-            match resource {
-                "*" if part.is_none() || part == subresource => Some(Aim::Group),
-                _ => (resource == crd.info.plural && part == subresource).then_some(Aim::Resource),
-            }
-        });
-        aims.max().map(|aim| if named { aim } else { Aim::AnyGroup })
-    };
-    grants.iter().flat_map(|grant| &grant.rules).filter_map(|rule| aim(rule)).max().or(admin.then_some(Aim::AnyGroup))
+    });
+    aims.max().map(|aim| if named { aim } else { Aim::AnyGroup })
 }

@@ -45,8 +45,8 @@ pub fn order(world: &World<'_>, mut edges: Edges) -> (Vec<Node>, Vec<Diagnostic>
     for (place, old) in sorted.into_iter().enumerate() {
         rank[old] = place;
         let (id, cycle) = (ids[old].clone(), cycles.remove(&old));
-        let own_webhook = edges.own_webhooks.remove(&id);
-        nodes.push(Node { id, edges: Vec::new(), dependents: Vec::new(), cycle, own_webhook });
+        let own_webhooks = edges.own_webhooks.remove(&id).unwrap_or_default();
+        nodes.push(Node { id, edges: Vec::new(), dependents: Vec::new(), cycle, own_webhooks });
     }
     for Arrow { from, to, edge } in arrows.into_iter().filter(|arrow| arrow.edge.need != Need::Hidden) {
         nodes[rank[from]].edges.push((rank[to], edge));

@@ -12,6 +12,8 @@ use crate::model::{ResourceId, Rule};
 pub enum Need {
     /// Its current manifest is in the cluster.
     Applied,
+    /// Applied, and a dry run has passed. It is for a webhook of which only the server can tell whether it matches.
+    Probed,
     Ready,
     /// Ready, for a create. An update waits only while the controller's own change rolls out.
     Controlling,
@@ -41,11 +43,19 @@ impl Edge {
     }
 }
 
+/// A webhook, as the objects that its backend needs know it.
+pub struct OwnWebhook {
+    pub configuration: ResourceId,
+    pub name: String,
+    pub service: ResourceId,
+    pub backends: Vec<ResourceId>,
+}
+
 /// The edges that the rules have found so far.
 #[derive(Default)]
 pub struct Edges {
     pub from: HashMap<ResourceId, Vec<Edge>>,
-    pub own_webhooks: HashMap<ResourceId, ResourceId>,
+    pub own_webhooks: HashMap<ResourceId, Vec<Arc<OwnWebhook>>>,
 }
 
 impl Edges {

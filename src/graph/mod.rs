@@ -2,6 +2,7 @@
 
 mod access;
 mod acyclic;
+mod admission;
 mod desired;
 mod edge;
 mod images;
@@ -9,12 +10,15 @@ mod inference;
 mod rules;
 mod world;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
 
 pub use self::{
     access::{Access, Grant},
     desired::{Desired, DesiredSet, HookRun, Manifests, Role},
-    edge::{Edge, Need},
+    edge::{Edge, Need, OwnWebhook},
     rules::pre_hooks_of,
     world::World,
 };
@@ -43,8 +47,8 @@ pub struct Node {
     pub dependents: Vec<Index>,
     /// The cycle of hard edges that it is part of, spelled out.
     pub cycle: Option<String>,
-    /// A webhook configuration that matches this object, although its backend needs this object to start.
-    pub own_webhook: Option<ResourceId>,
+    /// The webhooks that fail closed, and whose backends need this object in order to start.
+    pub own_webhooks: Vec<Arc<OwnWebhook>>,
 }
 
 impl Graph {

@@ -54,6 +54,10 @@ pub fn is_serving(live: &Live) -> bool {
     live.body["status"]["readyReplicas"].int() > 0 || live.body["status"]["numberReady"].int() > 0
 }
 
+pub fn has_pods(live: &Live) -> bool {
+    live.body["status"]["replicas"].int() > 0 || live.body["status"]["currentNumberScheduled"].int() > 0
+}
+
 /// Whether a status or a condition says that it describes an older generation.
 fn is_stale(part: &Value, live: &Live) -> bool {
     part["observedGeneration"].as_i64().is_some_and(|observed| observed < live.generation)

@@ -4,6 +4,8 @@ use std::{borrow::Cow, fmt, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+use super::kinds;
+
 /// A kind in an API group, whatever the version. The core group is empty.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GroupKind {
@@ -80,7 +82,14 @@ impl ResourceId {
 
     /// The form for sentences: `Deployment shop/manager`.
     pub fn prose(&self) -> String {
-        format!("{} {}", self.kind().kind, self.path())
+        match kinds::is_named_like_built_in(self.kind()) {
+            true => self.prose_with_group(),
+            false => format!("{} {}", self.kind().kind, self.path()),
+        }
+    }
+
+    pub fn prose_with_group(&self) -> String {
+        format!("{} {}", self.kind(), self.path())
     }
 }
 

@@ -27,10 +27,11 @@ pub const REVISION: &str = "devapply.dev/revision";
 pub const INPUTS: &str = "devapply.dev/inputs";
 pub const TAKEN_FROM: &str = "devapply.dev/taken-from";
 pub const HOOK_RUN: &str = "devapply.dev/hook-run";
+pub const RETRIED: &str = "devapply.dev/retried";
 pub const RELEASE_OF: &str = "devapply.dev/release-of";
 
 /// The annotations that devapply adds to a member.
-pub const STAMPS: [&str; 8] = [HASH, SOURCE, WRITER, ADOPTED, REVISION, INPUTS, TAKEN_FROM, HOOK_RUN];
+pub const STAMPS: [&str; 9] = [HASH, SOURCE, WRITER, ADOPTED, REVISION, INPUTS, TAKEN_FROM, HOOK_RUN, RETRIED];
 
 /// A set's field manager is this and the set's name.
 pub const MANAGER_PREFIX: &str = "devapply/";

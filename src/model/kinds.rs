@@ -105,3 +105,9 @@ pub fn is_built_in(kind: &GroupKind) -> bool {
     // A CRD's group must have a dot.
     !kind.group.contains('.') || BUILT_IN.iter().any(|built_in| built_in.group == kind.group)
 }
+
+/// Whether it is a custom kind with the name of one of Kubernetes' own.
+pub fn is_named_like_built_in(kind: &GroupKind) -> bool {
+    let names = BUILT_IN.iter().flat_map(|it| [it.namespaced, it.cluster_scoped]).flat_map(str::split_whitespace);
+    !is_built_in(kind) && names.map(|name| name.split(':').next()).any(|name| name == Some(&kind.kind))
+}

@@ -22,6 +22,8 @@ pub struct Live {
     pub stamp: Stamp,
     /// Kept only for what devapply has written.
     pub managers: Vec<Manager>,
+    /// For a custom resource, the field managers of its status.
+    pub status_writers: Vec<String>,
     pub shape: Shape,
     /// A Secret's values, hashed.
     pub secret: BTreeMap<String, Digest>,
@@ -115,6 +117,7 @@ impl Live {
             terminating: !metadata["deletionTimestamp"].is_null(),
             finalizers: metadata["finalizers"].strings(),
             managers: if is_of_a_set { Manager::all(&body) } else { Vec::new() },
+            status_writers: if kinds::is_built_in(kind) { Vec::new() } else { status_writers(metadata) },
             stamp,
             shape,
             secret,
@@ -163,6 +166,11 @@ impl Stamp {
     }
 }
 
+fn status_writers(metadata: &Value) -> Vec<String> {
+    let entries = metadata["managedFields"].items().iter().filter(|entry| !entry["fieldsV1"]["f:status"].is_null());
+    entries.map(|entry| entry["manager"].text().to_owned()).collect()
+}
+
 fn without_bulk(kind: &GroupKind, mut body: Value) -> Value {
     let bulk: &[&[&str]] = match &*kind.kind {
         _ if !kinds::is_built_in(kind) => &[],
@@ -184,6 +192,8 @@ pub struct LiveStore {
     objects: BTreeMap<ResourceId, Arc<Live>>,
     /// The objects that name each uid as an owner.
     owned: HashMap<String, BTreeSet<ResourceId>>,
+    /// The field managers that have been seen to write the status of each custom kind.
+    status_writers: HashMap<GroupKind, BTreeSet<String>>,
 }
 
 impl LiveStore {
@@ -208,6 +218,16 @@ impl LiveStore {
             }
         }
         Some(before)
+    }
+
+    /// Returns whether one of them is new to the kind.
+    pub fn note_status_writers(&mut self, kind: &GroupKind, live: &Live) -> bool {
+        let is_new = |name: &&String| self.status_writers.entry(kind.clone()).or_default().insert((*name).clone());
+        live.status_writers.iter().filter(is_new).count() > 0
+    }
+
+    pub fn status_writers(&self, kind: &GroupKind) -> impl Iterator<Item = &str> {
+        self.status_writers.get(kind).into_iter().flatten().map(String::as_str)
     }
 
     pub fn owned_by<'a>(&'a self, uid: &str) -> impl Iterator<Item = (&'a ResourceId, &'a Arc<Live>)> + use<'a> {

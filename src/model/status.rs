@@ -1,10 +1,14 @@
 //! What devapply reports. These types are the JSON of the API and of `-o json`.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    fmt,
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Diagnostic, Explanation, Forward, Moment, PodFault, ResourceId};
+use super::{Diagnostic, Explanation, Forward, Moment, PodFault, ResourceId, kinds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -33,7 +37,7 @@ impl fmt::Display for State {
 }
 
 /// The stable code for why a resource is in its state. `docs/api.md` explains each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Reason {
     // Waiting for a gate.
     NamespaceNotReady,
@@ -81,6 +85,7 @@ pub enum Reason {
     Immutable,
     DefinedTwice,
     DependencyCycle,
+    WebhookDeadlock,
     VersionNotServed,
     UnknownKind,
     OwnerMissing,
@@ -338,6 +343,22 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn find(&self, id: &ResourceId) -> Option<&Resource> {
         self.resources.iter().chain(&self.external).map(AsRef::as_ref).find(|resource| resource.id == *id)
+    }
+
+    /// Leaves only `start` and all that it waits for, directly or not.
+    pub fn narrow_to(&mut self, start: &ResourceId) {
+        let all: HashMap<_, _> = self.resources.iter().chain(&self.external).map(|it| (&it.id, it)).collect();
+        let (mut kept, mut pending) = (HashSet::new(), vec![start]);
+        while let Some(id) = pending.pop() {
+            if kept.insert(id.clone()) {
+                pending.extend(all.get(id).into_iter().flat_map(|it| &it.depends_on).map(|edge| &edge.id));
+            }
+        }
+        self.resources.retain(|resource| kept.contains(&resource.id));
+        self.external.retain(|resource| kept.contains(&resource.id));
+        self.controllers.retain(|crd, _| kept.contains(&ResourceId::new(kinds::CRD, None, crd)));
+        self.diagnostics
+            .retain(|it| it.is_error() || kept.iter().any(|id| it.message.starts_with(&(id.prose() + " "))));
     }
 
     /// The resources from `start` down to its root cause.

@@ -65,7 +65,7 @@ impl<'a> Judge<'a> {
                 let warnings = warnings.iter().map(|text| Diagnostic::warning(self.redactor.show(text)));
                 return self.found.extend(warnings.map(|diagnostic| diagnostic.at(name(object))));
             }
-            Some(DryRun::Replaced(_)) => return,
+            Some(DryRun::Replaced(_) | DryRun::Needless) => return,
             Some(DryRun::Refused { refusal, .. }) => {
                 match why_inconclusive(refusal, planned, self.desired, self.runs) {
                     Some(skip_reason) => skip_reason,
@@ -91,6 +91,7 @@ impl<'a> Judge<'a> {
             Some(DryRun::Accepted { before: Some(before), after, .. }) => {
                 before["spec"]["versions"] != after["spec"]["versions"]
             }
+            Some(DryRun::Needless) => false,
             _ => self.desired.get(crd).is_some_and(|crd| crd.role == Role::Applied),
         }
     }

@@ -41,5 +41,6 @@ fn is_in_place(run: &DryRun) -> bool {
     fn content(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
         object.entries().filter(|(key, _)| *key != "metadata" && *key != "status")
     }
-    matches!(run, DryRun::Accepted { before: Some(before), after, .. } if content(before).eq(content(after)))
+    matches!(run, DryRun::Needless)
+        || matches!(run, DryRun::Accepted { before: Some(before), after, .. } if content(before).eq(content(after)))
 }

@@ -112,6 +112,8 @@ impl Facts {
             owners: owners.collect(),
             inputs: self.inputs(id, &desired.object).filter(|_| hook_run.is_none()),
             hook_run: hook_run.cloned(),
+            lifted: BTreeSet::new(),
+            retried: None,
         }
     }
 

@@ -250,6 +250,7 @@ impl Scheduler {
                 self.inventory.review_orphans();
                 self.status.review_diagnostics();
             }
+            Change::StatusWriter => self.invalidate(Stale::Graph),
             Change::WatchDenied => self.invalidate(Stale::Watches),
             // Writes wait for the gates that its list may hold, and the same grant may have allowed them too.
             Change::WatchAllowed => {

@@ -7,9 +7,7 @@ use crate::{
     apply::ServerError,
     diagnose::lints,
     graph::{Desired, DesiredSet, HookRun, Role},
-    model::{
-        Catalog, Change, Diagnostic, Endpoint, PortForward, RenderRequest, Resource, ResourceId, Snapshot, SourceText,
-    },
+    model::{Catalog, Change, Diagnostic, Endpoint, PortForward, RenderRequest, ResourceId, Snapshot, SourceText},
     redact::Redactor,
 };
 
@@ -102,11 +100,6 @@ impl Scheduler {
     pub fn applied_count(&self) -> usize {
         let counts = |it: &Desired| it.role == Role::Applied || it.hook_run.as_deref() == Some(&HookRun::Over);
         self.desired().iter().filter(|(_, desired)| counts(desired)).count()
-    }
-
-    /// The resources that have warnings.
-    pub fn warned(&self) -> Vec<&Resource> {
-        self.applier.resources().map(AsRef::as_ref).filter(|resource| !resource.warnings.is_empty()).collect()
     }
 
     /// Whether pruning would clear the way for this refused write.

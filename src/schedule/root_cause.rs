@@ -26,7 +26,9 @@ impl OwnCause<'_> {
         let (pod, explanation, fix) = (diagnosis.pod, diagnosis.explanation, diagnosis.fix.or(fix));
         // Every resource starts by waiting for a list, which has a deadline of its own. A timer each would be wasted.
         let waits = verdict.state != State::Failed && !matches!(verdict.reason, Reason::Paused | Reason::Starting);
-        let stalled = waits && !agenda.wait_until(progressed + STALLED_AFTER, Some(id));
+        // Whole seconds, so that what stalls together is reported together.
+        let due = Moment((progressed + STALLED_AFTER).0.next_multiple_of(1000));
+        let stalled = waits && !agenda.wait_until(due, Some(id));
         Arc::new(RootCause { id: id.clone(), verdict: verdict.clone(), pod, explanation, stalled, fix })
     }
 }

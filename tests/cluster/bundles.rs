@@ -52,7 +52,7 @@ fn inference_finds_every_controller_in_each_bundle_alone() {
         score.add(&[bundle]);
     }
     println!("each bundle alone: {score}");
-    assert!(score.missed.is_empty() && score.precision() >= 0.80, "{score}");
+    assert!(score.missed.is_empty() && score.precision() >= 0.90, "{score}");
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn inference_finds_every_controller_with_all_bundles_in_one_tree() {
     let mut score = Score::default();
     score.add(&all_bundles());
     println!("all in one tree: {score}");
-    assert!(score.missed.is_empty(), "{score}");
+    assert!(score.missed.is_empty() && score.precision() >= 0.90, "{score}");
 }
 
 fn installs(bundles: &[PathBuf]) {

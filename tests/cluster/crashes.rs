@@ -1,10 +1,5 @@
 //! `kill -9` at any point, then a restart, ends where an undisturbed run does.
 
-use std::{
-    io::{BufRead, BufReader},
-    process::Stdio,
-};
-
 use serde_json::{Value, json};
 
 use crate::support::{Project, manifests::*};
@@ -26,17 +21,6 @@ fn passing() -> String {
         + &service("manager")
         + &far
         + &config_map("gone", "a")
-}
-
-/// Kills the command when its log shows this many answered writes, while others are in flight. Returns whether it had to.
-fn kill_after(project: &Project, arguments: &str, writes: usize) -> bool {
-    let mut child = project.command(&format!("{arguments} -v")).stderr(Stdio::piped()).spawn().unwrap();
-    let lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
-    let reached =
-        lines.filter(|line| line.contains("method=PATCH") || line.contains("method=DELETE")).nth(writes).is_some();
-    child.kill().unwrap();
-    child.wait().unwrap();
-    reached
 }
 
 /// All that the project has in the cluster, without what differs from one project to the next.
@@ -77,7 +61,7 @@ fn life(mut kill_points: impl FnMut(usize) -> Vec<usize>) -> Vec<Vec<String>> {
         project.write("k8s/a.yaml", manifests);
         let arguments = format!("{command} --set-name shop");
         for point in kill_points(writes) {
-            kill_after(&project, &arguments, point);
+            project.kill_after(&arguments, point);
         }
         project.run(&arguments).exits(0);
         cluster_state(&project)
@@ -103,7 +87,7 @@ fn whatever_a_killed_install_wrote_is_in_the_inventory() {
     for writes in [0, 1, 3, 9, 20] {
         let project = Project::new();
         project.write("k8s/a.yaml", lasting() + &passing());
-        assert!(kill_after(&project, "apply --set-name shop", writes));
+        assert!(project.kill_after("apply --set-name shop", writes));
 
         let inventory = project.get("configmaps/devapply-shop");
         let annotation = |key: &str| {

@@ -6,10 +6,6 @@ use crate::support::{Project, manifests::*, until};
 
 const WIDGETS: &str = "$NS.example.com";
 
-fn backend(name: &str) -> String {
-    deployment(name, 0) + &service(name)
-}
-
 fn was_mutated(project: &Project, object: &str) -> bool {
     project.get(object).unwrap()["metadata"]["annotations"]["sandbox.devapply.dev/mutated"] == "true"
 }
@@ -152,19 +148,50 @@ fn two_webhooks_that_match_each_others_backends_converge() {
     project.apply("");
 }
 
+fn conditional_webhook(expression: &str) -> String {
+    webhook("hook", "", "secrets") + &format!("  matchConditions: [{{name: only, expression: \"{expression}\"}}]\n")
+}
+
 #[test]
-fn a_live_webhook_that_blocks_its_own_backend_is_named_with_the_command_that_removes_it() {
+fn what_match_conditions_exclude_does_not_wait_for_the_webhook() {
     let project = Project::new();
-    project.install(webhook("hook", "", "pods"));
-    project.write("k8s/a.yaml", webhook("hook", "", "pods") + &backend("hook"));
+    let hook = conditional_webhook("object.metadata.name.startsWith('checked') && request.operation == 'CREATE'");
+    project.write("k8s/a.yaml", backend("hook") + &hook + &secret("checked", "a") + &secret("free", "a"));
+    project.hold("hook");
     let watch = project.watch("k8s");
 
-    let fix = project.fill("$NS-hook blocks its own backend; remove it with: kubectl --context devapply-sandbox delete mutatingwebhookconfiguration $NS-hook");
-    watch.until_that("Deployment/hook", |it| it["rootCause"]["fix"] == fix);
-    watch.until_log(&fix);
+    assert_eq!(waits_for(&watch.until("Secret/free", "ready"), "webhook"), [""; 0]);
+    watch.until("Secret/checked", "WebhookNotReady");
 
-    project.kubectl(fix.split_once("devapply-sandbox").unwrap().1);
+    project.release("hook");
     watch.until_ready();
+    assert!(was_mutated(&project, "secrets/checked") && !was_mutated(&project, "secrets/free"));
+    project.assert_no_write_failed();
+}
+
+#[test]
+fn a_dry_run_decides_where_only_the_server_can_evaluate_match_conditions() {
+    let project = Project::new();
+    let hook = conditional_webhook("has(object.metadata.annotations) && 'check' in object.metadata.annotations");
+    project.write("k8s/a.yaml", backend("hook") + &hook);
+    project.hold("hook");
+    let watch = project.watch("k8s");
+    let probe = secret("probe", "a").annotated("check", "yes");
+    let is_in_force = || {
+        let mut kubectl = project.sandbox.kubectl_command();
+        kubectl.args(["create", "--dry-run=server", "-n", &project.namespace, "-f", "-"]);
+        (Project::finish(&mut kubectl, &probe).code != 0).then_some(())
+    };
+    until("the webhook to be in force", is_in_force);
+
+    project.write("k8s/b.yaml", secret("checked", "a").annotated("check", "yes") + &secret("free", "a"));
+
+    watch.until("Secret/free", "ready");
+    watch.until("Secret/checked", "WebhookUnavailable");
+    project.release("hook");
+    watch.until_ready();
+    assert!(was_mutated(&project, "secrets/checked"));
+    project.assert_no_write_failed();
 }
 
 #[test]

@@ -39,3 +39,22 @@ fn an_online_plan_sees_the_clusters_controllers_and_webhooks_and_writes_nothing(
     assert!(edges.iter().any(|edge| edge["rule"] == "webhook" && edge["id"] == manager), "{plan:#}");
     assert!(project.writes().is_empty());
 }
+
+#[test]
+fn a_plan_for_one_resource_has_only_what_that_waits_for() {
+    let project = Project::new();
+    let others = crd("Loom") + &custom("Loom", "one", 1) + &config_map("other", "a");
+    project.write(
+        "k8s/a.yaml",
+        custom("Widget", "one", 1) + &crd("Widget") + &controller("manager", "Widget", 0) + &others,
+    );
+
+    let plan = project.run("plan --offline --for widget/one -o json").exits(0).json();
+
+    let mut kinds: Vec<_> =
+        plan["resources"].as_array().unwrap().iter().map(|it| it["kind"].as_str().unwrap()).collect();
+    kinds.sort_unstable();
+    assert_eq!(kinds, ["CustomResourceDefinition", "Deployment", "Role", "RoleBinding", "ServiceAccount", "Widget"]);
+    assert_eq!(plan["controllers"].as_object().unwrap().len(), 1);
+    project.run("plan --offline --for widget/two").exits(2).says("the set has no resource widget/two");
+}

@@ -68,7 +68,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let mut run = Run::start(&project, Target::Cluster(context.clone()), goal, policy, None);
     let mut progress = Progress::brief();
     let end = run.finish(args.timeout.timeout, |change| progress.show(change)).await;
-    progress.end();
+    let tally = progress.end();
     if args.output == Some(Format::Json) {
         output::json(&run.engine.snapshot());
     }
@@ -76,8 +76,8 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     if args.output == Some(Format::Yaml) {
         print_live_objects(&context, run.engine.scheduler()).await?;
     }
-    let scheduler = run.engine.scheduler();
-    output::success(&format!("{} {word}", count(scheduler.applied_count(), "resource")), scheduler.warned());
+    let headline = format!("{} {word}", count(run.engine.scheduler().applied_count(), "resource"));
+    tally.conclude_apply(&headline, &run.engine.snapshot());
     Ok(())
 }
 

@@ -12,9 +12,9 @@ use crate::{
     },
     cluster::{self, Context, ContextArgs},
     config::{Project, ProjectArgs},
-    model::{Diagnostic, Reason, Severity, Snapshot, count},
+    model::{Diagnostic, Reason, Severity, Snapshot, count, kinds},
     preview,
-    schedule::{Ending, Goal, Scheduler},
+    schedule::{Ending, Goal, PlannedWrite, Scheduler},
 };
 
 #[derive(clap::Args)]
@@ -82,9 +82,11 @@ async fn examine(args: &Args, diagnostics: &mut Vec<Diagnostic>) -> Result<usize
     }
     diagnostics.extend(scheduler.lints());
     let planned_writes = scheduler.planned_writes();
+    // To try a CRD costs the server far more than anything else.
+    let is_needless = |it: &PlannedWrite| it.applied && it.intent.id.is(&kinds::CRD);
     let runs = match &context {
         Some(context) => tokio::select! {
-            runs = cluster::dry_runs(context, scheduler.settings(), &planned_writes) => Some(runs.map_err(Failure::not_started)?),
+            runs = cluster::dry_runs(context, scheduler.settings(), &planned_writes, is_needless) => Some(runs.map_err(Failure::not_started)?),
             () = interrupt::listen()? => return Err(Failure::unsuccessful("interrupted")),
         },
         None => None,

@@ -47,7 +47,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let (scheduler, snapshot) = (run.engine.scheduler(), run.engine.snapshot());
     let planned_writes = scheduler.planned_writes();
     let mut runs = tokio::select! {
-        runs = cluster::dry_runs(&context, scheduler.settings(), &planned_writes) => runs.map_err(Failure::not_started)?,
+        runs = cluster::dry_runs(&context, scheduler.settings(), &planned_writes, |it| it.applied) => runs.map_err(Failure::not_started)?,
         () = interrupt::listen()? => return Err(Failure::not_started("interrupted")),
     };
     for (id, run) in &mut runs {
@@ -60,7 +60,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let changes = preview::changes(&snapshot, &planned_writes, &runs, scheduler.redactor());
     match args.format.is_json() {
         true => output::json(&serde_json::json!({"changes": changes})),
-        false => output::result(&output::diff(&changes)),
+        false => output::result(&output::diff(&changes, &output::Names::in_snapshot(&snapshot))),
     }
 
     let conflicts = snapshot.resources.iter().filter(|resource| resource.verdict.reason == Reason::Conflict);

@@ -12,7 +12,6 @@ use crate::{
     },
     cluster::ContextArgs,
     config::{Project, ProjectArgs},
-    model::{State, count},
     schedule::Goal,
 };
 
@@ -82,17 +81,13 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let mut run = Run::start(&project, Target::Cluster(context), Goal::Down, policy, None);
     let mut progress = Progress::brief();
     let end = run.finish(args.timeout.timeout, |change| progress.show(change)).await?;
-    let removed = progress.end();
+    let tally = progress.end();
 
     let snapshot = run.engine.snapshot();
     if args.format.is_json() {
         output::json(&snapshot);
     }
     run.conclude(end, &args.timeout, "deleted")?;
-    output::say(&match snapshot.resources.iter().filter(|it| it.verdict.state == State::Orphaned).count() {
-        0 if removed == 0 => format!("nothing of the set {} is there to delete", project.set),
-        0 => format!("removed {} of the set {}", count(removed, "resource"), project.set),
-        kept => format!("kept {}; `devapply down --include all` deletes those too", count(kept, "guarded resource")),
-    });
+    tally.conclude_down(&project.set, &snapshot, !args.include.contains(&Include::All));
     Ok(())
 }

@@ -4,7 +4,8 @@ use crate::{
     apply::Policy,
     cli::{
         Failure,
-        output::{self, plan},
+        output::{self, Names, plan},
+        remote::pick,
         run::{End, Run, Target},
     },
     cluster::{Context, ContextArgs},
@@ -16,6 +17,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   devapply plan ./k8s
+  devapply plan ./k8s --for widget/one
   devapply plan ./k8s --offline -o dot | dot -Tsvg > plan.svg")]
 pub struct Args {
     #[command(flatten)]
@@ -24,6 +26,10 @@ pub struct Args {
     /// Use the manifests alone, with no cluster and no kubeconfig
     #[arg(long)]
     offline: bool,
+
+    /// Show only this resource, such as deploy/web, and all that it waits for
+    #[arg(long = "for", value_name = "RESOURCE")]
+    resource: Option<String>,
 
     /// The form of the plan
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -46,7 +52,13 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let target = Target::of((!args.offline).then(|| Context::pin(&args.context)).transpose()?, &args.context);
     let mut run = Run::start(&project, target, Goal::Plan, Policy::default(), None);
     let end = run.finish_reading().await;
-    let snapshot = run.engine.snapshot();
+    let mut snapshot = run.engine.snapshot();
+    let names = Names::in_snapshot(&snapshot);
+    if let (Some(spelled), Ok(End::Reached)) = (&args.resource, &end) {
+        let in_namespace = |_| pick(&snapshot, spelled, args.context.namespace.as_deref());
+        let id = pick(&snapshot, spelled, None).or_else(in_namespace)?.id.clone();
+        snapshot.narrow_to(&id);
+    }
     if args.output == Format::Json {
         output::json(&plan::json(&snapshot));
     }
@@ -54,9 +66,9 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         return Err(Failure::unsuccessful("stopped before the cluster had been read"));
     }
     match args.output {
-        Format::Text => output::result(&plan::text(&snapshot)),
-        Format::Dot => output::result(&plan::dot(&snapshot)),
-        Format::Mermaid => output::result(&plan::mermaid(&snapshot)),
+        Format::Text => output::result(&plan::text(&snapshot, &names)),
+        Format::Dot => output::result(&plan::dot(&snapshot, &names)),
+        Format::Mermaid => output::result(&plan::mermaid(&snapshot, &names)),
         Format::Json => {}
     }
     snapshot.diagnostics.iter().for_each(output::diagnostic);

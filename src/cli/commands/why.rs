@@ -34,7 +34,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     let chain = snapshot.chain(pick(&snapshot, &args.resource, args.namespace.as_deref())?);
     match args.format.is_json() {
         true => output::json(&chain),
-        false => output::result(&output::why(&chain)),
+        false => output::result(&output::why(&chain, &output::Names::in_snapshot(&snapshot))),
     }
     let has_said_so = chain.last().is_some_and(|root| root.verdict.reason == Reason::Disconnected);
     if let Some(why) = snapshot.overview.connection_error.as_ref().filter(|_| !has_said_so) {

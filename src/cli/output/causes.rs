@@ -3,7 +3,9 @@
 use std::{collections::BTreeMap, fmt::Write, time::Duration};
 
 use super::{
+    alike::{self, Likeness},
     logs_json,
+    names::Names,
     style::{self, BOLD, DIM, PLAIN, WARNING, paint},
     tell,
 };
@@ -12,17 +14,21 @@ use crate::{
     model::{ControllerLog, Explanation, Resource, ResourceId, RootCause, Rule, Snapshot, State, count, kinds},
 };
 
+/// How many of the resources that share one cause are listed.
+const MOST_LISTED: usize = 10;
+
 /// `chain` leads from a resource to its root cause.
-pub fn why(chain: &[&Resource]) -> String {
+pub fn why(chain: &[&Resource], names: &Names) -> String {
     let Some((first, last)) = chain.first().zip(chain.last()) else { return String::new() };
     let age = humantime::format_duration(Duration::from_secs(time_of_day().since(first.since).as_secs()));
-    let mut text = format!("{} {} ({age})\n", paint(BOLD, first.id.prose()), predicate(first));
+    let mut text = format!("{} {} ({age})\n", paint(BOLD, names.of(&first.id)), predicate(first));
     let mut indent = String::new();
     for (waiter, blocker) in chain.iter().zip(&chain[1..]) {
         let edge = waiter.depends_on.iter().filter(|edge| edge.id == blocker.id).min_by_key(|edge| edge.met);
         let role = edge.map_or("", |edge| role(edge.rule, &blocker.id));
         let because = edge.map(|edge| paint(DIM, format!("({})", edge.because))).unwrap_or_default();
-        let _ = writeln!(text, "{indent}└─ {role}{} {} {because}", paint(BOLD, blocker.id.prose()), predicate(blocker));
+        let _ =
+            writeln!(text, "{indent}└─ {role}{} {} {because}", paint(BOLD, names.of(&blocker.id)), predicate(blocker));
         indent.push_str("   ");
     }
     let warnings = first.warnings.iter().map(|it| paint(WARNING, format!("warning: {it}")));
@@ -103,29 +109,50 @@ pub fn details(cause: &RootCause) -> Vec<Detail> {
     lines
 }
 
-/// Each root cause of the `unfinished` once, with what it blocks.
+/// Each root cause of the `unfinished` once, with what it blocks. Causes that are alike are one block.
 pub fn root_causes(snapshot: &Snapshot, unfinished: &[ResourceId]) {
-    let mut causes: BTreeMap<&ResourceId, (&RootCause, Vec<String>)> = BTreeMap::new();
+    let names = Names::in_snapshot(snapshot);
+    let mut causes: BTreeMap<&ResourceId, (&RootCause, Vec<&ResourceId>)> = BTreeMap::new();
     for resource in snapshot.resources.iter().filter(|resource| unfinished.binary_search(&resource.id).is_ok()) {
         let Some(cause) = resource.root_cause.as_deref() else { continue };
         let (_, blocked) = causes.entry(&cause.id).or_insert((cause, Vec::new()));
-        blocked.extend((cause.id != resource.id).then(|| resource.id.prose()));
+        blocked.extend((cause.id != resource.id).then_some(&resource.id));
     }
-    for (id, (cause, blocked)) in causes {
-        let blocks = blocked.first().map(|first| match blocked.len() - 1 {
-            0 => format!("it blocks {first}"),
-            others => format!("it blocks {first} and {}", count(others, "other resource")),
-        });
-        if logs_json() {
-            let lines = links(cause).cloned().chain(details(cause).into_iter().map(|it| it.text)).chain(blocks);
-            let details = lines.collect::<Vec<_>>().join("\n");
+    if logs_json() {
+        for (id, (cause, blocked)) in causes {
+            let details = links(cause).cloned().chain(details(cause).into_iter().map(|it| it.text));
+            let details = details.chain(blocks("it blocks", &blocked, &names)).collect::<Vec<_>>().join("\n");
             tracing::error!(%id, reason = ?cause.verdict.reason, details, "{}", cause.verdict.message);
-            continue;
         }
-        let Some(root) = snapshot.find(id) else { continue };
-        let place = root.source.as_ref().map(|source| format!(" ({source})")).unwrap_or_default();
-        let mut text = format!("\n{}{} {}\n", paint(BOLD, id.prose()), paint(DIM, place), predicate(root));
-        text += &tree(root, "", blocks.into_iter().map(|it| paint(PLAIN, it)));
-        tell(&text);
+        return;
     }
+    let roots = causes
+        .into_iter()
+        .filter_map(|(id, (cause, blocked))| Some((Likeness::of(cause), (snapshot.find(id)?, blocked))));
+    for (_, members) in alike::group(roots) {
+        let (roots, blocked): (Vec<_>, Vec<_>) = members.into_iter().unzip();
+        tell(&block(&roots, &blocked.concat(), &names));
+    }
+}
+
+fn block(roots: &[&Resource], blocked: &[&ResourceId], names: &Names) -> String {
+    let [first, others @ ..] = roots else { return String::new() };
+    let place = |root: &Resource| root.source.as_ref().map(|source| format!(" ({source})")).unwrap_or_default();
+    let heading = format!("\n{}{} {}\n", paint(BOLD, names.of(&first.id)), paint(DIM, place(first)), predicate(first));
+    let mut more = Vec::new();
+    if !others.is_empty() {
+        more.push(format!("the same goes for {}:", count(others.len(), "other resource")));
+        more.extend(others.iter().take(MOST_LISTED).map(|root| format!("  {}{}", names.of(&root.id), place(root))));
+        more.extend((others.len() > MOST_LISTED).then(|| format!("  and {} more", others.len() - MOST_LISTED)));
+    }
+    more.extend(blocks(if others.is_empty() { "it blocks" } else { "they block" }, blocked, names));
+    heading + &tree(first, "", more.into_iter().map(|line| paint(PLAIN, line)))
+}
+
+fn blocks(opening: &str, blocked: &[&ResourceId], names: &Names) -> Option<String> {
+    let (first, others) = blocked.split_first()?;
+    Some(match others.len() {
+        0 => format!("{opening} {}", names.of(first)),
+        others => format!("{opening} {} and {}", names.of(first), count(others, "other resource")),
+    })
 }

@@ -2,13 +2,16 @@
 
 use anstyle::AnsiColor;
 
-use super::style::{BOLD, DIM, PLAIN, paint};
+use super::{
+    names::Names,
+    style::{BOLD, DIM, PLAIN, paint},
+};
 use crate::preview::Change;
 
-pub fn diff(changes: &[Change]) -> String {
+pub fn diff(changes: &[Change], names: &Names) -> String {
     let mut text = String::new();
     for Change { id, effect, note, diff } in changes {
-        let heading = paint(BOLD, format!("{} {}", format!("{effect:?}").to_lowercase(), id.prose()));
+        let heading = paint(BOLD, format!("{} {}", format!("{effect:?}").to_lowercase(), names.of(id)));
         let note = note.as_ref().map(|note| paint(DIM, format!(" ({note})"))).unwrap_or_default();
         text.extend([heading, note, "\n".to_owned()]);
         for line in diff.lines() {

@@ -2,17 +2,20 @@
 //!
 //! Text from manifests, servers and pods passes through [`printable`]. A closed pipe is not an error.
 
+mod alike;
 mod causes;
 mod diagnostics;
 mod diff;
 mod live;
 mod logs;
+mod names;
 mod outbox;
 pub mod plan;
 mod progress;
 mod status;
 mod style;
 mod summary;
+mod tally;
 mod terminal;
 
 use std::{
@@ -28,11 +31,12 @@ pub use self::{
     diagnostics::diagnostic,
     diff::diff,
     logs::log_entry,
+    names::Names,
     progress::Progress,
     status::status,
     terminal::{Stderr, flush},
 };
-use crate::model::{Resource, printable};
+use crate::model::printable;
 
 static JSON_LOG: AtomicBool = AtomicBool::new(false);
 
@@ -71,17 +75,4 @@ pub fn json(value: &impl Serialize) {
 /// One line of progress.
 pub fn say(line: &str) {
     if logs_json() { tracing::info!("{line}") } else { tell(&format!("{}\n", printable(line))) }
-}
-
-/// The last lines of a run that has succeeded. They repeat the warnings, which may have scrolled away.
-pub fn success(headline: &str, warned: Vec<&Resource>) {
-    match warned.len() {
-        _ if logs_json() => return say(headline),
-        0 => say(headline),
-        1 => say(&format!("{headline}; 1 has a warning:")),
-        several => say(&format!("{headline}; {several} have warnings:")),
-    }
-    for resource in warned {
-        resource.warnings.iter().for_each(|warning| say(&format!("  {}: {warning}", resource.id.prose())));
-    }
 }

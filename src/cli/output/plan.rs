@@ -4,7 +4,10 @@ use std::{collections::HashMap, fmt::Write, sync::Arc};
 
 use serde_json::{Value, json};
 
-use super::style::{BOLD, DIM, PLAIN, paint};
+use super::{
+    names::Names,
+    style::{BOLD, DIM, PLAIN, paint},
+};
 use crate::model::{Resource, ResourceId, Snapshot, State, kinds, printable};
 
 /// The state document, less all that the passing of time would change.
@@ -26,7 +29,7 @@ pub fn json(snapshot: &Snapshot) -> Value {
     })
 }
 
-pub fn text(snapshot: &Snapshot) -> String {
+pub fn text(snapshot: &Snapshot, names: &Names) -> String {
     let mut text = String::new();
     for resource in snapshot.resources.iter().chain(snapshot.external.iter().filter(|it| it.id.is(&kinds::BARRIER))) {
         let place =
@@ -36,12 +39,12 @@ pub fn text(snapshot: &Snapshot) -> String {
             _ if resource.observed && resource.source.is_some() => "  observed".to_owned(),
             _ => String::new(),
         };
-        let _ = writeln!(text, "{}{}{}", paint(BOLD, resource.id.prose()), paint(DIM, place), paint(PLAIN, note));
+        let _ = writeln!(text, "{}{}{}", paint(BOLD, names.of(&resource.id)), paint(DIM, place), paint(PLAIN, note));
         for edge in &resource.depends_on {
             let _ = writeln!(
                 text,
                 "  waits for {}  {}",
-                paint(PLAIN, edge.id.prose()),
+                paint(PLAIN, names.of(&edge.id)),
                 paint(DIM, format!("{}: {}", edge.rule, edge.because))
             );
         }
@@ -61,32 +64,31 @@ pub fn text(snapshot: &Snapshot) -> String {
     text
 }
 
-pub fn dot(snapshot: &Snapshot) -> String {
+pub fn dot(snapshot: &Snapshot, names: &Names) -> String {
     let quote = |text: &str| printable(text).replace('\\', "\\\\").replace('"', "\\\"");
     let mut text = "digraph devapply {\n  rankdir=RL;\n  node [shape=box];\n".to_owned();
     let (nodes, edges) = numbered(snapshot);
     for (number, resource) in nodes.iter().enumerate() {
         let style = if is_written(resource) { "" } else { ", style=dashed" };
-        let _ = writeln!(
-            text,
-            "  n{number} [label=\"{}\\n{}\"{style}];",
-            quote(&resource.kind),
-            quote(&resource.id.path())
-        );
+        let label = quote(&names.of(&resource.id)).replacen(' ', "\\n", 1);
+        let _ = writeln!(text, "  n{number} [label=\"{label}\"{style}];");
     }
     text.extend(edges.iter().map(|(from, to, rule)| format!("  n{from} -> n{to} [label=\"{rule}\"];\n")));
     text + "}\n"
 }
 
-pub fn mermaid(snapshot: &Snapshot) -> String {
+pub fn mermaid(snapshot: &Snapshot, names: &Names) -> String {
     let escape =
         |c: char| if c.is_alphanumeric() || " -./".contains(c) { c.to_string() } else { format!("#{};", u32::from(c)) };
     let mut text = "flowchart RL\n  classDef outside stroke-dasharray: 4\n".to_owned();
     let (nodes, edges) = numbered(snapshot);
     for (number, resource) in nodes.iter().enumerate() {
         let class = if is_written(resource) { "" } else { ":::outside" };
-        let _ =
-            writeln!(text, "  n{number}[\"{}\"]{class}", resource.id.prose().chars().map(escape).collect::<String>());
+        let _ = writeln!(
+            text,
+            "  n{number}[\"{}\"]{class}",
+            names.of(&resource.id).chars().map(escape).collect::<String>()
+        );
     }
     text.extend(edges.iter().map(|(from, to, rule)| format!("  n{from} -->|{rule}| n{to}\n")));
     text

@@ -6,11 +6,15 @@ use std::{
 };
 
 use super::{
+    alike::{self, Likeness},
     causes::{self, Detail},
     diagnostic,
     live::LiveView,
-    logs_json, say, status,
+    logs_json,
+    names::Names,
+    say, status,
     style::{self, BOLD, DIM, PLAIN, WARNING, paint},
+    tally::Tally,
     tell, terminal,
 };
 use crate::model::{Change, Diagnostic, Forward, Reason, Resource, ResourceId, RootCause, State, count};
@@ -23,7 +27,10 @@ pub struct Progress {
     /// The resource that the last line was about. More about it needs no heading.
     last: Option<ResourceId>,
     forwards: Vec<Forward>,
-    removed: usize,
+    names: Names,
+    tally: Tally,
+    /// The first resource that stalled for each reason. Only that one is explained.
+    stalls: HashMap<Likeness, ResourceId>,
     ready: bool,
     disconnected: bool,
     /// The caller ends with a summary and the root causes, so they are left out here.
@@ -40,8 +47,8 @@ struct Said {
     trouble: String,
     topics: HashSet<String>,
     warnings: Vec<String>,
-    /// What to say if it goes from the list now.
-    farewell: Option<&'static str>,
+    /// It has stalled for the same reason as another, and has been named as such.
+    follows: Option<Likeness>,
 }
 
 impl Progress {
@@ -55,12 +62,14 @@ impl Progress {
         Self { brief: true, ..Self::new() }
     }
 
-    /// Takes the live view away, and returns how many members were deleted or released.
-    pub fn end(self) -> usize {
-        self.removed
+    /// Takes the live view away.
+    pub fn end(self) -> Tally {
+        self.tally
     }
 
     pub fn show(&mut self, change: &Change) {
+        self.names.update(change);
+        let gone = self.tally.update(change);
         let moving = self.live.as_ref().is_some_and(|view| view.update(change));
         if self.disconnected && change.overview.connected {
             say("connected");
@@ -73,25 +82,33 @@ impl Progress {
         let mut text = String::new();
         let troubled =
             change.external.iter().filter(|it| it.root_cause.as_ref().is_some_and(|cause| cause.is_trouble()));
+        let mut followers = Vec::new();
         for resource in change.resources.iter().chain(troubled) {
-            self.describe(resource, &mut text);
+            match self.stalled_like(resource) {
+                Some(likeness) => followers.push((likeness, &resource.id)),
+                None => self.describe(resource, &mut text),
+            }
         }
+        self.describe_followers(followers, &mut text);
         let outside =
             change.external.iter().filter(|it| it.root_cause.as_ref().is_none_or(|cause| !cause.is_trouble()));
         for id in change.removed.iter().chain(outside.map(|it| &it.id)) {
-            if let Some(word) = self.said.remove(id).and_then(|said| said.farewell) {
-                (self.removed, self.last) = (self.removed + 1, None);
-                match logs_json() {
-                    true => tracing::info!(%id, "{word}"),
-                    false => {
-                        text.push_str(&format!("{} {}\n", paint(DIM, format!("{word:<11}")), paint(BOLD, id.prose())))
-                    }
+            self.said.remove(id);
+            self.stalls.retain(|_, first| first != id);
+        }
+        for (id, word) in gone {
+            self.last = None;
+            match logs_json() {
+                true => tracing::info!(%id, "{word}"),
+                false => {
+                    drop(writeln!(text, "{} {}", paint(DIM, format!("{word:<11}")), paint(BOLD, self.names.of(id))))
                 }
             }
         }
         self.describe_forwards(&change.overview.forwards, &mut text);
         tell(&text);
-        self.rested |= change.overview.loaded && !moving && !self.brief;
+        let is_resting = if self.live.is_some() { change.overview.loaded && !moving } else { change.overview.ready };
+        self.rested |= is_resting && !self.brief;
         if !std::mem::replace(&mut self.ready, change.overview.ready) && self.ready && !self.brief {
             say(&format!("all ready: {}", count(self.said.len(), "resource")));
         }
@@ -109,23 +126,65 @@ impl Progress {
         self.forwards = forwards.to_vec();
     }
 
+    /// Its reason for stalling, if that has been explained for another resource.
+    fn stalled_like(&mut self, resource: &Resource) -> Option<Likeness> {
+        let stall = resource.root_cause.as_deref().filter(|it| it.id == resource.id && it.stalled && !logs_json());
+        let likeness = stall.map(Likeness::of);
+        self.stalls.retain(|known, first| *first != resource.id || Some(known) == likeness.as_ref());
+        likeness.filter(|it| *self.stalls.entry(it.clone()).or_insert_with(|| resource.id.clone()) != resource.id)
+    }
+
+    fn describe_followers(&mut self, mut followers: Vec<(Likeness, &ResourceId)>, text: &mut String) {
+        followers.retain(|(likeness, id)| {
+            let said = self.said.entry((*id).clone()).or_default();
+            said.follows.replace(likeness.clone()).as_ref() != Some(likeness)
+        });
+        for (likeness, ids) in alike::group(followers) {
+            let Some(first) = self.stalls.get(&likeness) else { continue };
+            let all = self.names.of_all(&ids);
+            let line = match self.last.take_if(|last| last == first) {
+                Some(_) => format!("{:12}{}", "", paint(DIM, format!("the same goes for {all}"))),
+                None => {
+                    let word = paint(WARNING, format!("{:<11}", "stalled"));
+                    let like = paint(PLAIN, format!("for the same reason as {}", self.names.of(first)));
+                    format!("{word} {}  {like}", paint(BOLD, all))
+                }
+            };
+            self.last = None;
+            let _ = writeln!(text, "{line}");
+        }
+    }
+
+    /// Whether it was found as it should be. Of hundreds of resources, only what changes is worth a line.
+    fn is_unremarkable(&self, resource: &Resource) -> bool {
+        use Reason::{HookNotRun, LocalConfig, SkippedByFlag};
+        let is_as_expected = resource.verdict.state == State::Ready
+            || matches!(resource.verdict.reason, HookNotRun | LocalConfig | SkippedByFlag);
+        let is_untold = self.said.get(&resource.id).is_none_or(|said| said.line.is_empty());
+        let is_verbose = logs_json() || tracing::enabled!(tracing::Level::DEBUG);
+        is_as_expected
+            && is_untold
+            && (self.brief || resource.warnings.is_empty())
+            && !(self.rested || is_verbose || self.tally.has_written(&resource.id))
+    }
+
     fn describe(&mut self, resource: &Resource, text: &mut String) {
-        let (id, verdict) = (&resource.id, &resource.verdict);
+        let (id, verdict, is_unremarkable) = (&resource.id, &resource.verdict, self.is_unremarkable(resource));
         let said = self.said.entry(id.clone()).or_default();
+        said.follows = None;
         if verdict.state == State::Applying {
             // Whatever state it comes back in is news.
             said.line.clear();
             said.trouble.clear();
         }
-        let word = if verdict.reason == Reason::Releasing { "released" } else { "deleted" };
-        said.farewell = (verdict.state == State::Deleting).then_some(word);
-        if is_fleeting(resource) {
+        if is_fleeting(resource) || is_unremarkable {
             return;
         }
+        let name = paint(BOLD, self.names.of(id));
         let own = resource.root_cause.as_deref().filter(|cause| cause.id == *id && cause.is_trouble());
         let stalled = own.is_some_and(|cause| cause.stalled);
         let word = if stalled { "stalled".to_owned() } else { verdict.state.to_string() };
-        let line = format!("{} {}", paint(style::of(verdict.state), format!("{word:<11}")), paint(BOLD, id.prose()));
+        let line = format!("{} {name}", paint(style::of(verdict.state), format!("{word:<11}")));
         let line =
             if verdict.message == "applied" { line } else { format!("{line}  {}", paint(PLAIN, &verdict.message)) };
         let details = own.filter(|_| stalled || !self.brief).map(|cause| said.news_of(cause)).unwrap_or_default();
@@ -141,7 +200,7 @@ impl Progress {
             if line != said.line {
                 let _ = writeln!(text, "{line}");
             } else if self.last.as_ref() != Some(id) {
-                let _ = writeln!(text, "{} {}", paint(DIM, format!("{:<11}", "more on")), paint(BOLD, id.prose()));
+                let _ = writeln!(text, "{} {name}", paint(DIM, format!("{:<11}", "more on")));
             }
             self.last = Some(id.clone());
             let below = details

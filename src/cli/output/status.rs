@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::style::{self, BOLD, PLAIN, WARNING, paint};
+use super::{
+    names::Names,
+    style::{self, BOLD, PLAIN, WARNING, paint},
+};
 use crate::model::{Forward, Overview, Snapshot, State};
 
 pub fn status(snapshot: &Snapshot) -> String {
@@ -14,6 +17,7 @@ pub fn status(snapshot: &Snapshot) -> String {
     let summary: Vec<String> = notes.chain(counts.iter().map(|(state, count)| format!("{count} {state}"))).collect();
     let mut text = format!("{}: {}\n", paint(BOLD, format!("{set} on {context}")), summary.join(", "));
 
+    let names = Names::in_snapshot(snapshot);
     // What needs attention comes last, where a long list leaves it on the screen.
     let mut rows: Vec<_> = snapshot.resources.iter().collect();
     rows.sort_by_key(|resource| {
@@ -22,7 +26,7 @@ pub fn status(snapshot: &Snapshot) -> String {
     text.extend(rows.into_iter().map(|resource| {
         let state = paint(style::of(resource.verdict.state), format!("{:<11}", resource.verdict.state));
         let row =
-            format!("{state} {}  {}\n", paint(BOLD, resource.id.prose()), paint(PLAIN, &resource.verdict.message));
+            format!("{state} {}  {}\n", paint(BOLD, names.of(&resource.id)), paint(PLAIN, &resource.verdict.message));
         let warnings =
             resource.warnings.iter().map(|it| format!("{:12}{}\n", "", paint(WARNING, format!("warning: {it}"))));
         row + &warnings.collect::<String>()

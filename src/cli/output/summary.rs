@@ -6,8 +6,12 @@ use std::{
     time::Duration,
 };
 
-use super::style::{self, BOLD, DIM, PLAIN, paint};
-use crate::model::{Change, Moment, Overview, Resource, ResourceId, RootCause, State, count};
+use super::{
+    alike::{self, Likeness},
+    names::Names,
+    style::{self, BOLD, DIM, PLAIN, paint},
+};
+use crate::model::{Change, Moment, Overview, Resource, ResourceId, RootCause, State};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 const BAR_WIDTH: usize = 24;
@@ -18,6 +22,7 @@ const LINES_PER_CAUSE: usize = 3;
 #[derive(Default)]
 pub struct Summary {
     overview: Overview,
+    names: Names,
     unsettled: HashMap<ResourceId, Arc<Resource>>,
     settled: HashSet<ResourceId>,
     /// How many have gone since nothing was last left to do.
@@ -27,6 +32,8 @@ pub struct Summary {
 /// A root cause, with the resources that it holds back.
 struct Holdup<'a> {
     cause: &'a RootCause,
+    /// The resources that have this cause, or one like it.
+    roots: Vec<&'a ResourceId>,
     since: Moment,
     held: Vec<&'a ResourceId>,
 }
@@ -34,6 +41,7 @@ struct Holdup<'a> {
 impl Summary {
     pub fn update(&mut self, change: &Change) {
         self.overview.clone_from(&change.overview);
+        self.names.update(change);
         for id in change.removed.iter().chain(change.external.iter().map(|it| &it.id)) {
             self.settled.remove(id);
             self.deleted +=
@@ -68,7 +76,7 @@ impl Summary {
         let holdups = self.holdups();
         let shown = MOST_CAUSES.min(rows.saturating_sub(3) / LINES_PER_CAUSE);
         let mut lines = vec![self.heading(now)];
-        lines.extend(holdups.iter().take(shown).flat_map(|holdup| holdup.lines(now)));
+        lines.extend(holdups.iter().take(shown).flat_map(|holdup| holdup.lines(now, &self.names)));
         if holdups.len() > shown && rows > 1 {
             lines.push(paint(DIM, format!("  and {} more", holdups.len() - shown)));
         }
@@ -97,19 +105,31 @@ impl Summary {
         for resource in self.unsettled.values() {
             let Some(cause) = resource.root_cause.as_deref() else { continue };
             let since = self.unsettled.get(&cause.id).unwrap_or(resource).since;
-            let holdup = holdups.entry(&cause.id).or_insert(Holdup { cause, since, held: Vec::new() });
+            let holdup =
+                holdups.entry(&cause.id).or_insert(Holdup { cause, roots: vec![&cause.id], since, held: Vec::new() });
             holdup.since = holdup.since.min(since);
             holdup.held.extend((cause.id != resource.id).then_some(&resource.id));
         }
-        let mut holdups: Vec<_> = holdups.into_values().collect();
+        // What is merely under way shows its own progress.
+        let key =
+            |it: &Holdup<'_>| if it.cause.is_trouble() { Ok(Likeness::of(it.cause)) } else { Err(it.cause.id.clone()) };
+        let groups = alike::group(holdups.into_values().map(|holdup| (key(&holdup), holdup)));
+        let mut holdups: Vec<_> =
+            groups.into_iter().filter_map(|(_, it)| it.into_iter().reduce(Holdup::join)).collect();
         holdups.sort_by_key(|holdup| (!holdup.cause.is_trouble(), std::cmp::Reverse(holdup.held.len())));
         holdups
     }
 }
 
 impl Holdup<'_> {
-    fn lines(&self, now: Moment) -> Vec<String> {
-        let RootCause { id, verdict, stalled, .. } = self.cause;
+    fn join(mut self, other: Self) -> Self {
+        self.roots.extend(other.roots);
+        self.held.extend(other.held);
+        self
+    }
+
+    fn lines(&self, now: Moment, names: &Names) -> Vec<String> {
+        let RootCause { verdict, stalled, .. } = self.cause;
         let word = if *stalled { "stalled".to_owned() } else { verdict.state.to_string() };
         let age = Duration::from_secs(now.since(self.since).as_secs());
         let age = match self.cause.is_trouble() || age.is_zero() {
@@ -117,13 +137,18 @@ impl Holdup<'_> {
             false => paint(DIM, format!(" ({})", humantime::format_duration(age))),
         };
         let mut lines = vec![
-            format!("  {} {}{age}", paint(style::of(verdict.state), format!("{word:<11}")), paint(BOLD, id.prose())),
+            format!(
+                "  {} {}{age}",
+                paint(style::of(verdict.state), format!("{word:<11}")),
+                paint(BOLD, names.of_all(&self.roots))
+            ),
             format!("{:14}{}", "", paint(PLAIN, &verdict.message)),
         ];
-        lines.extend(self.held.iter().min().map(|first| {
-            let others = (self.held.len() > 1).then(|| format!(" and {}", count(self.held.len() - 1, "other")));
-            format!("{:14}{}", "", paint(DIM, format!("holds {}{}", first.prose(), others.unwrap_or_default())))
-        }));
+        let mut held = self.held.clone();
+        held.sort();
+        if !held.is_empty() {
+            lines.push(format!("{:14}{}", "", paint(DIM, format!("holds {}", names.of_all(&held)))));
+        }
         lines
     }
 }
@@ -184,10 +209,21 @@ mod tests {
     }
 
     #[test]
+    fn resources_that_have_failed_alike_are_one_entry() {
+        let failed = |name, message| resource(name, State::Failed, Some((name, State::Failed, message)));
+        let summary =
+            summary(vec![failed("a", "no node fits a"), failed("b", "no node fits b"), failed("c", "crashed")]);
+        let expected =
+            ["  failed      Pod shop/a and 1 other", "              no node fits a", "  failed      Pod shop/c"];
+        assert_eq!(plain(&summary, (80, 24))[1..4], expected);
+    }
+
+    #[test]
     fn it_fits_any_window_whatever_the_cluster_says() {
         let message = "宽\x1b[2J\n".repeat(100);
         let names: Vec<String> = (0..30).map(|n| n.to_string()).collect();
-        let failed = |name: &String| resource(name, State::Failed, Some((name, State::Failed, &message)));
+        let failed =
+            |name: &String| resource(name, State::Failed, Some((name, State::Failed, &format!("{name}{message}"))));
         let summary = summary(names.iter().map(failed).collect());
         assert!(!summary.is_moving());
         for size @ (columns, rows) in [(80, 24), (20, 7), (2, 1), (200, 100)] {

@@ -2,6 +2,7 @@
 
 mod hooks;
 mod manifests;
+mod versions;
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -135,6 +136,12 @@ impl DesiredSet {
         match (first.role, new.role) {
             _ if gives_way(&new, first) => {}
             _ if gives_way(first, &new) => *first = new,
+            (Role::Applied, Role::Applied) if versions::are_two(&first.object, &new.object) => {
+                self.diagnostics.push(versions::warning(&id, [&first.object, &new.object]));
+                if versions::is_preferred(&new.object, &first.object, &self.catalog) {
+                    *first = new;
+                }
+            }
             (Role::Applied, Role::Applied) if !same_content(&first.object, &new.object) => {
                 first.contested = true;
                 let name = |object: &Object| match self.diagnostics.len() < MAX_EXCERPTS {

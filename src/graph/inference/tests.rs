@@ -13,25 +13,37 @@ const NOBODY: [&str; 0] = [];
 
 /// The names of the workloads that Widgets would wait for.
 fn controllers(objects: &[Vec<Value>]) -> Vec<String> {
-    let text: String = objects.iter().flatten().map(|object| format!("---\n{object}\n")).collect();
-    let reading = manifest::read("a.yaml", text.into_bytes());
-    assert!(!reading.has_errors(), "{:#?}", reading.diagnostics);
-    let update = Update {
-        text: None,
-        gap: None,
-        answer: None,
-        source: 0,
-        path: "a.yaml".into(),
-        objects: Some(reading.objects),
-        salvaged: Vec::new(),
-        built: None,
-        diagnostics: Vec::new(),
-    };
+    controllers_among(&[("a.yaml", objects.concat())])
+}
+
+fn controllers_among(files: &[(&str, Vec<Value>)]) -> Vec<String> {
+    graph(files).controllers["widgets.example.com"].iter().map(|id| id.name().to_owned()).collect()
+}
+
+fn graph(files: &[(&str, Vec<Value>)]) -> Graph {
     let (mut manifests, rules) = (Manifests::default(), Rules::default());
-    manifests.update(update, &mut DesiredSet::default());
+    for (path, objects) in files {
+        let text: String = objects.iter().map(|object| format!("---\n{object}\n")).collect();
+        let reading = manifest::read(path, text.into_bytes());
+        assert!(!reading.has_errors(), "{:#?}", reading.diagnostics);
+        let update = Update { path: (*path).into(), objects: Some(reading.objects), ..Update::default() };
+        manifests.update(update, &mut DesiredSet::default());
+    }
     let desired = manifests.resolve(&Catalog::built_in(), &rules, "default");
-    let graph = Graph::build(&World::new(&desired, &LiveStore::default(), &rules));
-    graph.controllers["widgets.example.com"].iter().map(|id| id.name().to_owned()).collect()
+    Graph::build(&World::new(&desired, &LiveStore::default(), &rules))
+}
+
+/// Another project's CRD, `gadgets.other.org`.
+fn other_crd() -> Vec<Value> {
+    let text = crd()[0].to_string().replace("example.com", "other.org").replace("widget", "gadget");
+    vec![serde_json::from_str(&text.replace("Widget", "Gadget")).unwrap()]
+}
+
+/// Makes the ClusterRoleBinding of a [`workload`] a RoleBinding.
+fn only_in(namespace: &str, mut objects: Vec<Value>) -> Vec<Value> {
+    objects[1]["kind"] = json!("RoleBinding");
+    objects[1]["metadata"]["namespace"] = json!(namespace);
+    objects
 }
 
 fn crd() -> Vec<Value> {
@@ -161,7 +173,7 @@ fn a_rule_with_resource_names_is_ignored() {
 
 #[test]
 fn wildcard_watchers_are_the_last_resort() {
-    let wildcards = [crd(), workload("a", &[everything()]), workload("b", &[rule("*", "*", "watch")])].concat();
+    let wildcards = [crd(), workload("a", &[everything()]), workload("b", &[everything()])].concat();
 
     assert_eq!(controllers(std::slice::from_ref(&wildcards)), ["a", "b"]);
     assert_eq!(controllers(&[wildcards, workload("metrics", &[watch_widgets()])]), ["metrics"]);
@@ -192,13 +204,15 @@ fn a_wildcard_counts_if_it_backs_a_webhook_of_the_kind() {
 }
 
 #[test]
-fn labels_outrank_an_explicit_rule_which_outranks_the_right_to_write_status() {
+fn labels_outrank_the_right_to_write_status_which_outranks_an_explicit_rule() {
     let whole_group = || workload("group", &[rule("example.com", "*", "*")]);
     let watcher = || workload("watcher", &[watch_widgets()]);
     let writer = || workload("writer", &[watch_widgets(), update_status()]);
 
     assert_eq!(controllers(&[crd(), watcher(), writer()]), ["writer"]);
-    assert_eq!(controllers(&[crd(), watcher(), whole_group()]), ["watcher"]);
+    assert_eq!(controllers(&[crd(), watcher(), whole_group()]), ["group"]);
+    let group_watcher = workload("group", &[rule("example.com", "*", "watch")]);
+    assert_eq!(controllers(&[crd(), watcher(), group_watcher]), ["watcher"]);
     assert_eq!(controllers(&[labelled(crd(), "app"), writer(), labelled(whole_group(), "app")]), ["group"]);
 }
 
@@ -213,12 +227,97 @@ fn a_name_such_as_webhook_is_demoted_unless_it_also_says_controller() {
     };
     assert_eq!(against_a_watcher("shop-webhook"), ["watcher"]);
     assert_eq!(against_a_watcher("shop-server"), ["watcher"]);
+    assert_eq!(against_a_watcher("manager-webhook"), ["watcher"]);
     assert_eq!(against_a_watcher("webhook-controller"), ["webhook-controller"]);
 }
 
 #[test]
 fn all_that_tie_are_controllers() {
     assert_eq!(controllers(&[crd(), workload("a", &[watch_widgets()]), bound("b", "a")]), ["a", "b"]);
+}
+
+#[test]
+fn the_right_to_write_finalizers_breaks_a_tie() {
+    let finalizes = workload("b", &[watch_widgets(), rule("example.com", "widgets/finalizers", "update")]);
+    assert_eq!(controllers(&[crd(), workload("a", &[watch_widgets()]), finalizes]), ["b"]);
+}
+
+#[test]
+fn the_nearer_manifest_breaks_a_tie_wherever_the_root_is() {
+    for [crd_path, near, far] in [
+        ["shop/crds/a.yaml", "shop/run/a.yaml", "mail/a.yaml"],
+        ["a.yaml", "run/a.yaml", "../mail/a.yaml"],
+        ["../shop/a.yaml", "../shop/b.yaml", "a.yaml"],
+    ] {
+        let [a, b] = ["a", "b"].map(|name| workload(name, &[watch_widgets()]));
+        assert_eq!(controllers_among(&[(crd_path, crd()), (far, a), (near, b)]), ["b"], "{crd_path}");
+    }
+}
+
+#[test]
+fn of_workloads_with_one_account_the_one_named_after_the_kind_or_the_account_is_chosen() {
+    let sharing = |name: &str| {
+        let mut deployment = bound(name, "unused").remove(0);
+        deployment["spec"]["template"]["spec"]["serviceAccountName"] = json!("core");
+        vec![deployment]
+    };
+    let shared = [crd(), workload("core", &[watch_widgets()]), sharing("activator")].concat();
+    assert_eq!(controllers(std::slice::from_ref(&shared)), ["core"]);
+    assert_eq!(controllers(&[shared, sharing("widgets")]), ["widgets"]);
+}
+
+#[test]
+fn another_projects_controller_only_uses_the_kind() {
+    let own = [rule("other.org", "gadgets", "watch"), rule("other.org", "gadgets/status", "update")];
+    let user = workload("user", &[&own[..], &[watch_widgets()]].concat());
+    assert_eq!(controllers(&[crd(), other_crd(), user]), NOBODY);
+
+    let both = workload("both", &[&own[..], &[watch_widgets(), update_status()]].concat());
+    assert_eq!(controllers(&[crd(), other_crd(), both]), ["both"]);
+}
+
+#[test]
+fn another_projects_wildcard_controls_only_the_crds_that_come_with_it() {
+    let generic = [labelled(other_crd(), "app"), labelled(workload("generic", &[everything()]), "app")].concat();
+    let with_crd_in = |path| controllers_among(&[("generic/install.yaml", generic.clone()), (path, crd())]);
+    assert_eq!(with_crd_in("generic/samples.yaml"), ["generic"]);
+    assert_eq!(with_crd_in("shop/crd.yaml"), NOBODY);
+}
+
+#[test]
+fn a_role_binding_grants_no_cluster_scoped_kind() {
+    let mut cluster_scoped = crd();
+    cluster_scoped[0]["spec"]["scope"] = json!("Cluster");
+    let local = only_in("default", workload("a", &[watch_widgets()]));
+    assert_eq!(controllers(&[crd(), local.clone()]), ["a"]);
+    assert_eq!(controllers(&[cluster_scoped, local]), NOBODY);
+}
+
+#[test]
+fn a_resource_waits_only_for_the_controller_that_is_bound_in_its_namespace() {
+    let widget = |namespace| json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "one", "namespace": namespace}});
+    let [east, west] = ["east", "west"].map(|name| only_in(name, workload(name, &[watch_widgets()])));
+    let graph = graph(&[("a.yaml", [crd(), east, west, ["east", "west", "north"].map(widget).into()].concat())]);
+    let controllers_in = |namespace: &str| {
+        let id = format!("Widget.example.com/{namespace}/one").parse().unwrap();
+        graph.controllers_of(&id, &Catalog::built_in()).iter().map(|id| id.name().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(controllers_in("east"), ["east"]);
+    assert_eq!(controllers_in("west"), ["west"]);
+    assert_eq!(controllers_in("north"), ["east", "west"]);
+}
+
+#[test]
+fn grants_through_the_groups_of_accounts_count() {
+    let through = |group: &str, more: Vec<Value>| {
+        let mut manager = workload("manager", &[watch_widgets()]);
+        manager[1]["subjects"] = json!([{"kind": "Group", "name": group}]);
+        controllers(&[crd(), manager, bound("web", "none"), more])
+    };
+    assert_eq!(through("system:serviceaccounts", Vec::new()), ["manager"]);
+    assert_eq!(through("system:serviceaccounts:default", Vec::new()), ["manager"]);
+    assert_eq!(through("system:serviceaccounts:elsewhere", Vec::new()), NOBODY);
+    assert_eq!(through("system:serviceaccounts", workload("own", &[watch_widgets()])), ["own"]);
 }
 
 #[test]

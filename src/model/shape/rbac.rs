@@ -44,6 +44,8 @@ pub enum Subject {
     Account { namespace: Option<String>, name: String },
     /// Every account in a namespace.
     Namespace(String),
+    /// Every account in the cluster.
+    Everyone,
 }
 
 impl Binding {
@@ -72,6 +74,7 @@ fn subject(subject: &Value) -> Option<Subject> {
             let (namespace, name) = name.strip_prefix("system:serviceaccount:")?.split_once(':')?;
             Some(Subject::Account { namespace: Some(namespace.into()), name: name.into() })
         }
+        "Group" if name == "system:serviceaccounts" => Some(Subject::Everyone),
         "Group" => Some(Subject::Namespace(name.strip_prefix("system:serviceaccounts:")?.into())),
         _ => None,
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::service;
-use crate::model::{Json, LabelSelector, Labels, ResourceId};
+use crate::model::{GroupKind, Json, LabelSelector, Labels, ResourceId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Webhook {
@@ -11,8 +11,8 @@ pub struct Webhook {
     /// `None` for a webhook at a URL.
     pub service: Option<ResourceId>,
     pub fails_closed: bool,
-    /// It has `matchConditions`, which are not evaluated here, so it may match less than it seems to.
-    pub conditional: bool,
+    /// The expressions of its `matchConditions`, which [`Self::matches`] leaves aside.
+    pub conditions: Vec<String>,
     rules: Vec<WebhookRule>,
     exact_version: bool,
     namespaces: LabelSelector,
@@ -31,12 +31,14 @@ struct WebhookRule {
 /// A write, as admission sees it.
 pub struct Request<'a> {
     pub operation: &'static str,
-    pub group: &'a str,
+    pub kind: &'a GroupKind,
+    /// `None` for a pod, whose name is yet to be generated.
+    pub name: Option<&'a str>,
+    pub namespace: Option<&'a str>,
     pub version: &'a str,
     /// All served versions of the kind, to which the request can be converted. Empty if unknown.
     pub equivalents: &'a [String],
     pub plural: &'a str,
-    pub namespaced: bool,
     pub labels: &'a Labels,
     /// The labels of its namespace. A Namespace's are its own; other cluster-scoped objects have none.
     pub namespace_labels: Option<&'a Labels>,
@@ -55,7 +57,7 @@ impl Webhook {
             name: webhook["name"].text().to_owned(),
             service: service(&webhook["clientConfig"]["service"]),
             fails_closed: webhook["failurePolicy"] != "Ignore",
-            conditional: !webhook["matchConditions"].items().is_empty(),
+            conditions: webhook["matchConditions"].items().iter().map(|it| it["expression"].text().into()).collect(),
             rules: webhook["rules"].items().iter().map(rule).collect(),
             exact_version: webhook["matchPolicy"] == "Exact",
             namespaces: LabelSelector::read(&webhook["namespaceSelector"]),
@@ -65,15 +67,15 @@ impl Webhook {
 
     pub fn matches(&self, request: &Request<'_>) -> bool {
         // The server exempts these, so that a broken webhook can always be removed.
-        request.group != "admissionregistration.k8s.io"
+        request.kind.group != "admissionregistration.k8s.io"
             && self.rules.iter().any(|rule| rule.matches(request, self.exact_version))
             && self.objects.matches(request.labels)
             && request.namespace_labels.is_none_or(|labels| self.namespaces.matches(labels))
     }
 
-    /// Whether a rule names this group outright, which suggests that the backend is the group's own operator.
-    pub fn names_group(&self, group: &str) -> bool {
-        self.rules.iter().any(|rule| rule.groups.iter().any(|named| named == group))
+    /// The API groups that its rules name.
+    pub fn groups(&self) -> impl Iterator<Item = &str> {
+        self.rules.iter().flat_map(|rule| &rule.groups).map(String::as_str)
     }
 }
 
@@ -85,11 +87,11 @@ impl WebhookRule {
         };
         // To the server, `pods/*` covers the pod itself as well as its subresources.
         let mut resources = self.resources.iter().map(|entry| entry.strip_suffix("/*").unwrap_or(entry));
-        covers(&self.groups, request.group)
+        covers(&self.groups, &request.kind.group)
             && covers(&self.operations, request.operation)
             && resources.any(|entry| entry == "*" || entry == request.plural)
             && (covers(&self.versions, request.version) || !exact_version && converts())
-            && self.scope != if request.namespaced { "Cluster" } else { "Namespaced" }
+            && self.scope != if request.namespace.is_some() { "Cluster" } else { "Namespaced" }
     }
 }
 
@@ -105,11 +107,12 @@ mod tests {
         let namespace_labels = Labels::from_iter([("team", "shop")]);
         let request = Request {
             operation: "CREATE",
-            group: "example.com",
+            kind: &GroupKind::new("example.com", "Widget"),
+            name: Some("one"),
+            namespace: Some("shop"),
             version: "v2",
             equivalents: &["v1".into(), "v2".into()],
             plural: "widgets",
-            namespaced: true,
             labels: &labels,
             namespace_labels: Some(&namespace_labels),
         };

@@ -10,6 +10,8 @@ use crate::model::{GroupKind, Json, LabelSelector, Labels, kinds};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
     pub account: String,
+    /// What its containers run, as far as their commands or images tell. A client names its field manager after that.
+    pub programs: Vec<String>,
     pub pod_labels: Labels,
     pub selector: LabelSelector,
     pub classes: Vec<ClassUse>,
@@ -50,6 +52,7 @@ impl Workload {
         let account = pod["serviceAccountName"].filled().or_else(|| pod["serviceAccount"].filled());
         Some(Self {
             account: account.unwrap_or("default").to_owned(),
+            programs: pod["containers"].items().iter().map(program).collect(),
             pod_labels: labels(&template["metadata"]),
             selector: LabelSelector::read(&body["spec"]["selector"]),
             classes: classes::of_workload(body, pod),
@@ -65,6 +68,12 @@ impl Workload {
             },
         })
     }
+}
+
+fn program(container: &Value) -> String {
+    let path = container["command"][0].filled().unwrap_or(container["image"].text());
+    let file = path.rsplit('/').next().unwrap_or_default();
+    file.split([':', '@']).next().unwrap_or_default().to_owned()
 }
 
 fn uses(pod: &Value) -> BTreeMap<(GroupKind, String), Optional> {

@@ -83,20 +83,14 @@ impl Pass<'_> {
         if verdict.state.is_settled() || verdict.state == State::Applying {
             return None;
         }
-        let mut diagnosis = evaluation.diagnosis.take().map(|it| *it).unwrap_or_default();
-        let own_webhook = node.own_webhook.as_ref().filter(|it| self.facts.cache.get(it).is_some());
-        let fix = match (own_webhook, evaluation.diagnostics.first()) {
-            // These are the API server's words, to us or to the controller that creates the pods.
-            (Some(configuration), _) if verdict.message.contains("failed calling webhook") => {
-                diagnosis.fix = None;
-                Some(diagnose::fix_for_webhook_deadlock(configuration, &self.facts.settings.context))
-            }
-            (_, Some(diagnostic)) => diagnostic.fix.clone(),
-            // A pod that is at fault says more than any general advice.
-            (_, None) if diagnosis.pod.as_ref().is_some_and(|pod| !pod.logs.is_empty() || pod.reason != "NotReady") => {
-                None
-            }
-            (_, None) => diagnose::fix_for(&node.id, verdict.reason),
+        let diagnosis = evaluation.diagnosis.take().map(|it| *it).unwrap_or_default();
+        let is_pod_at_fault =
+            diagnosis.pod.as_ref().is_some_and(|pod| !pod.logs.is_empty() || pod.reason != "NotReady");
+        let fix = match evaluation.diagnostics.first() {
+            Some(diagnostic) => diagnostic.fix.clone(),
+            // The pod says more than any general advice.
+            None if is_pod_at_fault => None,
+            None => diagnose::fix_for(&node.id, verdict.reason),
         };
         let progressed = self.nodes.entries[index].progressed;
         Some(OwnCause { id: &node.id, verdict, diagnosis, fix, progressed }.build(self.agenda))

@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{fight::Fight, gate::GateState};
+use super::{
+    deadlock::{Lift, PodRetry},
+    fight::Fight,
+    gate::GateState,
+};
 use crate::{
     apply::{self, Decision, Intent, Refusal},
     model::{Digest, GroupKind, Live, Moment, Object, Packed, Resource, Verdict},
@@ -31,6 +35,10 @@ pub struct Entry {
     pub rerun: Option<String>,
     /// For a part of a webhook: the kinds that have been written through it since its gate state last changed.
     pub admitted: Vec<GroupKind>,
+    /// For a webhook configuration that blocks its own backend.
+    pub lift: Option<Box<Lift>>,
+    /// For a workload whose pods a webhook has refused.
+    pub pod_retry: Option<PodRetry>,
 }
 
 /// The last write's refusal. It binds only the intent that was refused.

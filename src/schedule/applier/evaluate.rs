@@ -88,7 +88,7 @@ impl Pass<'_> {
     fn evaluate(&mut self, index: Index) {
         let id = self.nodes.id(index).clone();
         let _span = tracing::debug_span!("resource", %id).entered();
-        let evaluation = match self.facts.desired().get(&id).map(|desired| (desired.role, desired)) {
+        let mut evaluation = match self.facts.desired().get(&id).map(|desired| (desired.role, desired)) {
             Some((_, desired)) if let Some(evaluation) = self.resting_hook(index, &id, desired) => evaluation,
             Some((Role::Applied, desired)) => self.apply(index, &id, desired),
             Some((Role::Skipped(reason), _)) => skipped(reason).into(),
@@ -97,8 +97,10 @@ impl Pass<'_> {
             }
             Some((Role::Observed, _)) | None => self.observe(index, &id),
         };
+        self.mend_deadlock(index, &mut evaluation);
         let gate_moved = self.update_gate_state(index, &id, &evaluation);
         if self.publish(index, evaluation) || gate_moved {
+            self.nodes.touch_lifted_for(index);
             for &dependent in &self.nodes.graph.nodes[index].dependents {
                 self.nodes.dirty.insert(dependent);
                 if gate_moved {

@@ -47,7 +47,7 @@ impl GateState {
     pub fn meets(&self, need: Need, creating: bool) -> bool {
         match (need, self.readiness) {
             (_, Readiness::Ignored) | (Need::Hidden, _) => true,
-            (Need::Applied, _) => self.applied,
+            (Need::Applied | Need::Probed, _) => self.applied,
             (_, Readiness::Ready) => true,
             (Need::Ready, _) => false,
             _ if creating => false,
@@ -61,7 +61,9 @@ impl GateState {
 
 impl Nodes {
     pub fn closed_gate(&self, index: Index, creating: bool) -> Option<Evaluation> {
-        let (target, edge) = self.worst_edge(index, |edge, gate| !gate.meets(edge.need, creating))?;
+        let is_unmet =
+            |edge: &Edge, gate: &GateState| !gate.meets(edge.need, creating) && !self.is_lifted_for(index, &edge.on);
+        let (target, edge) = self.worst_edge(index, is_unmet)?;
         Some(Evaluation { blocked_by: Some(*target), ..self.waiting_for(*target, edge).into() })
     }
 

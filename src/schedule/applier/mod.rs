@@ -1,6 +1,7 @@
 //! Each resource's way from waiting to ready: its gates, its write, and its retries.
 
 mod autoscalers;
+mod deadlock;
 mod describe;
 mod diagnoses;
 mod entry;

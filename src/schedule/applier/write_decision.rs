@@ -1,6 +1,7 @@
 //! Takes an object that devapply applies one step towards its manifest, or says what stops it.
 
 use super::{
+    deadlock::PodRetry,
     entry::{Retry, Waiver},
     evaluate::{Evaluation, Pass},
     fight::Fight,
@@ -21,7 +22,7 @@ impl Pass<'_> {
         if let Some(evaluation) = self.defect(index, desired) {
             return evaluation;
         }
-        let intent = facts.intent(id, desired);
+        let intent = Intent { lifted: self.nodes.webhooks_to_lift(index), ..facts.intent(id, desired) };
         if self.writes.is_in_flight(id) {
             return self.while_writing(index, &intent, Reason::Writing);
         }
@@ -33,6 +34,10 @@ impl Pass<'_> {
         match (self.nodes.entries[index].decide(&intent, live, &facts.settings), live) {
             (Decision::Keep(_), _) if self.nodes.has_lost_autoscaler(id, facts) => {
                 self.write(index, intent, Why::AutoscalerGone)
+            }
+            (Decision::Keep(_), _) if !intent.lifted.is_empty() => self.while_lifted(index),
+            (Decision::Keep(_), _) if self.nodes.entries[index].pod_retry == Some(PodRetry::Due) => {
+                self.write(index, Intent { retried: Some(self.agenda.now()), ..intent }, Why::PodsWereRefused)
             }
             (Decision::Keep(warnings), Some(live)) => {
                 let warnings = warnings.iter().map(|text| facts.redactor.show(text)).chain(stale_owner_uids(&intent));
@@ -76,8 +81,8 @@ impl Pass<'_> {
     /// Everything that must hold for a write, in the order in which a user wants to hear of it.
     fn write(&mut self, index: Index, intent: Intent, why: Why) -> Evaluation {
         let (facts, id) = (self.facts, &intent.id);
-        // The inventory needs its Namespace, and everything else needs the inventory.
-        let goes_first = *id == facts.settings.inventory_namespace();
+        // The inventory needs its Namespace, and everything else needs the inventory. A webhook may refuse them all.
+        let goes_first = *id == facts.settings.inventory_namespace() || !intent.lifted.is_empty();
         if let Some(error) = facts.cache.connection_error() {
             return Verdict::waiting(Reason::Disconnected, error).into();
         }
@@ -112,7 +117,8 @@ impl Pass<'_> {
             return evaluation;
         }
         let entry = &mut self.nodes.entries[index];
-        if let Some(verdict) = Fight::hold(entry, &intent, facts, self.agenda).or_else(|| facts.hold_for_pause()) {
+        let fight = if why == Why::PodsWereRefused { None } else { Fight::hold(entry, &intent, facts, self.agenda) };
+        if let Some(verdict) = fight.or_else(|| facts.hold_for_pause()) {
             return verdict.into();
         }
         if !self.writes.has_room() {
@@ -121,6 +127,7 @@ impl Pass<'_> {
         }
         tracing::debug!("writing it, because {why}");
         entry.spend_waiver();
+        entry.pod_retry = intent.retried.map(PodRetry::Sent);
         if why == Why::Absent {
             entry.created = Some(self.agenda.now());
         }
@@ -206,8 +213,7 @@ impl Pass<'_> {
 
     /// The watch of CRDs announces most kinds. Discovery is polled for those that it cannot.
     fn await_kind(&mut self, index: Index, id: &ResourceId) -> Verdict {
-        let is_aggregated = self.nodes.graph.nodes[index].edges.iter().any(|(_, edge)| edge.rule == Rule::ApiService);
-        if is_aggregated || !self.facts.cache.follows_crds() {
+        if self.nodes.is_aggregated(index) || !self.facts.cache.follows_crds() {
             let (ask, again) = self.rediscovery.poll(self.agenda.now());
             if ask {
                 self.agenda.send(Action::Discover);

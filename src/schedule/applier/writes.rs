@@ -121,6 +121,8 @@ impl Nodes {
         let (id, cache, entry) = (&intent.id, &facts.cache, &self.entries[index]);
         // Whoever passes the gates by hand asks for the write itself.
         let is_waived = matches!(entry.waiver, Some(Waiver::Granted(_)));
+        let needs = |need| self.graph.nodes[index].edges.iter().any(|(_, edge)| edge.need == need);
+        let may_match = needs(Need::Probed) && !self.is_aggregated(index);
         Some(WriteRequest {
             endpoint: cache.served().endpoint(id.kind(), Some(&intent.object.version))?,
             intent: intent.clone(),
@@ -128,10 +130,15 @@ impl Nodes {
             previous: entry.synced.as_ref().map(|synced| synced.object.clone()),
             is_autoscaled: self.graph.autoscaled.contains(id),
             has_lost_autoscaler: self.has_lost_autoscaler(id, facts),
-            probe_webhook: !is_waived && !self.unproven_webhook_parts(index).is_empty(),
+            probe_webhook: !is_waived && (may_match || !self.unproven_webhook_parts(index).is_empty()),
             probe_schema: cache.schema_changed_at(id.kind()).is_some_and(|at| now.since(at) < SCHEMA_LAG),
             depth: cache.depth_of(id),
         })
+    }
+
+    /// Whether an aggregated API server has its kind. Such a server may take a dry run for a real write.
+    pub fn is_aggregated(&self, index: Index) -> bool {
+        self.graph.nodes[index].edges.iter().any(|(_, edge)| edge.rule == Rule::ApiService)
     }
 
     /// A pod is Ready a moment before its Service leads to it, and nothing in the API tells when that moment is over.
@@ -139,8 +146,7 @@ impl Nodes {
     fn unproven_webhook_parts(&self, index: Index) -> Vec<Index> {
         let Node { id, edges, .. } = &self.graph.nodes[index];
         let fails_closed = edges.iter().any(|(_, edge)| edge.need == Need::Serving);
-        // An aggregated API server may take a dry run for a real write.
-        if !fails_closed || edges.iter().any(|(_, edge)| edge.rule == Rule::ApiService) {
+        if !fails_closed || self.is_aggregated(index) {
             return Vec::new();
         }
         let parts = edges.iter().filter(|(_, edge)| edge.rule == Rule::Webhook).map(|(part, _)| *part);

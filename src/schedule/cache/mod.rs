@@ -55,6 +55,8 @@ pub enum Change {
     WatchState(GroupKind),
     WatchDenied,
     WatchAllowed,
+    /// A custom kind's status has a writer that was not known, which may be its controller.
+    StatusWriter,
     /// The state in which a watch reported an object deleted.
     FinalState(ResourceId, Arc<Live>),
     Object {

@@ -41,6 +41,9 @@ impl Cache {
             return;
         }
         let before = self.live.insert(id.clone(), live.clone());
+        if self.live.note_status_writers(id.kind(), &live) {
+            self.changes.push(Change::StatusWriter);
+        }
         if let Some(crd) = live.shape.crd() {
             if before.as_ref().is_some_and(|before| live.generation > before.generation) {
                 self.schema_changes.insert(crd.kind.clone(), now);

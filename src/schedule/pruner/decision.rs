@@ -17,7 +17,8 @@ const FEW: usize = 5;
 
 pub enum Decision {
     Stay(Verdict),
-    Release,
+    /// With the reason why it stays in the cluster.
+    Release(&'static str),
     Delete,
 }
 
@@ -46,7 +47,7 @@ impl Review<'_> {
     pub fn decide(&mut self, id: &ResourceId, live: &Live) -> Decision {
         let (facts, behavior) = (self.facts, self.facts.settings.behavior());
         if facts.desired().contains(id) {
-            return Decision::Release;
+            return Decision::Release("it is observed or skipped now");
         }
         if live.terminating {
             return Decision::Stay(Verdict { state: State::Deleting, ..health::terminating(live) });
@@ -74,9 +75,12 @@ impl Review<'_> {
         if self.awaits_rest && self.writes_held_by(id, live).next().is_none() {
             return Decision::orphan(Reason::PruningPaused, "nothing is pruned until the rest has succeeded");
         }
+        if live.stamp.keep {
+            return Decision::Release("it is marked to be kept");
+        }
         // Nothing would ever delete the object of a delete hook, and Helm leaves it too.
-        if live.stamp.keep || behavior.tears_down && live.stamp.is_delete_hook() {
-            return Decision::Release;
+        if behavior.tears_down && live.stamp.is_delete_hook() {
+            return Decision::Release("it is a delete hook");
         }
         let protection = if self.pruner.candidates[id].confirmed { None } else { self.protection(id, live) };
         protection.or_else(|| self.hold_if_in_use(id)).unwrap_or(Decision::Delete)

@@ -72,8 +72,22 @@ impl Review<'_> {
         let _span = tracing::debug_span!("resource", %id).entered();
         let (verdict, blocked_by) = match (self.decide(id, live), earlier) {
             (Decision::Stay(verdict), _) => (verdict, None),
-            (Decision::Release, _) => (self.remove(id, live, RemoveMode::Release), None),
-            (Decision::Delete, None) => (self.remove(id, live, self.mode_of_deletion(id)), None),
+            (Decision::Release(why), _) => {
+                let message = format!("it leaves the set, and stays in the cluster: {why}");
+                (
+                    self.remove(
+                        id,
+                        live,
+                        RemoveMode::Release,
+                        Verdict::new(State::Deleting, Reason::Releasing, message),
+                    ),
+                    None,
+                )
+            }
+            (Decision::Delete, None) => {
+                let verdict = Verdict::new(State::Deleting, Reason::Deleting, "deleting");
+                (self.remove(id, live, self.mode_of_deletion(id), verdict), None)
+            }
             (Decision::Delete, Some(earlier)) => {
                 let why = format!("{} goes first", earlier.prose());
                 (Verdict::new(State::Deleting, Reason::DependentsRemain, why), Some(earlier.clone()))
@@ -99,12 +113,8 @@ impl Review<'_> {
         if may_take_claims { RemoveMode::Delete } else { RemoveMode::DeleteUnlessClaims }
     }
 
-    fn remove(&mut self, id: &ResourceId, live: &Live, mode: RemoveMode) -> Verdict {
-        let under_way = match mode {
-            RemoveMode::Release => (Reason::Releasing, "it leaves the set, and stays in the cluster"),
-            _ => (Reason::Deleting, "deleting"),
-        };
-        let mut verdict = Verdict::new(State::Deleting, under_way.0, under_way.1);
+    /// Returns `verdict`, unless something is in the way.
+    fn remove(&mut self, id: &ResourceId, live: &Live, mode: RemoveMode, mut verdict: Verdict) -> Verdict {
         match &self.pruner.candidates[id].attempt {
             Attempt::None | Attempt::Spared(_) => {}
             Attempt::Done => return verdict,

@@ -143,6 +143,11 @@ spec:
     )
 }
 
+/// A Deployment and its Service.
+pub fn backend(name: &str) -> String {
+    deployment(name, 0) + &service(name)
+}
+
 /// A mutating webhook named `$NS-<backend>` that fails closed, for this namespace only.
 pub fn webhook(backend: &str, group: &str, resources: &str) -> String {
     format!(

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::Write,
+    io::{BufRead, BufReader, Write},
     path::PathBuf,
     process::{Command, Stdio},
     sync::{
@@ -121,6 +121,17 @@ impl Project {
     #[track_caller]
     pub fn apply(&self, arguments: &str) -> Output {
         self.run(&format!("apply {arguments}")).exits(0)
+    }
+
+    /// Kills the command when its log shows this many answered writes, while others are in flight. Returns whether it had to.
+    pub fn kill_after(&self, arguments: &str, writes: usize) -> bool {
+        let mut child = self.command(&format!("{arguments} -v")).stderr(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let reached =
+            lines.filter(|line| line.contains("method=PATCH") || line.contains("method=DELETE")).nth(writes).is_some();
+        child.kill().unwrap();
+        child.wait().unwrap();
+        reached
     }
 
     pub fn watch(&self, arguments: &str) -> Watch {

@@ -1,0 +1,44 @@
+//! What to call the resources of one set. Where two kinds have one name, they show their groups.
+
+use std::collections::HashMap;
+
+use crate::model::{Change, ResourceId, Snapshot, count};
+
+#[derive(Default)]
+pub struct Names {
+    /// By the name of a kind. `None` if it is in several groups.
+    groups: HashMap<String, Option<String>>,
+}
+
+impl Names {
+    pub fn in_snapshot(snapshot: &Snapshot) -> Self {
+        let mut names = Self::default();
+        snapshot.resources.iter().chain(&snapshot.external).for_each(|resource| names.learn(&resource.id));
+        names
+    }
+
+    pub fn update(&mut self, change: &Change) {
+        change.resources.iter().chain(&change.external).for_each(|resource| self.learn(&resource.id));
+    }
+
+    fn learn(&mut self, id: &ResourceId) {
+        let kind = id.kind();
+        match self.groups.get_mut(&*kind.kind) {
+            Some(known) => drop(known.take_if(|group| *group != kind.group)),
+            None => drop(self.groups.insert(kind.kind.to_string(), Some(kind.group.to_string()))),
+        }
+    }
+
+    pub fn of(&self, id: &ResourceId) -> String {
+        if self.groups.get(&*id.kind().kind) == Some(&None) { id.prose_with_group() } else { id.prose() }
+    }
+
+    /// `Pod shop/web`, or `Pod shop/web and 2 others`.
+    pub fn of_all(&self, ids: &[&ResourceId]) -> String {
+        match ids {
+            [] => String::new(),
+            [only] => self.of(only),
+            [first, others @ ..] => format!("{} and {}", self.of(first), count(others.len(), "other")),
+        }
+    }
+}

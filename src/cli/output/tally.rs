@@ -1,0 +1,95 @@
+//! What a run has done, and the lines that end it.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::{alike, logs_json, names::Names, say};
+use crate::model::{Change, Reason, Resource, ResourceId, Snapshot, State, count};
+
+#[derive(Default)]
+pub struct Tally {
+    written: HashSet<ResourceId>,
+    /// What is on its way out, each with its message if it is being released.
+    leaving: HashMap<ResourceId, Option<String>>,
+    deleted: usize,
+    released: BTreeMap<ResourceId, String>,
+}
+
+impl Tally {
+    /// Returns what has now gone, each with the word for how.
+    pub fn update<'a>(&mut self, change: &'a Change) -> Vec<(&'a ResourceId, &'static str)> {
+        for Resource { id, verdict, .. } in change.resources.iter().map(AsRef::as_ref) {
+            if verdict.state == State::Applying {
+                self.written.insert(id.clone());
+            }
+            match verdict.state {
+                State::Deleting => self
+                    .leaving
+                    .insert(id.clone(), (verdict.reason == Reason::Releasing).then(|| verdict.message.clone())),
+                _ => self.leaving.remove(id),
+            };
+        }
+        let mut gone = Vec::new();
+        for id in change.removed.iter().chain(change.external.iter().map(|it| &it.id)) {
+            self.written.remove(id);
+            match self.leaving.remove(id) {
+                Some(Some(message)) => {
+                    self.released.insert(id.clone(), message);
+                    gone.push((id, "released"));
+                }
+                Some(None) => {
+                    self.deleted += 1;
+                    gone.push((id, "deleted"));
+                }
+                None => {}
+            }
+        }
+        gone
+    }
+
+    pub fn has_written(&self, id: &ResourceId) -> bool {
+        self.written.contains(id)
+    }
+
+    /// The last lines of an `apply` that has succeeded. They repeat the warnings, which may have scrolled away.
+    pub fn conclude_apply(&self, headline: &str, snapshot: &Snapshot) {
+        if logs_json() {
+            return say(headline);
+        }
+        let is_idle = self.written.is_empty() && self.deleted == 0 && self.released.is_empty();
+        let headline = if is_idle { format!("{headline}; nothing changed") } else { headline.to_owned() };
+        let warned: Vec<_> =
+            snapshot.resources.iter().chain(&snapshot.external).filter(|it| !it.warnings.is_empty()).collect();
+        match warned.len() {
+            0 => say(&headline),
+            1 => say(&format!("{headline}; 1 has a warning:")),
+            several => say(&format!("{headline}; {several} have warnings:")),
+        }
+        let warnings = warned.iter().flat_map(|it| it.warnings.iter().map(|warning| (warning, &it.id)));
+        list(warnings, &Names::in_snapshot(snapshot));
+    }
+
+    /// `can_include` is whether a guard is left that `--include` could lift.
+    pub fn conclude_down(&self, set: &str, snapshot: &Snapshot, can_include: bool) {
+        let names = Names::in_snapshot(snapshot);
+        let kept: Vec<_> = snapshot.resources.iter().filter(|it| it.verdict.state == State::Orphaned).collect();
+        if self.deleted > 0 {
+            say(&format!("removed {} of the set {set}", count(self.deleted, "resource")));
+        } else if kept.is_empty() && self.released.is_empty() {
+            say(&format!("nothing of the set {set} is there to delete"));
+        }
+        if !self.released.is_empty() {
+            say(&format!("released {}:", count(self.released.len(), "resource")));
+            list(self.released.iter().map(|(id, message)| (message, id)), &names);
+        }
+        if !kept.is_empty() {
+            let advice = if can_include { "; `devapply down --include all` lifts the guards" } else { "" };
+            say(&format!("kept {}{advice}:", count(kept.len(), "guarded resource")));
+            list(kept.iter().map(|it| (&it.verdict.message, &it.id)), &names);
+        }
+    }
+}
+
+/// One line for each distinct sentence.
+fn list<'a>(sentences: impl Iterator<Item = (&'a String, &'a ResourceId)>, names: &Names) {
+    alike::group(sentences).iter().for_each(|(sentence, ids)| say(&format!("  {}: {sentence}", names.of_all(ids))));
+}

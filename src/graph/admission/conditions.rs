@@ -1,0 +1,104 @@
+//! A webhook's `matchConditions`, evaluated on what is known of a request before it is made.
+
+use std::sync::LazyLock;
+
+use kube_cel::{
+    KubeCelExt,
+    cel::{self, Context, Program},
+};
+use regex::{Captures, Regex};
+use serde_json::{Map, Value, json};
+
+use crate::model::shape::Request;
+
+/// A string, a field's name, one of the fields that are known, or else a variable that is known only in part.
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    let text = r#""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\.\w+"#;
+    let object = r"object\.(?:kind|apiVersion|metadata\.(?:name|namespace|labels))";
+    let request = r"request\.(?:operation|name|namespace|kind|resource|requestKind|requestResource)";
+    Regex::new(&format!(r"{text}|\b(?:{object}|{request})\b|\b(?<partial>object|request)\b")).expect("a valid pattern")
+});
+
+pub struct Conditions(Vec<Option<Program>>);
+
+impl Conditions {
+    pub fn compile(expressions: &[String]) -> Self {
+        // `has(object.spec)` would be false for want of a spec. An undeclared variable makes it an error instead.
+        let hide =
+            |token: &Captures<'_>| if token.name("partial").is_some() { "unknown" } else { &token[0] }.to_owned();
+        Self(expressions.iter().map(|it| Program::compile(&TOKEN.replace_all(it, hide)).ok()).collect())
+    }
+
+    /// Whether all of them hold. `None` if that depends on what is not known, such as the user.
+    pub fn hold_for(&self, request: &Request<'_>) -> Option<bool> {
+        if self.0.is_empty() {
+            return Some(true);
+        }
+        let mut context = Context::default().with_all();
+        for (name, value) in variables(request) {
+            context.add_variable(name, value).ok()?;
+        }
+        let result = |program: &Option<Program>| match program.as_ref()?.execute(&context) {
+            Ok(cel::Value::Bool(holds)) => Some(holds),
+            _ => None,
+        };
+        let results: Vec<Option<bool>> = self.0.iter().map(result).collect();
+        if results.contains(&Some(false)) { Some(false) } else { results.iter().all(Option::is_some).then_some(true) }
+    }
+}
+
+fn variables(request: &Request<'_>) -> [(&'static str, Value); 2] {
+    let Request { operation, version, plural, .. } = request;
+    let kind = json!({"group": request.kind.group, "version": version, "kind": request.kind.kind});
+    let resource = json!({"group": request.kind.group, "version": version, "resource": plural});
+    let labels: Map<_, _> = request.labels.iter().map(|(key, value)| (key.to_owned(), value.into())).collect();
+    let mut metadata = json!({"labels": labels});
+    let mut review = json!({
+        "operation": operation, "kind": kind, "requestKind": kind, "resource": resource, "requestResource": resource,
+    });
+    for (key, value) in [("name", request.name), ("namespace", request.namespace)] {
+        if let Some(value) = value {
+            (metadata[key], review[key]) = (value.into(), value.into());
+        }
+    }
+    let object =
+        json!({"apiVersion": request.kind.api_version(version), "kind": request.kind.kind, "metadata": metadata});
+    [("request", review), ("object", object)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Labels, kinds};
+
+    #[test]
+    fn conditions_are_true_false_or_unknown() {
+        let request = Request {
+            operation: "CREATE",
+            kind: &kinds::SECRET,
+            name: Some("object-store"),
+            namespace: Some("shop"),
+            version: "v1",
+            equivalents: &[],
+            plural: "secrets",
+            labels: &Labels::from_iter([("app", "web")]),
+            namespace_labels: None,
+        };
+        for (expressions, expected) in [
+            (&["object.metadata.name == 'object-store'", "request.resource.resource == \"secrets\""][..], Some(true)),
+            (&["!(request.namespace in ['kube-system', 'shop'])"], Some(false)),
+            (&["'app' in object.metadata.labels && object.metadata.name.startsWith('object')"], Some(true)),
+            (&["request.userInfo.username != 'admin'"], None),
+            (&["request.userInfo.username != 'admin'", "request.operation == 'UPDATE'"], Some(false)),
+            (&["has(object.metadata.annotations)"], None),
+            (&["has(object.data) || has(request.dryRun)"], None),
+            (&["oldObject == null"], None),
+            (&["authorizer.group('').resource('pods').check('get').allowed()"], None),
+            (&["this is no ( CEL"], None),
+            (&[""], None),
+        ] {
+            let conditions = Conditions::compile(&expressions.iter().map(|it| it.to_string()).collect::<Vec<_>>());
+            assert_eq!(conditions.hold_for(&request), expected, "{expressions:?}");
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! One custom resource that the manifests hold in two versions, as the samples of a kind with two versions do.
+
+use crate::model::{Catalog, Diagnostic, Object, ResourceId, kinds};
+
+pub fn are_two(one: &Object, other: &Object) -> bool {
+    !kinds::is_built_in(&one.kind) && one.version != other.version
+}
+
+/// The storage version needs no conversion. It is the catalog's first.
+pub fn is_preferred(object: &Object, to: &Object, catalog: &Catalog) -> bool {
+    let versions = catalog.get(&object.kind).map_or(&[][..], |info| &info.versions);
+    let place = |it: &Object| versions.iter().position(|version| *version == it.version).unwrap_or(usize::MAX);
+    place(object) < place(to)
+}
+
+/// It reads the same whichever is applied, since the storage version may be known only once the cluster has answered.
+pub fn warning(id: &ResourceId, mut objects: [&Object; 2]) -> Diagnostic {
+    objects.sort_by_key(|object| &object.version);
+    let [(one, first), (other, second)] = objects.map(|object| (&object.version, object.origin.source_line()));
+    let message = format!(
+        "{} is defined as {one} in {first} and as {other} in {second}; only the storage version is applied",
+        id.prose()
+    );
+    Diagnostic::warning(message).fix("to apply both, give them different names")
+}

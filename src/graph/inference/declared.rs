@@ -1,0 +1,43 @@
+//! The controllers that the user has named.
+
+use std::sync::Arc;
+
+use super::Controller;
+use crate::{
+    graph::World,
+    model::{GroupKind, ResourceId, ResourceName, kinds},
+};
+
+/// `annotated` is a resource of the kind, or its CRD, and `subject` is what a sentence calls it.
+pub fn controllers(
+    world: &World<'_>,
+    kind: &GroupKind,
+    annotated: &ResourceId,
+    subject: &str,
+) -> Option<Vec<Controller>> {
+    by_rule(world, kind).or_else(|| by_annotation(world, annotated, subject))
+}
+
+fn by_rule(world: &World<'_>, kind: &GroupKind) -> Option<Vec<Controller>> {
+    let (_, names) = world.rules.controllers.iter().find(|(crd, _)| crd.names_kind(kind, world.catalog()))?;
+    let because = Arc::from("--controller or devapply.yaml names it");
+    let ids = names.iter().filter_map(|name| workload_named(world, name));
+    Some(ids.map(|id| Controller { id, because: Arc::clone(&because) }).collect())
+}
+
+/// A name with no namespace means the workload of that name, and the default namespace if there is none yet.
+fn workload_named(world: &World<'_>, name: &ResourceName) -> Option<ResourceId> {
+    let kind = kinds::SERVERS.iter().find(|kind| name.names_kind(kind, world.catalog()))?;
+    let assumed = world.desired.id(kind, name.namespace.as_deref(), name.name.as_deref()?);
+    let known = world.servers(None).into_iter().map(|(id, ..)| id).filter(|id| name.matches(id, world.catalog()));
+    Some(known.min_by_key(|id| (!world.desired.contains(id), **id != assumed)).cloned().unwrap_or(assumed))
+}
+
+fn by_annotation(world: &World<'_>, id: &ResourceId, subject: &str) -> Option<Vec<Controller>> {
+    let declared = match world.manifest(id) {
+        Some(desired) => desired.object.declared.controllers.as_ref()?,
+        None => world.live.get(id)?.shape.crd()?.controllers.as_ref()?,
+    };
+    let because: Arc<str> = format!("{subject} names this controller in an annotation").into();
+    Some(declared.0.iter().map(|id| Controller { id: id.clone(), because: because.clone() }).collect())
+}
