@@ -5,15 +5,17 @@ mod chain;
 mod crowd;
 mod edit;
 mod plan;
+mod platform;
 mod soak;
 
-pub const ALL: [(&str, fn()); 8] = [
+pub const ALL: [(&str, fn()); 9] = [
     ("edit", edit::run),
     ("apply", apply::local),
     ("remote", apply::remote),
     ("down", apply::down),
     ("chain", chain::run),
     ("plan", plan::run),
+    ("platform", platform::run),
     ("crowd", crowd::run),
     ("soak", soak::run),
 ];

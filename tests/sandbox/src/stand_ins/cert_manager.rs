@@ -36,8 +36,8 @@ async fn mark_ready(this: &StandIns, object: &Value) -> Outcome {
         "" => String::new(),
         namespace => format!("/namespaces/{namespace}"),
     };
-    let path =
-        format!("/apis/cert-manager.io/v1{scope}/{}s/{}/status", object.text("/kind").to_lowercase(), object.name());
+    let (version, kind) = (object.text("/apiVersion"), object.text("/kind").to_lowercase());
+    let path = format!("/apis/{version}{scope}/{kind}s/{}/status", object.name());
     let ready = json!({
         "type": "Ready",
         "status": "True",

@@ -6,6 +6,8 @@ mod certgen;
 mod gatekeeper;
 mod generated_secrets;
 mod in_process;
+mod istio;
+mod provisioner;
 
 use std::sync::Arc;
 
@@ -48,6 +50,9 @@ impl StandIns {
         this.control("/apis/cert-manager.io/v1/issuers", cert_manager::approve);
         this.control("/apis/cert-manager.io/v1/clusterissuers", cert_manager::approve);
         this.control("/apis/templates.gatekeeper.sh/v1/constrainttemplates", gatekeeper::define_constraint);
+        this.control("/apis/networking.internal.knative.dev/v1alpha1/certificates", cert_manager::issue);
+        this.control("/api/v1/persistentvolumeclaims", provisioner::provision);
+        this.control("/api/v1/pods", istio::publish_root);
         this.control("/api/v1/pods", certgen::create_secret);
         this.control("/api/v1/pods", generated_secrets::generate);
     }

@@ -64,3 +64,18 @@ fn ca_bundle_is_injected_and_survives_another_apply() {
     SANDBOX.apply(CONFIGURATION);
     assert_eq!(SANDBOX.get(path), Some(injected));
 }
+
+#[test]
+fn a_claim_gets_a_volume() {
+    // The other tests' claims are to stay unbound.
+    let sandbox = Sandbox::start().unwrap();
+    sandbox.play_controllers();
+    let spec = json!({ "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": "1Gi" } } });
+    apply(
+        &sandbox,
+        &[json!({ "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": { "name": "data" }, "spec": spec })],
+    );
+    await_object(&sandbox, "/api/v1/namespaces/default/persistentvolumeclaims/data", |it| {
+        it["status"]["phase"] == "Bound"
+    });
+}
