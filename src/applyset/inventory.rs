@@ -35,6 +35,17 @@ pub enum Orphan {
     /// With the number of members that left.
     MassRemoval(usize),
     OwnsReleased,
+    /// The user took its deletion back.
+    Kept,
+}
+
+impl Orphan {
+    fn read(word: &str) -> Self {
+        match word {
+            "kept" => Self::Kept,
+            _ => word.parse().map_or(Self::OwnsReleased, Self::MassRemoval),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,10 +71,7 @@ impl Inventory {
             let id = words.next()?.parse().ok()?;
             Some((id, JobRun { hash: Digest::parse(words.next()?)?, path: words.next()?.to_owned() }))
         };
-        let orphan = |line: &str| {
-            line.split_once(' ')
-                .map(|(uid, count)| (uid.to_owned(), count.parse().map_or(Orphan::OwnsReleased, Orphan::MassRemoval)))
-        };
+        let orphan = |line: &str| line.split_once(' ').map(|(uid, count)| (uid.to_owned(), Orphan::read(count)));
         Ok(Self {
             orphans: parent["data"]["orphans"].text().lines().filter_map(orphan).collect(),
             sources: serde_json::from_str(parent["data"]["sources"].text()).unwrap_or_default(),
@@ -98,6 +106,7 @@ impl Inventory {
         let line = |(uid, orphan): (&String, &Orphan)| match orphan {
             Orphan::MassRemoval(count) => format!("{uid} {count}\n"),
             Orphan::OwnsReleased => format!("{uid} owner\n"),
+            Orphan::Kept => format!("{uid} kept\n"),
         };
         if !self.orphans.is_empty() {
             body["data"]["orphans"] = self.orphans.iter().map(line).collect::<String>().into();

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     config,
-    model::{Catalog, Resource, ResourceId, ResourceName, Snapshot},
+    model::{Catalog, PruneReceipt, PruneRequest, Resource, ResourceId, ResourceName, Snapshot},
     streams::{LogEntry, LogRequest},
 };
 
@@ -80,14 +80,13 @@ impl Remote {
         self.json("GET", "/api/v1/state", String::new())
     }
 
-    /// Returns the orphans that are now to be deleted.
-    pub fn prune(&self) -> Result<Vec<ResourceId>, Failure> {
-        self.json("POST", "/api/v1/prune", String::new()).map(|Affected { ids }| ids)
+    pub fn prune(&self, request: &PruneRequest) -> Result<PruneReceipt, Failure> {
+        self.json("POST", "/api/v1/prune", json!(request).to_string())
     }
 
     /// With no ids, retries all that can be. Returns those that were.
     pub fn retry(&self, ids: &[ResourceId]) -> Result<Vec<ResourceId>, Failure> {
-        self.json("POST", "/api/v1/retry", json!({"ids": ids}).to_string()).map(|Affected { ids }| ids)
+        self.json("POST", "/api/v1/retry", json!({"ids": ids}).to_string()).map(|Retried { retried }| retried)
     }
 
     /// `None` if these resources are ready, or with no ids, the whole set.
@@ -119,7 +118,8 @@ impl Remote {
     }
 
     fn send(&self, method: &str, path: &str, body: String) -> Result<(StatusCode, String), Failure> {
-        let (status, body) = self.open(method, path, body, Some(Duration::from_secs(10)))?;
+        let (status, body) =
+            self.open(method, path, body, Some(Duration::from_secs(if method == "POST" { 60 } else { 10 })))?;
         Ok((status, io::read_to_string(body).map_err(|error| self.absent(&error))?))
     }
 
@@ -149,11 +149,9 @@ fn refusal(status: StatusCode, text: &str) -> Failure {
     Failure::not_started(format!("the watch refused ({status}): {}", text.trim()))
 }
 
-/// The answer to an action.
 #[derive(Deserialize)]
-struct Affected {
-    #[serde(alias = "confirmed", alias = "retried")]
-    ids: Vec<ResourceId>,
+struct Retried {
+    retried: Vec<ResourceId>,
 }
 
 #[derive(clap::Args)]

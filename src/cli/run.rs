@@ -118,11 +118,9 @@ impl Run {
         self.batches = batches;
     }
 
-    /// They travel as a broken file of the first source, so nothing is pruned while there are any.
-    pub fn report_on_settings(&self, errors: Vec<Diagnostic>) {
-        let objects = errors.is_empty().then(Vec::new);
-        let update = Update { path: "(settings)".to_owned(), objects, diagnostics: errors, ..Update::default() };
-        let _ = self.batches.send(Batch { updates: vec![update], loaded: Vec::new() });
+    /// Shows these in place of the last on this topic. Nothing is pruned while one is an error.
+    pub fn report(&self, topic: &str, diagnostics: Vec<Diagnostic>) {
+        let _ = self.batches.send(Batch { updates: vec![Update::notice(topic, diagnostics)], loaded: Vec::new() });
     }
 
     /// Waits for something to happen and acts on it. Nothing is lost if the future is dropped.
@@ -130,6 +128,18 @@ impl Run {
         tokio::select! {
             change = self.engine.step() => Ok(change),
             crash = self.sources.crash() => Err(Failure::unsuccessful(crash.to_string())),
+        }
+    }
+
+    /// Keeps the engine going for `work`, which asks things of it.
+    pub async fn serve_until<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Failure> {
+        let (mut work, mut interrupted) = (std::pin::pin!(work), interrupt::listen()?);
+        loop {
+            tokio::select! {
+                result = &mut work => return Ok(result),
+                change = self.step() => drop(change?),
+                () = &mut interrupted => return Err(Failure::unsuccessful("interrupted")),
+            }
         }
     }
 

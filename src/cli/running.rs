@@ -30,7 +30,11 @@ pub struct Address {
 }
 
 /// The operating system releases it when the process ends, however it ends.
-pub struct Lock(Vec<File>);
+pub struct Lock {
+    files: Vec<File>,
+    /// This file exists while the watch is paused, and outlasts it.
+    pause_mark: PathBuf,
+}
 
 impl Lock {
     /// A cluster is known by two names: its address, which two contexts may share, and its context, which outlives it.
@@ -38,15 +42,23 @@ impl Lock {
         let files: Vec<_> =
             context.files.iter().map(|file| file.canonicalize().unwrap_or_default().display().to_string()).collect();
         let keys = [Digest::of(&(set, &context.server)), Digest::of(&(set, &context.name, files))];
-        keys.into_iter()
-            .map(|key| lock(&state::folder().join(format!("{key}.json"))))
-            .collect::<Result<_, _>>()
-            .map(Self)
+        let files = keys.iter().map(|key| lock(&state::folder().join(format!("{key}.json"))));
+        Ok(Self {
+            files: files.collect::<Result<_, _>>()?,
+            pause_mark: state::folder().join(format!("{}.paused", keys[1])),
+        })
+    }
+
+    /// Returns whether the mark was there before. It only serves a warning, so a failure is ignored.
+    pub fn mark_pause(&self, is_paused: bool) -> bool {
+        let was_paused = self.pause_mark.exists();
+        let _ = if is_paused { fs::write(&self.pause_mark, "") } else { fs::remove_file(&self.pause_mark) };
+        was_paused
     }
 
     pub fn announce(&self, record: &Record) -> io::Result<()> {
         let text = serde_json::to_vec(record)?;
-        self.0.iter().try_for_each(|mut file| file.write_all(&text))
+        self.files.iter().try_for_each(|mut file| file.write_all(&text))
     }
 }
 

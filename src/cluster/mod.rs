@@ -7,6 +7,7 @@ mod connect;
 mod discovery;
 mod dry_run;
 mod evidence;
+mod listing;
 mod read_back;
 mod reader;
 mod releases;

@@ -33,6 +33,7 @@ pub fn router() -> Router<Handle> {
         .route("/api/v1/pause", post(|engine, body| set_paused(engine, body, true)))
         .route("/api/v1/resume", post(|engine, body| set_paused(engine, body, false)))
         .route("/api/v1/prune", post(prune))
+        .route("/api/v1/keep", post(keep))
 }
 
 async fn retry(State(engine): State<Handle>, body: Bytes) -> Answer {
@@ -55,9 +56,12 @@ async fn set_paused(State(engine): State<Handle>, body: Bytes, paused: bool) -> 
 
 /// Unlike for a retry, an empty list means none: a deletion cannot be undone.
 async fn prune(State(engine): State<Handle>, body: Bytes) -> Answer {
+    Ok(Json(json!(engine.prune(parse(&body)?).await.ok_or(Stopping)??)))
+}
+
+async fn keep(State(engine): State<Handle>, body: Bytes) -> Answer {
     let Several { ids } = parse(&body)?;
-    let confirmed = engine.prune(ids).await.ok_or(Stopping)??;
-    Ok(Json(json!({"confirmed": confirmed})))
+    Ok(Json(json!({"kept": engine.keep(ids).await.ok_or(Stopping)??})))
 }
 
 /// No body reads as `{}`, and no `Content-Type` is needed, so that a bare `curl -X POST` works.

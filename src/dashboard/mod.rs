@@ -9,6 +9,7 @@ mod listen;
 mod logs;
 mod options;
 mod page;
+mod past;
 mod readiness;
 mod routes;
 #[cfg(test)]

@@ -18,12 +18,11 @@ use super::{
     events,
     graph::{self, Picture},
     guard::{self, Guard},
-    logs, page,
+    logs, page, past,
     readiness::{Question, Readiness},
 };
 use crate::{
     engine::Handle,
-    journal::Timeline,
     model::{Detail, Snapshot},
 };
 
@@ -50,11 +49,11 @@ pub fn router(engine: Handle, guard: Guard) -> Router {
         .route("/api/v1/graph", get(graph))
         .route("/api/v1/logs", get(logs::open))
         .route("/api/v1/resource", get(resource))
-        .route("/api/v1/timeline", get(timeline))
         .route("/api/v1/token", get(guard::hand_out_token).with_state(guard.clone()))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readyz))
         .merge(actions::router())
+        .merge(past::router())
         .with_state(engine)
         .merge(page::router())
         .fallback((StatusCode::NOT_FOUND, "not found\n"))
@@ -86,10 +85,6 @@ async fn resource(
 ) -> Result<Json<Detail>, ApiError> {
     let id = query.get("id").ok_or_else(|| BadRequest("name the resource with ?id=".to_owned()))?;
     Ok(Json(engine.detail(id.parse().map_err(BadRequest)?).await.ok_or(Stopping)??))
-}
-
-async fn timeline(State(engine): State<Handle>) -> Result<Json<Timeline>, ApiError> {
-    engine.timeline().await.map(Json).ok_or(Stopping)
 }
 
 async fn readyz(

@@ -37,6 +37,8 @@ pub struct Diagnosis {
     pub pod: Option<PodFault>,
     pub explanation: Explanation,
     pub fix: Option<String>,
+    /// The ConfigMap or Secret that its pods need, and that does not exist.
+    pub missing: Option<ResourceId>,
     /// The field at fault, until a manifest is found that has it.
     field: Option<Field>,
 }

@@ -63,6 +63,7 @@ impl Finding<'_> {
             failure: cause.failure.map(|reason| Verdict::failed(reason, &cause.message)),
             fix: cause.fix.or_else(|| excerpt::advice(&logs)),
             field: cause.field.map(|path| Field { path, spec: body["spec"].clone() }),
+            missing: cause.missing,
             ..Diagnosis::default()
         };
         let has_failed = cause.failure.is_some() || body["status"]["phase"] == "Failed";

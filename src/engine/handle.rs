@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 
-use super::inquiry::Inquiry;
+use super::{inquiry::Inquiry, pruning::Pruning};
 use crate::{
     cluster::Reader,
-    journal::Timeline,
-    model::{Catalog, Change, Detail, PortForward, ResourceId, Snapshot},
+    journal::{Save, Timeline},
+    model::{Catalog, Change, Detail, PortForward, PruneReceipt, PruneRequest, ResourceId, Snapshot},
     redact::Redactor,
-    schedule::{Declined, ForwardState},
+    schedule::{Confirmation, Declined, ForwardState},
 };
 
 /// The state now, and every change after it. A receiver that lags has missed some, and must subscribe again.
@@ -37,11 +37,14 @@ pub enum Request {
     ReportForward(PortForward, ForwardState),
     Subscribe(oneshot::Sender<Subscription>),
     Inquire(ResourceId, oneshot::Sender<Decision<Inquiry>>),
-    Timeline(oneshot::Sender<Timeline>),
+    Timeline(Option<u64>, oneshot::Sender<Option<Timeline>>),
+    Saves(oneshot::Sender<Vec<Save>>),
     Retry(Selection, oneshot::Sender<Decision<Vec<ResourceId>>>),
     ApplyNow(ResourceId, oneshot::Sender<Decision<()>>),
     SetPaused(bool, oneshot::Sender<()>),
-    Prune(Selection, oneshot::Sender<Decision<Vec<ResourceId>>>),
+    Prune(Selection, oneshot::Sender<Decision<Pruning>>),
+    Confirm(Vec<(ResourceId, Confirmation)>, oneshot::Sender<Vec<ResourceId>>),
+    Keep(Selection, oneshot::Sender<Decision<Vec<ResourceId>>>),
 }
 
 /// Every call answers `None` once the engine has stopped.
@@ -72,8 +75,13 @@ impl Handle {
         self.0.send(Request::ReportForward(forward, state)).await.ok()
     }
 
-    pub async fn timeline(&self) -> Option<Timeline> {
-        self.ask(Request::Timeline).await
+    /// Answers with `None` for a run that is no longer kept.
+    pub async fn timeline(&self, run: Option<u64>) -> Option<Option<Timeline>> {
+        self.ask(|reply| Request::Timeline(run, reply)).await
+    }
+
+    pub async fn saves(&self) -> Option<Vec<Save>> {
+        self.ask(Request::Saves).await
     }
 
     /// Answers with those that are tried again.
@@ -89,9 +97,18 @@ impl Handle {
         self.ask(|reply| Request::SetPaused(paused, reply)).await
     }
 
-    /// Answers with the orphans whose deletion is now confirmed.
-    pub async fn prune(&self, ids: Selection) -> Option<Decision<Vec<ResourceId>>> {
-        self.ask(|reply| Request::Prune(ids, reply)).await
+    pub async fn prune(&self, request: PruneRequest) -> Option<Decision<PruneReceipt>> {
+        let (receipt, approved) = match self.ask(|reply| Request::Prune(request.ids.clone(), reply)).await? {
+            Ok(pruning) => pruning.plan(&request).await,
+            Err(declined) => return Some(Err(declined)),
+        };
+        let confirmed = self.ask(|reply| Request::Confirm(approved, reply)).await?;
+        Some(Ok(PruneReceipt { confirmed, ..receipt }))
+    }
+
+    /// Answers with those whose deletion is taken back.
+    pub async fn keep(&self, ids: Selection) -> Option<Decision<Vec<ResourceId>>> {
+        self.ask(|reply| Request::Keep(ids, reply)).await
     }
 
     async fn ask<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> Request) -> Option<T> {

@@ -4,19 +4,21 @@ mod clock;
 mod connection;
 mod handle;
 mod inquiry;
+mod pruning;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use tokio::sync::{broadcast, mpsc, watch};
 
-use self::{clock::Clock, connection::Connection, inquiry::Inquiry};
+use self::{clock::Clock, connection::Connection, inquiry::Inquiry, pruning::Pruning};
 pub use self::{
     clock::time_of_day,
     handle::{Access, Handle, Request},
 };
 use crate::{
+    apply::WriteResult,
     cluster::Context,
-    journal::Journal,
+    journal::{self, Journal},
     model::{Batch, Catalog, Change, Moment, PortForward, RenderRequest, ResourceId, Rules, Snapshot},
     redact::Redactor,
     schedule::{Action, Declined, Event, Observation, Scheduler, Settings},
@@ -116,14 +118,34 @@ impl Engine {
             self.batches.try_recv().ok().map(Event::Sources).or_else(|| self.connection.as_mut()?.try_next())
         });
         for event in first.into_iter().chain(waiting.take(BURST)) {
-            self.scheduler.handle(event, now);
+            Self::deliver(event, &mut self.scheduler, &mut self.journal, now);
         }
         self.act(now);
-        let change = Arc::new(self.scheduler.take_change()?);
+        let Some(change) = self.scheduler.take_change().map(Arc::new) else {
+            // A save may have changed nothing.
+            self.journal.saves.record(&Change::default(), None, now);
+            return None;
+        };
         self.journal.record(&change, now);
         // With no subscriber, there is nobody to miss it.
         let _ = self.changes.send(change.clone());
         Some(change)
+    }
+
+    /// The journal hears of saves and writes, which no change of status tells in full.
+    fn deliver(event: Event, scheduler: &mut Scheduler, journal: &mut Journal, now: Moment) {
+        let mut written = None;
+        match &event {
+            Event::Sources(batch) if batch.is_a_save() => journal.saves.begin(batch.files(), batch.has_errors(), now),
+            Event::Written(id, WriteResult::Applied { .. }) => written = Some(id.clone()),
+            _ => {}
+        }
+        scheduler.handle(event, now);
+        let Some(id) = written else { return };
+        journal.saves.note_write(&id, || {
+            let (edit, object) = scheduler.last_edit(&id).filter(|(edit, _)| edit.at == now)?;
+            Some(journal::Edit { before: edit.before, after: Arc::new(object.body.repack()) })
+        });
     }
 
     fn act(&mut self, now: Moment) {
@@ -164,13 +186,20 @@ impl Engine {
             Request::Inquire(id, reply) => drop(reply.send(self.inquire(&id))),
             Request::Access(ids, reply) => drop(reply.send(self.access(&ids))),
             Request::ReportForward(forward, state) => self.scheduler.report_forward(&forward, state),
-            Request::Timeline(reply) => drop(reply.send(self.journal.timeline(self.clock.now()))),
+            Request::Timeline(run, reply) => drop(reply.send(self.journal.timeline(run, self.clock.now()))),
+            Request::Saves(reply) => drop(reply.send(self.journal.saves.all())),
             Request::Retry(ids, reply) => {
                 self.connection.iter().for_each(Connection::retry);
                 let _ = reply.send(self.scheduler.retry(ids));
             }
             Request::ApplyNow(id, reply) => drop(reply.send(self.scheduler.apply_now(&id))),
-            Request::Prune(ids, reply) => drop(reply.send(self.scheduler.prune(ids))),
+            Request::Prune(ids, reply) => drop(reply.send(self.pruning(ids))),
+            Request::Confirm(approved, reply) => {
+                let confirmed =
+                    approved.into_iter().filter(|(id, confirmation)| self.scheduler.confirm(id, *confirmation));
+                let _ = reply.send(confirmed.map(|(id, _)| id).collect());
+            }
+            Request::Keep(ids, reply) => drop(reply.send(self.scheduler.keep(ids))),
             Request::SetPaused(paused, reply) => {
                 self.scheduler.set_paused(paused);
                 let _ = reply.send(());
@@ -188,6 +217,16 @@ impl Engine {
             catalog: self.scheduler.served().clone(),
             controllers: ids.iter().flat_map(pairs).collect(),
         }
+    }
+
+    fn pruning(&self, ids: Option<Vec<ResourceId>>) -> Result<Pruning, Declined> {
+        let in_files = self.scheduler.desired().iter().filter(|(_, desired)| !desired.is_skipped());
+        Ok(Pruning {
+            orphans: self.scheduler.confirmable(ids)?,
+            in_files: in_files.map(|(id, _)| id.clone()).collect(),
+            catalog: self.scheduler.served().clone(),
+            reader: self.connection.as_ref().and_then(Connection::reader),
+        })
     }
 
     fn inquire(&self, id: &ResourceId) -> Result<Inquiry, Declined> {

@@ -48,7 +48,7 @@ pub fn order(world: &World<'_>, mut edges: Edges) -> (Vec<Node>, Vec<Diagnostic>
         let own_webhooks = edges.own_webhooks.remove(&id).unwrap_or_default();
         nodes.push(Node { id, edges: Vec::new(), dependents: Vec::new(), cycle, own_webhooks });
     }
-    for Arrow { from, to, edge } in arrows.into_iter().filter(|arrow| arrow.edge.need != Need::Hidden) {
+    for Arrow { from, to, edge } in arrows {
         nodes[rank[from]].edges.push((rank[to], edge));
         nodes[rank[to]].dependents.push(rank[from]);
     }

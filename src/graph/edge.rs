@@ -19,7 +19,7 @@ pub enum Need {
     Controlling,
     /// Ready, for a create. An update needs only one replica that answers.
     Serving,
-    /// No gate: the pods will wait for it by themselves. It counts when looking for cycles.
+    /// No gate: the pods will wait for it by themselves. It counts when looking for cycles and causes.
     Hidden,
 }
 

@@ -1,28 +1,34 @@
 //! What has happened so far, kept from the stream of changes. The work is that of each change, and memory is bounded.
 
 mod history;
+mod saves;
 #[cfg(test)]
 mod tests;
 mod timeline;
 
-pub use self::timeline::Timeline;
-use self::{history::History, timeline::Run};
+use self::{history::History, saves::Saves, timeline::Runs};
+pub use self::{
+    saves::{Edit, Save},
+    timeline::Timeline,
+};
 use crate::model::{Change, Moment, ResourceId, Transition};
 
 pub struct Journal {
     history: History,
-    run: Run,
+    runs: Runs,
+    pub saves: Saves,
 }
 
 impl Journal {
     /// Start-up is the first run.
     pub fn new(now: Moment) -> Self {
-        Self { history: History::default(), run: Run::new(now) }
+        Self { history: History::default(), runs: Runs::new(now), saves: Saves::default() }
     }
 
     pub fn record(&mut self, change: &Change, now: Moment) {
         self.history.record(change, now);
-        self.run.record(change, now);
+        self.runs.record(change, now);
+        self.saves.record(change, self.runs.current(), now);
     }
 
     /// Oldest first.
@@ -30,7 +36,8 @@ impl Journal {
         self.history.of(id)
     }
 
-    pub fn timeline(&self, now: Moment) -> Timeline {
-        self.run.timeline(now)
+    /// The run with this number if it is still kept, or with no number the latest.
+    pub fn timeline(&self, number: Option<u64>, now: Moment) -> Option<Timeline> {
+        self.runs.timeline(number, now)
     }
 }

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Journal, history, timeline};
+use super::{
+    Journal, history,
+    saves::{self, Outcome},
+    timeline::{self, Holdup},
+};
 use crate::model::{
-    Change, Moment, Overview, Reason, Resource, ResourceId,
+    Change, Moment, Overview, Reason, Resource, ResourceId, SourceLine,
     State::{self, Applying, Deleting, Failed, Progressing, Ready, Waiting},
     Verdict,
 };
@@ -34,7 +38,7 @@ fn told(story: impl IntoIterator<Item = (u64, Change)>) -> Journal {
 
 /// The rows' names, with a star on the critical ones.
 fn rows(journal: &Journal) -> Vec<String> {
-    let rows = journal.timeline(Moment(0)).rows;
+    let rows = journal.timeline(None, Moment(0)).unwrap().rows;
     rows.iter().map(|row| format!("{}{}", row.id.name(), if row.critical { "*" } else { "" })).collect()
 }
 
@@ -47,10 +51,10 @@ fn the_critical_path_follows_the_last_blocker_of_the_last_to_settle() {
         (6, change(&[is("app", Ready)])),
     ]);
     assert_eq!(rows(&journal), ["quick", "slow*", "app*"]);
-    let timeline = journal.timeline(Moment(9));
+    let timeline = journal.timeline(None, Moment(9)).unwrap();
     let spans: Vec<_> = timeline.rows[2].spans.iter().map(|span| (span.state, span.from.0, span.to)).collect();
     assert_eq!(spans, [(Waiting, 1, Some(Moment(5))), (Applying, 5, Some(Moment(6)))]);
-    assert_eq!((timeline.start, timeline.end), (Moment(0), Some(Moment(6))));
+    assert_eq!((timeline.run.start, timeline.run.end), (Moment(0), Some(Moment(6))));
 }
 
 #[test]
@@ -70,8 +74,8 @@ fn a_run_stays_on_show_until_something_is_unsettled_again() {
     assert_eq!(rows(&journal), ["a*"]);
 
     journal.record(&change(&[is("a", Ready), is("b", Failed)]), Moment(7));
-    let timeline = journal.timeline(Moment(8));
-    assert_eq!((rows(&journal), timeline.start, timeline.end), (vec!["b*".to_owned()], Moment(7), None));
+    let timeline = journal.timeline(None, Moment(8)).unwrap();
+    assert_eq!((rows(&journal), timeline.run.start, timeline.run.end), (vec!["b*".to_owned()], Moment(7), None));
 }
 
 #[test]
@@ -83,7 +87,7 @@ fn what_is_outside_the_set_takes_part_only_if_it_blocks() {
         (3, change(&[is("app", Ready)])),
     ]);
     assert_eq!(rows(&journal), ["app*", "stage*", "operator*"]);
-    assert_eq!(journal.timeline(Moment(4)).end, Some(Moment(3)));
+    assert_eq!(journal.timeline(None, Moment(4)).unwrap().run.end, Some(Moment(3)));
 }
 
 #[test]
@@ -99,9 +103,74 @@ fn a_run_that_never_ends_stays_bounded() {
         let removed = vec![id(&at.to_string())];
         (at, Change { removed, ..change(&[flapping, is(&(at + 1).to_string(), Deleting)]) })
     }));
-    let rows = journal.timeline(Moment(1000)).rows;
+    let rows = journal.timeline(None, Moment(1000)).unwrap().rows;
     assert_eq!((rows.len(), rows[0].spans.len()), (timeline::GONE_KEPT + 2, timeline::SPANS_KEPT));
     let past = journal.history(&id("flapping"));
     assert_eq!((past.len(), past[history::KEPT - 1].at), (history::KEPT, Moment(999)));
     assert!(journal.history(&id("1")).is_empty());
+}
+
+#[test]
+fn the_start_up_and_the_recent_runs_are_kept() {
+    let runs =
+        (0..40).flat_map(|run| [(run * 2, change(&[is("a", Progressing)])), (run * 2 + 1, change(&[is("a", Ready)]))]);
+    let journal = told(runs);
+
+    let start_up = journal.timeline(Some(0), Moment(99)).unwrap();
+    assert_eq!((start_up.run.end, start_up.rows.len()), (Some(Moment(1)), 1));
+    assert_eq!(start_up.runs.len(), timeline::RUNS_KEPT + 2);
+    assert!(journal.timeline(Some(1), Moment(99)).is_none() && journal.timeline(Some(38), Moment(99)).is_some());
+}
+
+#[test]
+fn time_in_the_queue_or_a_pause_has_a_span_of_its_own() {
+    let held = |state, reason| Arc::new(Resource::new(id("a"), "v1", Verdict::new(state, reason, ""), Moment(0)));
+    let lacks_secret = Arc::new(Resource { blocked_by: Some(id("b")), ..Arc::unwrap_or_clone(is("a", Progressing)) });
+    let story = [lacks_secret, held(Waiting, Reason::Paused), held(Applying, Reason::Queued), is("a", Applying)];
+    let journal = told((1..).zip(story.map(|resource| change(&[resource]))));
+
+    let rows = journal.timeline(None, Moment(9)).unwrap().rows;
+    let holdups: Vec<_> = rows[0].spans.iter().map(|span| span.held_by).collect();
+    assert_eq!(holdups, [Some(Holdup::Dependency), Some(Holdup::Pause), Some(Holdup::Queue), None]);
+}
+
+/// A change to resources that are each in a file of their own name.
+fn in_files(resources: &[(&str, State)]) -> Change {
+    let resource = |(name, state): &(&str, State)| {
+        let source = Some(SourceLine { file: (*name).to_owned(), line: 1, origin: None });
+        Arc::new(Resource { source, ..Arc::unwrap_or_clone(is(name, *state)) })
+    };
+    change(&resources.iter().map(resource).collect::<Vec<_>>())
+}
+
+#[test]
+fn a_save_is_ready_when_all_that_it_set_going_is_whatever_else_has_failed() {
+    let mut journal = told([(1, in_files(&[("other", Failed)]))]);
+    journal.saves.begin(vec!["settings".into()], false, Moment(2));
+    journal.record(&in_files(&[("settings", Applying)]), Moment(2));
+    journal.saves.note_write(&id("settings"), || None);
+    journal.record(&in_files(&[("settings", Ready), ("web", Applying), ("other", Progressing)]), Moment(3));
+    journal.saves.note_write(&id("web"), || None);
+    journal.record(&in_files(&[("web", Ready)]), Moment(7));
+    journal.record(&in_files(&[("web", Applying)]), Moment(9));
+
+    let save = &journal.saves.all()[0];
+    assert_eq!((save.outcome, save.end, save.written.len()), (Outcome::Ready, Some(Moment(7)), 2));
+}
+
+#[test]
+fn a_save_keeps_its_failure_when_the_next_one_mends_it_and_few_are_kept() {
+    let mut journal = told([]);
+    for story in [[Applying, Failed], [Applying, Progressing], [Applying, Ready]] {
+        journal.saves.begin(vec!["web".into()], false, Moment(1));
+        story.iter().for_each(|state| journal.record(&in_files(&[("web", *state)]), Moment(1)));
+    }
+    let outcomes: Vec<_> = journal.saves.all().iter().map(|save| save.outcome).collect();
+    assert_eq!(outcomes, [Outcome::Ready, Outcome::Superseded, Outcome::Failed]);
+
+    for _ in 0..100 {
+        journal.saves.begin(Vec::new(), true, Moment(2));
+        journal.record(&change(&[]), Moment(2));
+    }
+    assert_eq!(journal.saves.all().len(), saves::SAVES_KEPT);
 }

@@ -1,4 +1,4 @@
-//! The latest run: from when the set stopped being settled until it is settled again.
+//! Runs: each lasts from when the set stopped being settled until it is settled again.
 
 use std::{
     cmp::Reverse,
@@ -8,20 +8,32 @@ use std::{
 
 use serde::Serialize;
 
-use crate::model::{Change, Moment, Resource, ResourceId, State};
+use crate::model::{Change, Moment, Reason, Resource, ResourceId, State};
 
 /// One failure can keep a run going for days, so a row keeps only its last spans,
 pub const SPANS_KEPT: usize = 32;
 /// and only the last of the resources that are gone keep their rows.
 pub const GONE_KEPT: usize = 256;
+/// Besides the start-up and the latest.
+pub const RUNS_KEPT: usize = 10;
 
 /// The JSON of `/api/v1/timeline`.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Timeline {
-    pub start: Moment,
-    pub end: Option<Moment>,
+    #[serde(flatten)]
+    pub run: Period,
     pub now: Moment,
     pub rows: Vec<Row>,
+    /// All that are kept, oldest first.
+    pub runs: Vec<Period>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Period {
+    /// 0 for the start-up.
+    pub number: u64,
+    pub start: Moment,
+    pub end: Option<Moment>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -40,14 +52,28 @@ pub struct Row {
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Span {
     pub state: State,
+    /// What held it, if that was neither itself nor its controller.
+    #[serde(rename = "heldBy", skip_serializing_if = "Option::is_none")]
+    pub held_by: Option<Holdup>,
     pub from: Moment,
     pub to: Option<Moment>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Holdup {
+    /// It has been written, and still waits, as for a Secret that another resource makes.
+    Dependency,
+    Queue,
+    Pause,
+}
+
 #[derive(Default)]
-pub struct Run {
-    start: Moment,
-    end: Option<Moment>,
+pub struct Runs {
+    /// The start-up, and then the most recent.
+    past: VecDeque<(Period, Vec<Row>)>,
+    /// The rest is of this one.
+    latest: Period,
     rows: HashMap<ResourceId, Row>,
     joined: usize,
     /// The set's own resources that keep the run going.
@@ -58,18 +84,28 @@ pub struct Run {
     gone: VecDeque<ResourceId>,
 }
 
-impl Run {
+impl Runs {
     pub fn new(start: Moment) -> Self {
-        Self { start, ..Self::default() }
+        Self { latest: Period { start, ..Period::default() }, ..Self::default() }
+    }
+
+    /// The number of the run that is under way, if one is.
+    pub fn current(&self) -> Option<u64> {
+        self.latest.end.is_none().then_some(self.latest.number)
     }
 
     pub fn record(&mut self, change: &Change, now: Moment) {
         self.take_stock(change);
-        if self.end.is_some() {
+        if self.latest.end.is_some() {
             if self.unsettled.is_empty() {
                 return;
             }
-            (self.start, self.end, self.rows, self.gone) = (now, None, HashMap::new(), VecDeque::new());
+            self.past.push_back((self.latest, self.rows()));
+            if self.past.len() > 1 + RUNS_KEPT {
+                self.past.remove(1);
+            }
+            self.latest = Period { number: self.latest.number + 1, start: now, end: None };
+            (self.rows, self.gone) = Default::default();
         }
         for resource in change.external.iter().chain(&change.resources) {
             if self.unsettled.contains(&resource.id) || self.rows.contains_key(&resource.id) {
@@ -78,7 +114,7 @@ impl Run {
         }
         change.removed.iter().for_each(|id| self.retire(id, now));
         if self.unsettled.is_empty() && change.overview.loaded {
-            self.end = Some(now);
+            self.latest.end = Some(now);
             self.rows.values_mut().for_each(|row| row.close(now));
         }
     }
@@ -101,7 +137,7 @@ impl Run {
                 self.joined += 1;
                 Row { id: resource.id.clone(), spans: VecDeque::new(), critical: false, after: None, rank: self.joined }
             });
-            row.enter(resource.verdict.state, now);
+            row.enter(&resource, now);
             let Some(blocker) = &resource.blocked_by else { return };
             row.after = Some(blocker.clone());
             next = self.bystanders.get(blocker).filter(|_| !self.rows.contains_key(blocker)).cloned();
@@ -119,12 +155,22 @@ impl Run {
         }
     }
 
-    pub fn timeline(&self, now: Moment) -> Timeline {
+    /// The run with this number if it is still kept, or with no number the latest.
+    pub fn timeline(&self, number: Option<u64>, now: Moment) -> Option<Timeline> {
+        let (run, rows) = match number.filter(|number| *number != self.latest.number) {
+            Some(number) => self.past.iter().find(|(run, _)| run.number == number)?.clone(),
+            None => (self.latest, self.rows()),
+        };
+        let runs = self.past.iter().map(|(run, _)| *run).chain([self.latest]).collect();
+        Some(Timeline { run, now, rows, runs })
+    }
+
+    fn rows(&self) -> Vec<Row> {
         let critical = self.critical_path();
         let mut rows: Vec<Row> =
             self.rows.values().map(|row| Row { critical: critical.contains(&row.id), ..row.clone() }).collect();
         rows.sort_unstable_by_key(|row| row.rank);
-        Timeline { start: self.start, end: self.end, now, rows }
+        rows
     }
 
     /// From the one that has waited longest, or else settled last, back through what blocked each.
@@ -146,8 +192,15 @@ impl Run {
 }
 
 impl Row {
-    fn enter(&mut self, state: State, now: Moment) {
-        if self.spans.back().is_some_and(|span| span.to.is_none() && span.state == state) {
+    fn enter(&mut self, resource: &Resource, now: Moment) {
+        let state = resource.verdict.state;
+        let held_by = match resource.verdict.reason {
+            Reason::Queued => Some(Holdup::Queue),
+            Reason::Paused => Some(Holdup::Pause),
+            _ if state == State::Waiting => None,
+            _ => resource.blocked_by.as_ref().map(|_| Holdup::Dependency),
+        };
+        if self.spans.back().is_some_and(|span| span.to.is_none() && (span.state, span.held_by) == (state, held_by)) {
             return;
         }
         self.close(now);
@@ -155,7 +208,7 @@ impl Row {
             if self.spans.len() == SPANS_KEPT {
                 self.spans.pop_front();
             }
-            self.spans.push_back(Span { state, from: now, to: None });
+            self.spans.push_back(Span { state, held_by, from: now, to: None });
         }
     }
 

@@ -15,6 +15,21 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// Whether it tells of files that have changed since their first reading.
+    pub fn is_a_save(&self) -> bool {
+        self.loaded.is_empty() && self.updates.iter().any(|update| !update.is_a_notice())
+    }
+
+    /// Under the names that messages use, where they are known.
+    pub fn files(&self) -> Vec<String> {
+        let name = |update: &Update| update.text.as_ref().map_or(&update.path, |text| &text.name).clone();
+        self.updates.iter().map(name).collect()
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.updates.iter().flat_map(|update| &update.diagnostics).any(Diagnostic::is_error)
+    }
+
     /// Every object that could be read, also from a broken file.
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         let all = self.updates.iter().flat_map(|update| update.objects.iter().flatten().chain(&update.salvaged));
@@ -43,6 +58,18 @@ pub struct Update {
     pub gap: Option<Gap>,
     /// For a chart.
     pub answer: Option<RenderAnswer>,
+}
+
+impl Update {
+    /// Diagnostics about a `topic` that is no file. They replace the last on that topic, and an error stops all pruning.
+    pub fn notice(topic: &str, diagnostics: Vec<Diagnostic>) -> Self {
+        let objects = (!diagnostics.iter().any(Diagnostic::is_error)).then(Vec::new);
+        Self { path: format!("({topic})"), objects, diagnostics, ..Self::default() }
+    }
+
+    fn is_a_notice(&self) -> bool {
+        self.text.is_none() && self.path.ends_with(')')
+    }
 }
 
 /// Why an object that came from an update's path, or from below it, may be missing although it has not left.

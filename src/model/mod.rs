@@ -2,6 +2,7 @@
 
 mod catalog;
 mod declared;
+mod deletion;
 mod detail;
 mod diagnostic;
 mod digest;
@@ -30,6 +31,7 @@ mod time;
 
 pub use catalog::{Catalog, Endpoint, KindInfo};
 pub use declared::{Controllers, Declared, ReadyWhen};
+pub use deletion::{Deletion, PruneReceipt, PruneRequest};
 pub use detail::{ClusterEvent, Condition, Dependent, Detail, LastChange, Transition};
 pub use diagnostic::{Diagnostic, Excerpt, Place, RenderedFrom, Severity};
 pub use digest::Digest;
@@ -51,6 +53,7 @@ pub use release::{Operation, OwnObjects, Phase, RenderAnswer, RenderRequest, Ren
 pub use selector::{LabelSelector, ResourceName, Selector};
 pub use status::{
     Change, Dependency, Overview, Reason, Remedy, Resource, RootCause, Rule, Snapshot, SourceLine, State, Verdict,
+    Withheld,
 };
 pub use text::{count, json_as_yaml, nearest, printable};
 pub use time::Moment;

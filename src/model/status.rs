@@ -103,6 +103,7 @@ pub enum Reason {
     HookNotRun,
     SkippedByFlag,
     BackendSkipped,
+    SourceUnread,
     // Orphaned.
     Guarded,
     MassRemoval,
@@ -141,6 +142,14 @@ pub enum Remedy {
     Retry,
     ApplyNow,
     Prune,
+    Keep,
+}
+
+/// An action that the user might expect of a resource, and why it does not have it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Withheld {
+    pub action: Remedy,
+    pub why: String,
 }
 
 /// The ordering rule behind an edge.
@@ -282,6 +291,8 @@ pub struct Resource {
     pub warnings: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub actions: Vec<Remedy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub withheld: Option<Box<Withheld>>,
 }
 
 impl Resource {
@@ -303,7 +314,13 @@ impl Resource {
             root_cause: None,
             warnings: Vec::new(),
             actions: Vec::new(),
+            withheld: None,
         }
+    }
+
+    /// Whether this dependency of it is what keeps it from being written, or from becoming ready.
+    pub fn is_held_by(&self, edge: &Dependency) -> bool {
+        !edge.met && (self.verdict.state == State::Waiting || self.blocked_by.as_ref() == Some(&edge.id))
     }
 }
 
@@ -380,4 +397,7 @@ pub struct Change {
     /// All of them, if any changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diagnostics: Option<Vec<Diagnostic>>,
+    /// As in the snapshot, for the kinds that are new.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub kinds: BTreeMap<String, Vec<String>>,
 }

@@ -1,8 +1,8 @@
-//! What the user can ask of a running `watch`: pause, retry, apply now and prune.
+//! What the user can ask of a running `watch`: pause, retry, apply now, prune and keep.
 
 use std::collections::BTreeSet;
 
-use super::{ForwardState, Scheduler};
+use super::{Confirmation, ForwardState, Scheduler};
 use crate::{
     graph::Edge,
     model::{PortForward, Remedy, ResourceId},
@@ -22,11 +22,11 @@ pub enum Declined {
 }
 
 impl Scheduler {
-    /// Requests that are already under way still finish.
     pub fn report_forward(&mut self, forward: &PortForward, state: ForwardState) {
         self.forwards.on_report(forward, state);
     }
 
+    /// Requests that are already under way still finish.
     pub fn set_paused(&mut self, paused: bool) {
         tracing::debug!(paused, "the user paused or resumed");
         self.facts.paused = paused;
@@ -61,17 +61,37 @@ impl Scheduler {
         Ok(retried)
     }
 
-    /// Confirms the deletion of these orphans, or of all, and returns those that it did confirm.
-    pub fn prune(&mut self, ids: Option<Vec<ResourceId>>) -> Result<Vec<ResourceId>, Declined> {
-        let confirmed = self.offering(Remedy::Prune, ids)?;
-        confirmed.iter().for_each(|id| self.pruner.confirm(id));
-        Ok(confirmed)
+    /// Those of these orphans, or of all, whose deletion can be confirmed.
+    pub fn confirmable(&self, ids: Option<Vec<ResourceId>>) -> Result<Vec<ResourceId>, Declined> {
+        self.offering(Remedy::Prune, ids)
     }
 
-    /// Those of `ids`, or of all resources, to which a remedy applies.
+    /// Returns whether it was still an orphan that can be confirmed.
+    pub fn confirm(&mut self, id: &ResourceId, confirmation: Confirmation) -> bool {
+        let is_offered = self.view().resource(id).is_ok_and(|it| it.actions.contains(&Remedy::Prune));
+        if is_offered {
+            self.pruner.confirm(id, confirmation);
+        }
+        is_offered
+    }
+
+    /// Takes back these deletions, or all that a pause holds, and returns those that it did take back.
+    pub fn keep(&mut self, ids: Option<Vec<ResourceId>>) -> Result<Vec<ResourceId>, Declined> {
+        let kept = self.offering(Remedy::Keep, ids)?;
+        kept.iter().for_each(|id| self.pruner.keep(id));
+        Ok(kept)
+    }
+
+    /// Those of `ids`, or of all resources, to which a remedy applies. Some of a batch may have gone meanwhile.
     fn offering(&self, remedy: Remedy, ids: Option<Vec<ResourceId>>) -> Result<Vec<ResourceId>, Declined> {
         let resources = match ids {
-            Some(ids) => ids.iter().map(|id| self.view().resource(id).cloned()).collect::<Result<_, _>>()?,
+            Some(ids) => {
+                let known: Vec<_> = ids.iter().filter_map(|id| self.view().resource(id).ok().cloned()).collect();
+                if let Some(id) = ids.first().filter(|_| known.is_empty()) {
+                    return Err(Declined::Unknown(id.clone()));
+                }
+                known
+            }
             None => self.snapshot().resources,
         };
         let offered = resources.iter().filter(|resource| resource.actions.contains(&remedy));

@@ -119,6 +119,11 @@ impl Sources {
         !self.are_loading() && self.manifests.is_current() && !self.desired.has_errors()
     }
 
+    /// Whether this file is broken, or lies in a folder or a renderer's output that is.
+    pub fn is_unread(&self, file: &str) -> bool {
+        self.manifests.never_read().any(|path| applyset::came_from(file, path))
+    }
+
     pub fn gap_over(&self, file: &str) -> Option<Gap> {
         self.manifests.gaps().find(|(path, _)| applyset::came_from(file, path)).map(|(_, gap)| gap)
     }

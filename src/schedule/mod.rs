@@ -38,13 +38,14 @@ use self::{
     status::Status,
 };
 pub use self::{
-    applier::PlannedWrite,
+    applier::{Edit, PlannedWrite},
     controls::Declined,
     event::{
         Action, Event, Filter, Observation, ReadRequest, ReleaseWrite, ReleaseWritten, RemoveMode, RemoveRequest,
         RemoveResult, WatchId, WatchSpec,
     },
     forwards::ForwardState,
+    pruner::Confirmation,
     settings::{Goal, Settings},
     status::{DetailSource, Ending},
 };

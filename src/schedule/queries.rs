@@ -2,12 +2,14 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Declined, DetailSource, Ending, PlannedWrite, Scheduler, Settings, status::View};
+use super::{Declined, DetailSource, Edit, Ending, PlannedWrite, Scheduler, Settings, status::View};
 use crate::{
     apply::ServerError,
     diagnose::lints,
     graph::{Desired, DesiredSet, HookRun, Role},
-    model::{Catalog, Change, Diagnostic, Endpoint, PortForward, RenderRequest, ResourceId, Snapshot, SourceText},
+    model::{
+        Catalog, Change, Diagnostic, Endpoint, Object, PortForward, RenderRequest, ResourceId, Snapshot, SourceText,
+    },
     redact::Redactor,
 };
 
@@ -70,6 +72,11 @@ impl Scheduler {
     /// What the manifests alone give away.
     pub fn lints(&self) -> Vec<Diagnostic> {
         lints::all(self.desired(), self.facts.cache.live())
+    }
+
+    /// The last write that changed its manifest, with the manifest that it led to.
+    pub fn last_edit(&self, id: &ResourceId) -> Option<(Edit, Arc<Object>)> {
+        self.applier.last_edit(id)
     }
 
     pub fn controllers_of(&self, id: &ResourceId) -> Vec<ResourceId> {

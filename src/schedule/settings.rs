@@ -36,8 +36,6 @@ pub(super) struct Behavior {
     pub writes: bool,
     /// Its writes include the manifests, and not just deletions.
     pub applies: bool,
-    /// The user has confirmed the deletion of every orphan.
-    pub confirms_orphans: bool,
     /// It reads no sources, deletes in strict order, and deletes the inventory last.
     pub tears_down: bool,
     /// It carries on with the last good objects of a broken source.
@@ -67,7 +65,6 @@ impl Goal {
             until: Until::Applied,
             writes: true,
             applies: true,
-            confirms_orphans: false,
             tears_down: false,
             tolerates_broken_sources: false,
             source_grace: None,
@@ -88,7 +85,7 @@ impl Goal {
             }
             Self::Applied => Behavior { prunes_last: true, ..once },
             Self::Plan => Behavior { until: Until::Planned, writes: false, applies: false, ..once },
-            Self::Prune => Behavior { applies: false, confirms_orphans: true, ..once },
+            Self::Prune => Behavior { applies: false, ..once },
             Self::Down => Behavior { tears_down: true, ..once },
         }
     }

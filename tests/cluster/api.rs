@@ -10,7 +10,7 @@ use crate::{
 };
 
 const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
-const ACTIONS: [&str; 5] = ["retry", "apply-now", "pause", "resume", "prune"];
+const ACTIONS: [&str; 6] = ["retry", "apply-now", "pause", "resume", "prune", "keep"];
 
 fn read(watch: &Watch, route: &str) -> Value {
     let (status, body) = watch.get(&format!("/api/v1/{route}"));
@@ -270,8 +270,10 @@ fn pause_stops_writes_and_deletions_while_status_stays_live() {
     project.release("web");
 
     watch.until("Deployment/web", "ready");
-    for name in ["ConfigMap/edited", "ConfigMap/dropped", "Service/added"] {
-        assert_eq!(watch.until(name, "Paused")["state"], "waiting");
+    for (name, state) in
+        [("ConfigMap/edited", "waiting"), ("ConfigMap/dropped", "deleting"), ("Service/added", "waiting")]
+    {
+        assert_eq!(watch.until(name, "Paused")["state"], state);
     }
     assert_eq!(post(&watch, "retry", &json!({})), (409, "writing is paused; resume first\n".to_owned()));
     assert_eq!(project.writes().len(), before);
@@ -294,8 +296,8 @@ fn prune_deletes_only_the_orphans_that_it_names() {
     let [one, stays] = ["ConfigMap/one", "ConfigMap/stays"].map(|name| id(&watch, name));
 
     assert_eq!(post(&watch, "prune", &json!({"id": one})).0, 400);
-    assert_eq!(act(&watch, "prune", &json!({"ids": []})), json!({"confirmed": []}));
-    assert_eq!(act(&watch, "prune", &json!({"ids": [one, stays]})), json!({"confirmed": [one]}));
+    assert_eq!(act(&watch, "prune", &json!({"ids": []}))["confirmed"], json!([]));
+    assert_eq!(act(&watch, "prune", &json!({"ids": ["Pod/long/gone", one, stays]}))["confirmed"], json!([one]));
 
     project.until_gone("configmaps/one");
     project.flush();

@@ -34,17 +34,8 @@ fn held_operator(view: &str) -> (Project, Watch, Browser) {
 /// Waits for an element, and calls one of its methods.
 #[track_caller]
 fn act(page: &Browser, selector: &str, call: &str) {
-    shown(page, selector);
+    page.has(selector);
     page.run(&format!("document.querySelector({}).{call}", json!(selector)));
-}
-
-#[track_caller]
-fn shown(page: &Browser, selector: &str) {
-    until(selector, || (count(page, selector) > 0).then_some(()));
-}
-
-fn count(page: &Browser, selector: &str) -> u64 {
-    page.run(&format!("return document.querySelectorAll({}).length", json!(selector))).as_u64().unwrap()
 }
 
 #[test]
@@ -52,12 +43,12 @@ fn count(page: &Browser, selector: &str) -> u64 {
 fn graph_follows_states_in_place_and_edits_with_a_new_layout() {
     let (project, _watch, page) = held_operator("graph");
     page.sees(&format!("{WIDGETS}[data-state=waiting]"), "× 3");
-    shown(&page, ".graph-edge.unmet[data-rule=controller]");
+    page.has(".graph-edge.unmet[data-rule=controller]");
     act(&page, WIDGETS, "classList.add('marked')");
 
     project.sandbox.release(&project.namespace, "manager");
-    shown(&page, &format!("{WIDGETS}[data-state=ready].marked"));
-    assert_eq!(count(&page, ".graph-edge.unmet"), 0);
+    page.has(&format!("{WIDGETS}[data-state=ready].marked"));
+    assert_eq!(page.count(".graph-edge.unmet"), 0);
 
     project.write("k8s/c.yaml", custom("Widget", "four", 1));
     page.sees(WIDGETS, "× 4");
@@ -68,7 +59,7 @@ fn graph_follows_states_in_place_and_edits_with_a_new_layout() {
 fn graph_explains_an_edge_opens_a_group_and_narrows_to_a_chain() {
     let (_project, watch, page) = held_operator("graph");
     let apart = ".graph-node[data-first^='ConfigMap']";
-    shown(&page, apart);
+    page.has(apart);
     act(&page, CONTROLLER, "focus()");
     page.press(ARROW_RIGHT);
     page.sees(".graph-caption", "Widget × 3 waits for Deployment manager: its ServiceAccount may");
@@ -76,11 +67,11 @@ fn graph_explains_an_edge_opens_a_group_and_narrows_to_a_chain() {
     page.press(ENTER);
     page.sees(".graph-members", "3 resources");
     page.click(".graph-members [data-focus$='/two']");
-    shown(&page, ".graph-node[aria-current=true][data-first$='/two']");
+    page.has(".graph-node[aria-current=true][data-first$='/two']");
     page.misses(apart);
 
     page.press("f");
-    shown(&page, &format!("{apart}.faded"));
+    page.has(&format!("{apart}.faded"));
     assert_eq!(watch.get("/api/v1/graph?focus=nonsense").0, 400);
 }
 
@@ -98,8 +89,8 @@ fn timeline_blames_the_controller_and_not_what_waited_for_it() {
     project.sandbox.release(&project.namespace, "manager");
     page.sees(".timeline-summary", "The latest run took");
     page.sees(".timeline-summary", &blame);
-    shown(&page, ".critical[data-row^='Deployment'] + .critical[data-row^='Widget'] .timeline-bar[data-state=waiting]");
-    assert_eq!(count(&page, ".critical[data-row^='ConfigMap']"), 0);
+    page.has(".critical[data-row^='Deployment'] + .critical[data-row^='Widget'] .timeline-bar[data-state=waiting]");
+    assert_eq!(page.count(".critical[data-row^='ConfigMap']"), 0);
 }
 
 #[test]
@@ -111,11 +102,11 @@ fn timeline_draws_only_the_rows_in_sight() {
     watch.until_ready();
     let page = Browser::open(&watch.url);
     page.click("#timeline-tab");
-    shown(&page, ".timeline-row");
-    assert!(count(&page, ".timeline-row") < 60);
+    page.has(".timeline-row");
+    assert!(page.count(".timeline-row") < 60);
 
     act(&page, ".timeline-rows", "focus()");
     page.press(END);
-    shown(&page, ".timeline-row[aria-selected=true]:last-child");
+    page.has(".timeline-row[aria-selected=true]:last-child");
     page.misses(".timeline-row[aria-posinset='1']");
 }

@@ -23,11 +23,15 @@
 
 /** @typedef {{ file: string, line: number, origin?: string }} SourceLine */
 
-/** @typedef {Overview & { resources: Resource[], external: Resource[], diagnostics: Diagnostic[] }} Snapshot */
+/** @typedef {Record<string, string[]>} Kinds The plural and the short names of each kind, by `Kind.group`. */
+
+/**
+ * @typedef {Overview & { resources: Resource[], external: Resource[], diagnostics: Diagnostic[], kinds: Kinds }} Snapshot
+ */
 
 /**
  * @typedef {Overview & {
- *   resources: Resource[], external: Resource[], removed: string[], diagnostics?: Diagnostic[]
+ *   resources: Resource[], external: Resource[], removed: string[], diagnostics?: Diagnostic[], kinds?: Kinds
  * }} Change
  */
 
@@ -48,6 +52,7 @@
  * @property {RootCause} [rootCause]
  * @property {string[]} [warnings]
  * @property {string[]} [actions]
+ * @property {{ action: string, why: string }} [withheld]
  */
 
 /** @typedef {{ id: string, rule: string, met: boolean, because: string }} Dependency */
@@ -102,7 +107,30 @@
 
 /** @typedef {{ at: number, state: string, reason: string, message: string }} Transition */
 
-/** @typedef {{ retried?: string[], confirmed?: string[] }} Receipt What an action took effect on. */
+/**
+ * What an action took effect on.
+ * @typedef {object} Receipt
+ * @property {string[]} [retried]
+ * @property {string[]} [kept]
+ * @property {string[]} [confirmed]
+ * @property {Deletion[]} [deletions]
+ * @property {string[]} [unread]
+ */
+
+/** @typedef {{ id: string, takes: string[], refusal?: string }} Deletion */
+
+/**
+ * @typedef {object} Save
+ * @property {number} number
+ * @property {number} at
+ * @property {string[]} files
+ * @property {string} outcome
+ * @property {number | null} end
+ * @property {number | null} run
+ * @property {string[]} written
+ * @property {string[]} deleted
+ * @property {Record<string, string>} pending
+ */
 
 /** @typedef {{ text: string, start: number, end: number }} Excerpt */
 
@@ -124,10 +152,12 @@
 
 /** @typedef {{ from: number, to: number, rule: string, because: string, points: [number, number][] }} GraphEdge */
 
-/** @typedef {{ start: number, end: number | null, now: number, rows: TimelineRow[] }} Timeline */
+/** @typedef {{ number: number, start: number, end: number | null }} Period */
+
+/** @typedef {Period & { now: number, rows: TimelineRow[], runs: Period[] }} Timeline */
 
 /** @typedef {{ id: string, spans: Span[], critical: boolean, after: string | null }} TimelineRow */
 
-/** @typedef {{ state: string, from: number, to: number | null }} Span */
+/** @typedef {{ state: string, heldBy?: string, from: number, to: number | null }} Span */
 
 export {};

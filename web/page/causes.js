@@ -1,10 +1,12 @@
 // Gathers the root causes, which the server repeats on every resource that they block.
 
-/** @import { Dependency, Diagnostic, Resource, RootCause } from "./api.js" */
+/** @import { Dependency, Diagnostic, Resource, RootCause, Save } from "./api.js" */
 
 /**
  * `diagnostic` is the same failure as the server reports it against the file, with the offending line.
- * @typedef {RootCause & Pick<Resource, "source" | "actions"> & { blocks: number, diagnostic?: Diagnostic }} Cause
+ * @typedef {RootCause & Pick<Resource, "source" | "actions" | "withheld"> & {
+ *   blocks: number, diagnostic?: Diagnostic, save?: Pick<Save, "number" | "at" | "files">
+ * }} Cause
  */
 
 /**
@@ -21,15 +23,16 @@ export function rootCauses(resources, diagnostics) {
       ...rootCause,
       source: resources.get(rootCause.id)?.source ?? null,
       actions: resources.get(rootCause.id)?.actions,
+      withheld: resources.get(rootCause.id)?.withheld,
       blocks: 0,
     };
     if (cause.id !== id) cause.blocks += 1;
     causes.set(cause.id, cause);
   }
   // A failure is a problem even where its chain leads on to another.
-  for (const { id, state, reason, message, source, actions } of resources.values()) {
+  for (const { id, state, reason, message, source, actions, withheld } of resources.values()) {
     if (state !== "failed" || causes.has(id)) continue;
-    causes.set(id, { id, state, reason, message, source, actions, stalled: false, blocks: 0 });
+    causes.set(id, { id, state, reason, message, source, actions, withheld, stalled: false, blocks: 0 });
   }
   const byMessage = Map.groupBy(diagnostics, ({ message }) => message);
   for (const cause of causes.values()) cause.diagnostic = nearest(byMessage.get(cause.message) ?? [], cause.source);

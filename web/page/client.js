@@ -1,8 +1,9 @@
 // Requests to the server, the event stream aside. Each fails with a sentence that can be shown.
 
-/** @import { Detail, Picture, Receipt, Timeline } from "./api.js" */
+/** @import { Detail, Picture, Receipt, Save, Timeline } from "./api.js" */
 
-const TIMEOUT_MS = 10_000;
+/** A prune reads the whole cluster first. */
+const TIMEOUT_MS = { read: 10_000, action: 60_000 };
 
 /**
  * @param {string} id
@@ -20,9 +21,25 @@ export async function fetchGraph(query) {
   return (await request(`graph?${query}`)).json();
 }
 
-/** @returns {Promise<Timeline>} */
-export async function fetchTimeline() {
-  return (await request("timeline")).json();
+/**
+ * @param {string | null} run Null for the latest.
+ * @returns {Promise<Timeline>}
+ */
+export async function fetchTimeline(run) {
+  return (await request(run === null ? "timeline" : `timeline?${new URLSearchParams({ run })}`)).json();
+}
+
+/** @returns {Promise<Save[]>} Newest first. */
+export async function fetchSaves() {
+  return (await request("saves")).json();
+}
+
+/**
+ * @param {number} save
+ * @returns {Promise<Record<string, string>>} By the resource's id.
+ */
+export async function fetchDiffs(save) {
+  return (await request(`diffs?save=${save}`)).json();
 }
 
 /**
@@ -47,8 +64,9 @@ export function explain(failure) {
  * @param {RequestInit} options
  */
 async function request(path, options = {}) {
-  const response = await fetch(`api/v1/${path}`, { ...options, signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(
-    (cause) => Promise.reject(new Error("devapply is not answering", { cause })),
+  const signal = AbortSignal.timeout(options.method ? TIMEOUT_MS.action : TIMEOUT_MS.read);
+  const response = await fetch(`api/v1/${path}`, { ...options, signal }).catch((cause) =>
+    Promise.reject(new Error("devapply is not answering", { cause })),
   );
   if (!response.ok) throw new Error((await response.text()).trim() || response.statusText);
   return response;

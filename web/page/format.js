@@ -36,10 +36,10 @@ export function position({ file, line, column, origin, renderedFrom }) {
 }
 
 /**
- * A kind without its group. One is so long, and so common, that it would wrap half the rows of an operator.
- * @param {string} groupKind
+ * `a`, `a and b`, `a and 2 others`.
+ * @param {string[]} names
  */
-export function shortKind(groupKind) {
-  const [kind = ""] = groupKind.split(".");
-  return kind === "CustomResourceDefinition" ? "CRD" : kind;
+export function firstOf([first = "", ...rest]) {
+  if (rest.length === 0) return first;
+  return `${first} and ${rest.length === 1 ? rest[0] : count(rest.length, "other")}`;
 }

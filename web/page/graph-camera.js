@@ -26,6 +26,10 @@ export class Camera {
   /** @type {number | undefined} Until the user moves it, it keeps the picture fitted, at no less than this scale. */
   #fitted = SCALE.legible;
 
+  /** @type {{ id?: string, box?: Box }} What is kept in view, until the user moves away from it. */
+  #subject = {};
+  #follows = true;
+
   /** @param {HTMLElement} content */
   constructor(content) {
     this.#content = content;
@@ -37,7 +41,11 @@ export class Camera {
       const { offsetLeft: x, offsetTop: y, offsetWidth: width, offsetHeight: height } = target;
       this.reveal({ x, y, width, height });
     });
-    new ResizeObserver(() => this.#fitted && this.#fit(this.#fitted)).observe(this.element);
+    new ResizeObserver(() => {
+      // It has no size while another view is shown.
+      this.#follows ||= this.element.clientWidth === 0;
+      this.#settle();
+    }).observe(this.element);
   }
 
   /**
@@ -46,8 +54,35 @@ export class Camera {
    */
   frame(bounds, anew) {
     this.#bounds = bounds;
-    if (anew) this.#fitted = SCALE.legible;
+    if (anew) [this.#fitted, this.#follows] = [SCALE.legible, true];
+    this.#settle();
+  }
+
+  /**
+   * @param {string | undefined} id
+   * @param {Box | undefined} box
+   */
+  keepInView(id, box) {
+    if (id === this.#subject.id && box === this.#subject.box) return;
+    this.#follows ||= id !== this.#subject.id;
+    this.#subject = { id, box };
+    if (this.#follows) this.reveal(box);
+  }
+
+  #settle() {
+    if (this.element.clientWidth === 0) return;
     if (this.#fitted) this.#fit(this.#fitted);
+    if (this.#follows) this.reveal(this.#subject.box);
+  }
+
+  #takeOver() {
+    this.#fitted = undefined;
+    const { box } = this.#subject;
+    const { x, y, scale } = this.#at;
+    /** @type {(start: number, size: number, room: number) => boolean} */
+    const fits = (start, size, room) => start >= 0 && start + size * scale <= room;
+    const { clientWidth: width, clientHeight: height } = this.element;
+    this.#follows = !box || (fits(x + box.x * scale, box.width, width) && fits(y + box.y * scale, box.height, height));
   }
 
   /**
@@ -84,8 +119,8 @@ export class Camera {
   #zoom(factor, left = this.element.clientWidth / 2, top = this.element.clientHeight / 2) {
     const { x, y, scale } = this.#at;
     const next = clamp(scale * factor, SCALE.least, SCALE.most);
-    this.#fitted = undefined;
     this.#move(left - ((left - x) * next) / scale, top - ((top - y) * next) / scale, next);
+    this.#takeOver();
   }
 
   /**
@@ -93,8 +128,8 @@ export class Camera {
    * @param {number} y
    */
   #pan(x, y) {
-    this.#fitted = undefined;
     this.#move(x, y, this.#at.scale);
+    this.#takeOver();
   }
 
   /** @param {WheelEvent} event */
@@ -133,7 +168,8 @@ export class Camera {
 
 /** @type {(text: string, label: string, key: string, press: () => void) => HTMLElement} */
 function control(text, label, key, press) {
-  return button("", { "aria-label": label, "aria-keyshortcuts": key, title: `${label} (${key})` }, press, text);
+  const attributes = { "aria-label": label, "aria-keyshortcuts": key, title: `${label} (${key})`, "data-repeats": "" };
+  return button("", attributes, press, text);
 }
 
 /** @type {(value: number, least: number, most: number) => number} */

@@ -14,9 +14,12 @@ export function vector(tag, attributes, ...children) {
   return made;
 }
 
-/** @param {GraphEdge} edge */
-export function drawEdge({ points, rule }) {
-  const [lastX, lastY] = points.at(-2) ?? [0, 0];
+/**
+ * @param {GraphEdge} edge
+ * @param {[number, number]} label The middle of its label.
+ */
+export function drawEdge({ points, rule }, label = [0, 0]) {
+  const [lastX] = points.at(-2) ?? [0, 0];
   const [x, y] = points.at(-1) ?? [0, 0];
   const back = Math.sign(lastX - x) * 5;
   const line = curve(points);
@@ -26,8 +29,41 @@ export function drawEdge({ points, rule }) {
     vector("path", { class: "reach", d: line }),
     vector("path", { class: "line", d: line }),
     vector("path", { class: "tip", d: `M${x} ${y}l${back} -3v6z` }),
-    vector("text", { x: (lastX + x) / 2, y: (lastY + y) / 2 }, rule),
+    vector("text", { x: label[0], y: label[1] }, rule),
   );
+}
+
+/** How far along a stretch of an arrow its label may lie. */
+const LABEL_STOPS = [0.5, 0.35, 0.65];
+
+/** A label with this much room above and below is clearly on its own arrow. */
+const LABEL_ROOM = 14;
+
+/**
+ * For each edge, the point of it that is farthest from the other edges, so that its label cannot be taken for theirs.
+ * @param {GraphEdge[]} edges
+ */
+export function labelPlaces(edges) {
+  const stops = edges.map(({ points }, edge) =>
+    points.slice(1).flatMap((to, leg) => LABEL_STOPS.map((share) => ({ edge, at: along(points[leg] ?? to, to, share) }))),
+  );
+  // The boxes stand in columns, so the stops of all arrows through one gap line up.
+  const columns = Map.groupBy(stops.flat(), ({ at }) => Math.round(at[0]));
+  const room = (/** @type {{ edge: number, at: [number, number] }} */ { edge, at }) => {
+    const others = (columns.get(Math.round(at[0])) ?? []).filter((other) => other.edge !== edge);
+    return Math.min(LABEL_ROOM, ...others.map((other) => Math.abs(other.at[1] - at[1])));
+  };
+  return stops.map((own) => own.map((stop) => ({ ...stop, room: room(stop) })).sort((a, b) => b.room - a.room)[0]?.at);
+}
+
+/**
+ * The point of one stretch of a {@link curve}.
+ * @type {(from: [number, number], to: [number, number], share: number) => [number, number]}
+ */
+function along([fromX, fromY], [toX, toY], share) {
+  const across = 1.5 * share * (1 - share) + share ** 3;
+  const down = 3 * share ** 2 - 2 * share ** 3;
+  return [fromX + (toX - fromX) * across, fromY + (toY - fromY) * down];
 }
 
 /**

@@ -3,10 +3,11 @@
 import { button, element, keepingFocus, reconcile, setText } from "./dom.js";
 import { count, number } from "./format.js";
 import { lookUp, severity } from "./graph-node.js";
+import { stepTarget } from "./steps.js";
 import { icon } from "./views/icon.js";
 import { resourceName } from "./views/name.js";
 
-/** @import { Resource } from "./api.js" */
+/** @import { GraphNode, Resource } from "./api.js" */
 /** @import { Host, View } from "./view.js" */
 
 const LISTED = 200;
@@ -35,10 +36,32 @@ export class Members {
   constructor(host) {
     this.#host = host;
     this.element.onkeydown = (event) => {
-      if (event.key !== "Escape") return;
+      if (event.ctrlKey || event.metaKey || event.altKey) return;
+      if (event.key === "Escape") this.#dismiss();
+      else if (!this.#step(event.key)) return;
       event.preventDefault();
-      this.#dismiss();
     };
+  }
+
+  /** @param {string} key */
+  #step(key) {
+    const buttons = [...this.#list.querySelectorAll("button")];
+    const target = stepTarget(key, buttons.findIndex((it) => it === document.activeElement), buttons.length);
+    if (target !== undefined) buttons[target]?.focus();
+    return target !== undefined;
+  }
+
+  /**
+   * In a new picture, the group is the one that has most of its members.
+   * @param {GraphNode[]} nodes
+   */
+  follow(nodes) {
+    if (this.element.hidden) return;
+    const known = new Set(this.#ids);
+    const overlaps = nodes.map(({ members }) => members.filter((id) => known.has(id)).length);
+    const most = Math.max(0, ...overlaps);
+    if (most > 0) this.#ids = nodes[overlaps.indexOf(most)]?.members ?? [];
+    else this.#dismiss();
   }
 
   /**
@@ -51,6 +74,10 @@ export class Members {
     this.element.hidden = false;
     this.paint(view);
     this.#list.scrollTop = 0;
+    this.#focusFirst();
+  }
+
+  #focusFirst() {
     (this.#list.querySelector("button") ?? this.#close).focus();
   }
 
@@ -64,7 +91,9 @@ export class Members {
     const listed = matching.slice(0, LISTED);
     const rest = matching.length - listed.length;
     setText(this.#rest, rest > 0 ? `Search to find the other ${number(rest)}.` : "");
+    const hadFocus = this.element.contains(document.activeElement);
     keepingFocus(() => reconcile(this.#list, listed, this.#draw, ({ id, state }) => `${state} ${id}`));
+    if (hadFocus && !this.element.contains(document.activeElement)) this.#focusFirst();
   }
 
   #draw = (/** @type {Resource} */ { id, state }) => {

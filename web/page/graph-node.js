@@ -1,7 +1,8 @@
 // One box of the graph: a resource, or a group with its count and its worst state.
 
 import { element, setText } from "./dom.js";
-import { count, number, shortKind } from "./format.js";
+import { count, number } from "./format.js";
+import { kindOf, shortKind } from "./kinds.js";
 import { icon } from "./views/icon.js";
 
 /** @import { GraphNode, Resource } from "./api.js" */
@@ -16,10 +17,13 @@ export class NodeView {
   #tally = element("span.tally");
   #mark = icon("");
 
+  /** Whether one of its members passes the search and the filter. */
+  hasMatch = true;
+
   /** @param {GraphNode} node */
   constructor(node) {
     const { members, x, y, width, height } = node;
-    const kinds = [...new Set(members.map((id) => shortKind(id.slice(0, id.indexOf("/")))))];
+    const kinds = [...new Set(members.map((id) => shortKind(kindOf(id))))];
     const kind = kinds.length > 2 ? count(kinds.length, "kind") : kinds.join(", ");
     const names = (kinds.length > 2 ? kinds : members.slice(0, 5).map((id) => id.split("/").at(-1))).join(", ");
     const cut = members.length === 1 && names.length > 2 * ENDING ? -ENDING : names.length;
@@ -57,7 +61,7 @@ export class NodeView {
     setText(this.#tally, members.length > 1 ? tally : "");
     this.element.ariaLabel = `${this.label}, ${share < members.length ? `${number(share)} ` : ""}${worst}`;
     this.element.ariaCurrent = String(view.selected !== null && members.includes(view.selected));
-    this.element.classList.toggle("unmatched", !resources.some(view.matches));
+    this.hasMatch = resources.some(view.matches);
     this.element.classList.toggle("external", members.every((id) => view.store.external.has(id)));
     return resources;
   }
@@ -70,7 +74,7 @@ export class NodeView {
  * @returns {Resource[]}
  */
 export function lookUp(ids, { store }) {
-  return ids.flatMap((id) => store.resources.get(id) ?? store.external.get(id) ?? []);
+  return ids.flatMap((id) => store.find(id) ?? []);
 }
 
 /**

@@ -1,13 +1,13 @@
 // The graph's boxes and arrows together: what is lit, what is explained, and where the arrow keys lead.
 
-import { element } from "./dom.js";
-import { drawEdge, vector } from "./graph-edge.js";
+import { element, reconcile } from "./dom.js";
+import { drawEdge, labelPlaces, vector } from "./graph-edge.js";
 import { NodeView } from "./graph-node.js";
 
-/** @import { Box, GraphEdge, GraphNode, Picture } from "./api.js" */
+/** @import { Box, Dependency, GraphEdge, GraphNode, Picture } from "./api.js" */
 /** @import { View } from "./view.js" */
 
-/** @typedef {GraphEdge & { element: SVGElement }} EdgeView */
+/** @typedef {GraphEdge & { element: SVGElement, holds?: Dependency }} EdgeView With what it holds back now. */
 
 const HINT = "An arrow leads to what waits, and is dashed while it does. Point at a box or an arrow for the reason.";
 
@@ -31,6 +31,9 @@ export class Scene {
   #selected;
   /** @type {number | undefined} */
   #pointed;
+  /** @type {EdgeView[]} */
+  #explained = [];
+  #isFiltered = false;
   #caption;
   #open;
 
@@ -66,7 +69,8 @@ export class Scene {
     const focused = held?.find((id) => id === selected) ?? held?.[0];
     this.#homes = new Map(nodes.flatMap(({ members }, index) => members.map((id) => [id, index])));
     this.#nodes = nodes.map((node, index) => this.#drawNode(node, index));
-    this.#edges = edges.map((edge) => ({ ...edge, element: drawEdge(edge) }));
+    const labels = labelPlaces(edges);
+    this.#edges = edges.map((edge, index) => ({ ...edge, element: drawEdge(edge, labels[index]) }));
     for (const edge of this.#edges) {
       edge.element.onpointerenter = () => this.#explain([edge]);
       edge.element.onpointerleave = () => this.#explain([]);
@@ -84,15 +88,27 @@ export class Scene {
     if (focused) entry?.element.focus({ preventScroll: true });
   }
 
-  /** @param {View} view */
+  /**
+   * @param {View} view
+   * @returns {boolean} Whether it has an arrow for every dependency that holds something back.
+   */
   paint(view) {
-    const unmet = this.#nodes.map((node) => {
-      const awaited = node.paint(view).flatMap((it) => (it.state === "waiting" ? it.dependsOn : []));
-      return new Set(awaited.filter(({ met }) => !met).map(({ id }) => this.#homes.get(id)));
+    const holding = this.#nodes.map((node) => {
+      const held = node
+        .paint(view)
+        .flatMap((it) => it.dependsOn.filter(({ id, met }) => !met && (it.state === "waiting" || it.blockedBy === id)));
+      return new Map(held.map((dependency) => [this.#homes.get(dependency.id), dependency]));
     });
-    for (const edge of this.#edges) edge.element.classList.toggle("unmet", unmet[edge.to]?.has(edge.from));
+    for (const edge of this.#edges) {
+      edge.holds = holding[edge.to]?.get(edge.from);
+      edge.element.classList.toggle("unmet", edge.holds !== undefined);
+      holding[edge.to]?.delete(edge.from);
+    }
     this.#selected = this.#homes.get(view.selected ?? "");
+    this.#isFiltered = this.#nodes.some((node) => !node.hasMatch);
     this.#light();
+    this.#explain(this.#explained);
+    return holding.every((left, index) => [...left.keys()].every((home) => home === undefined || home === index));
   }
 
   /**
@@ -122,12 +138,15 @@ export class Scene {
     this.#light();
   }
 
-  /** Fades all but the chain through the node that is pointed at, or else selected. */
+  /** Fades all but the matches, and the chain through the node that is pointed at, or else selected. */
   #light() {
     const centre = this.#pointed ?? this.#selected;
     const [before, after] = [this.#reach(centre, "to", "from"), this.#reach(centre, "from", "to")];
     this.#nodes.forEach((node, index) => {
-      node.element.classList.toggle("faded", centre !== undefined && !before.has(index) && !after.has(index));
+      const isMatch = this.#isFiltered && node.hasMatch;
+      const isLit = before.has(index) || after.has(index) || isMatch || (centre === undefined && !this.#isFiltered);
+      node.element.classList.toggle("faded", !isLit);
+      node.element.classList.toggle("match", isMatch);
     });
     for (const { from, to, element: arrow } of this.#edges) {
       arrow.classList.toggle("faded", centre !== undefined && !before.has(to) && !after.has(from));
@@ -149,12 +168,15 @@ export class Scene {
 
   /** @param {EdgeView[]} edges */
   #explain(edges) {
-    const lines = edges.slice(0, REASONS_SHOWN).map(({ from, to, rule, because }) => {
-      const [waiter, awaited] = [to, from].map((index) => element("b", {}, this.#nodes[index]?.label));
-      return element("span", {}, element("span.tag", {}, rule), " ", waiter, " waits for ", awaited, `: ${because}`);
+    this.#explained = edges;
+    const holdingFirst = edges.toSorted((a, b) => Number(!a.holds) - Number(!b.holds));
+    const reasons = holdingFirst.slice(0, REASONS_SHOWN).map(({ from, to, holds, ...edge }) => {
+      const [waiter, awaited] = [to, from].map((index) => this.#nodes[index]?.label);
+      const { rule, because } = holds ?? edge;
+      return { waiter, awaited, rule, because, holds: holds !== undefined };
     });
-    if (edges.length > lines.length) lines.push(element("span", {}, `and ${edges.length - lines.length} more`));
-    this.#caption.replaceChildren(...(lines.length > 0 ? lines : [HINT]));
+    const rest = edges.length > reasons.length ? [`and ${edges.length - reasons.length} more`] : [];
+    reconcile(this.#caption, edges.length > 0 ? [...reasons, ...rest] : [HINT], captionLine);
   }
 
   /**
@@ -177,4 +199,13 @@ export class Scene {
     const [nearest] = (preferred.length > 0 ? preferred : ahead).sort((a, b) => distance(a) - distance(b));
     nearest?.element.focus({ preventScroll: true });
   }
+}
+
+/** @param {string | { waiter?: string, awaited?: string, rule: string, because: string, holds: boolean }} line */
+function captionLine(line) {
+  if (typeof line === "string") return element("span", {}, line);
+  const { waiter, awaited, rule, because, holds } = line;
+  const tag = holds && element("span.tag.toned", { "data-state": "waiting" }, "holds it");
+  const sentence = [element("b", {}, waiter), holds ? " waits for " : " depends on ", element("b", {}, awaited)];
+  return element("span", {}, tag, " ", element("span.tag", {}, rule), " ", ...sentence, `: ${because}`);
 }

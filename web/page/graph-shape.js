@@ -6,12 +6,15 @@
 export class Shape {
   /** @type {Map<string, Dependency[]> | undefined} */
   #known;
+  #wasReady = false;
 
   /**
-   * Whether resources or edges have come or gone since the last call.
+   * Whether resources or edges have come or gone since the last call, or the arrows that only held things back can go.
    * @param {Store} store
    */
-  changed({ resources, external }) {
+  changed({ resources, external, overview }) {
+    if (overview.ready && !this.#wasReady) this.forget();
+    this.#wasReady = overview.ready;
     const all = [...resources.values(), ...external.values()];
     const known = this.#known;
     if (known?.size === all.length && all.every(({ id, dependsOn }) => same(known.get(id), dependsOn))) return false;

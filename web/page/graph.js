@@ -8,6 +8,7 @@ import { Members } from "./graph-members.js";
 import { Scene } from "./graph-scene.js";
 import { Shape } from "./graph-shape.js";
 import { refresher } from "./refresh.js";
+import { navigate, route } from "./route.js";
 
 /** @import { GraphNode, Picture } from "./api.js" */
 /** @import { Store } from "./store.js" */
@@ -16,6 +17,9 @@ import { refresher } from "./refresh.js";
 /** @type {Record<string, string>} */
 const GROUPINGS = { kind: ", grouped by kind", stage: ", grouped by depth" };
 
+/** This many of a search's matches are taken out of their groups. The selected one always is. */
+const MATCHES_APART = 12;
+
 /**
  * @param {Host} host
  * @returns {Drawing}
@@ -23,8 +27,11 @@ const GROUPINGS = { kind: ", grouped by kind", stage: ", grouped by depth" };
 export function createGraph(host) {
   /** @type {View | undefined} */
   let view;
-  /** @type {{ asked?: string, shown?: string }} */
+  /** @type {{ asked?: string, subject?: string }} What the server was last asked for, and what the picture is of. */
   const query = {};
+  /** @type {string | undefined} What needed attention most when the picture was first shown. */
+  let trouble;
+  let wasHidden = false;
 
   const shape = new Shape();
   const members = new Members(host);
@@ -32,8 +39,8 @@ export function createGraph(host) {
   const scene = new Scene(caption, open);
   const camera = new Camera(scene.element);
   const status = element("p.graph-status", { role: "status" }, "Laying out the graph…");
-  const narrow = toggle("Only its chain", "f", true);
-  const byKind = toggle("By kind", "g", false);
+  const narrow = toggle("Only its chain", "f", () => navigate({ whole: !route.whole }));
+  const byKind = toggle("By kind", "g", () => navigate({ byKind: !route.byKind }));
 
   const refresh = refresher(load, (why) => {
     setText(status, `The graph is out of date: ${why}`);
@@ -44,42 +51,44 @@ export function createGraph(host) {
     const { asked = "" } = query;
     const picture = await fetchGraph(asked);
     if (asked !== query.asked || !view) return;
+    const parameters = new URLSearchParams(asked);
+    const subject = `${parameters.get("focus")} ${parameters.get("grouping")}`;
+    if (subject !== query.subject) trouble = gravestCause(view.store);
     scene.draw(picture, view.selected);
-    scene.paint(view);
-    camera.frame(scene.bounds, asked !== query.shown);
-    if (view.selected && asked !== query.shown) camera.reveal(scene.boxOf(view.selected));
-    query.shown = asked;
-    setText(status, describe(picture, view.store, new URLSearchParams(asked).has("focus")));
+    members.follow(picture.nodes);
+    paint(view);
+    camera.frame(scene.bounds, subject !== query.subject);
+    [query.subject, scene.element.ariaBusy] = [subject, "false"];
+    setText(status, describe(picture, view.store, parameters.has("focus")));
   }
 
   /** @param {View} next */
   function update(next) {
     view = next;
-    const wanted = new URLSearchParams();
-    if (view.selected && narrow.ariaPressed === "true") wanted.set("focus", view.selected);
-    if (byKind.ariaPressed === "true") wanted.set("grouping", "kind");
-    if (shape.changed(view.store) || String(wanted) !== query.asked) {
-      query.asked = String(wanted);
+    if (wasHidden) [trouble, wasHidden] = [gravestCause(view.store), false];
+    const wanted = String(request(view.selected, route.search.trim() ? matchesIn(view) : []));
+    const isComplete = paint(view);
+    if (wanted !== query.asked) scene.element.ariaBusy = "true";
+    if (shape.changed(view.store) || wanted !== query.asked || (!isComplete && view.store.link === "live")) {
+      query.asked = wanted;
       refresh();
     }
     narrow.hidden = !view.selected;
-    scene.paint(view);
-    members.paint(view);
+    [narrow.ariaPressed, byKind.ariaPressed] = [String(!route.whole), String(route.byKind)];
   }
 
   /**
-   * @param {string} label
-   * @param {string} key
-   * @param {boolean} pressed
+   * @param {View} shown
+   * @returns {boolean} Whether the picture has all the arrows that it needs.
    */
-  function toggle(label, key, pressed) {
-    const flip = () => {
-      made.ariaPressed = String(made.ariaPressed !== "true");
-      if (view) update(view);
-    };
-    const attributes = { "aria-pressed": String(pressed), "aria-keyshortcuts": key, title: `${label} (${key})` };
-    const made = button("", attributes, flip, label);
-    return made;
+  function paint(shown) {
+    const matches = matchesIn(shown);
+    host.offer(matches);
+    const isComplete = scene.paint(shown);
+    members.paint(shown);
+    const id = shown.selected ?? (route.search.trim() ? matches[0] : trouble);
+    camera.keepInView(id, scene.boxOf(id ?? ""));
+    return isComplete;
   }
 
   /** @param {GraphNode} node */
@@ -89,7 +98,39 @@ export function createGraph(host) {
   }
 
   const bar = element("div.graph-bar", {}, status, narrow, byKind, ...camera.controls);
-  return { element: element("div.graph", {}, bar, camera.element, members.element, caption), update };
+  const root = element("div.graph", {}, bar, camera.element, members.element, caption);
+  // It has no size while another view is shown. When it comes back, something else may need attention.
+  new ResizeObserver(() => (wasHidden ||= root.clientWidth === 0)).observe(root);
+  return { element: root, update };
+}
+
+/**
+ * @param {string | null} selected
+ * @param {string[]} matches
+ */
+function request(selected, matches) {
+  const parameters = new URLSearchParams();
+  if (selected) parameters.set(route.whole ? "apart" : "focus", selected);
+  if (route.byKind) parameters.set("grouping", "kind");
+  for (const id of matches.slice(0, MATCHES_APART)) parameters.append("apart", id);
+  return parameters;
+}
+
+/** @param {View} view */
+function matchesIn({ store, matches }) {
+  const all = [...store.resources.values(), ...store.external.values()];
+  return all.flatMap((resource) => (matches(resource) ? resource.id : [])).sort();
+}
+
+/** @param {Store} store */
+function gravestCause({ resources }) {
+  const causes = [...resources.values()].flatMap(({ rootCause }) => rootCause ?? []);
+  return (causes.find(({ state }) => state === "failed") ?? causes.find(({ stalled }) => stalled) ?? causes[0])?.id;
+}
+
+/** @type {(label: string, key: string, flip: () => void) => HTMLElement} */
+function toggle(label, key, flip) {
+  return button("", { "aria-keyshortcuts": key, title: `${label} (${key})` }, flip, label);
 }
 
 /**

@@ -2,9 +2,12 @@
 
 import { find } from "./dom.js";
 import { navigate, route } from "./route.js";
-import { stepSelection } from "./views/resources.js";
+import { stepSelection } from "./views/stage.js";
 
 const search = find("#search", HTMLInputElement);
+
+/** These have their own use for letters. */
+const CONTROLS = "input, select, option, textarea";
 
 /** @type {Record<string, number>} */
 const STEPS = { j: 1, k: -1 };
@@ -17,18 +20,19 @@ export function listenForKeys() {
   addEventListener("keydown", (event) => {
     if (event.defaultPrevented || event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
     if (document.querySelector("dialog[open]") || !(event.target instanceof Element)) return;
-    if (event.target !== search && event.target.matches("input[type=search]")) return;
-    const handled = event.target === search ? inSearch(event.key) : inPage(event, event.target);
-    if (handled) event.preventDefault();
+    if (event.target === search ? inSearch(event) : !event.target.matches(CONTROLS) && inPage(event, event.target)) {
+      event.preventDefault();
+    }
   });
 }
 
-/** @param {string} key */
-function inSearch(key) {
+/** @param {KeyboardEvent} event */
+function inSearch({ key, shiftKey }) {
   if (key === "Escape") navigate({ search: "" }, "replace");
-  else if (key !== "Enter" && key !== "ArrowDown") return false;
-  else if (route.view === "list") stepSelection(1);
-  find("main").focus();
+  else if (key === "Enter" || key === "ArrowDown") stepSelection(shiftKey ? -1 : 1, { wraps: true });
+  else return false;
+  // In a drawing, the next Enter goes to the next match. In the list, the arrows take over.
+  if (key === "Escape" || route.view === "list") find("main").focus();
   return true;
 }
 
@@ -37,10 +41,13 @@ function inSearch(key) {
  * @param {Element} target
  */
 function inPage({ key, repeat }, target) {
-  // Arrows keep their usual job until there is a selection to move, and inside the panel and the menu.
-  const step = STEPS[key] ?? (route.selected && !target.closest("#panel, select") ? ARROWS[key] : undefined);
-  if (step && route.view === "list") stepSelection(step);
-  else if (key === "/") search.select();
+  // Arrows keep their usual job until there is a row to move from, and inside the panel.
+  const takesArrows = route.selected && route.view === "list" && !target.closest("#panel");
+  const step = STEPS[key] ?? (takesArrows ? ARROWS[key] : undefined);
+  if (step) {
+    stepSelection(step);
+    if (route.view === "list") find("main").focus();
+  } else if (key === "/") search.select();
   else if (key === "Escape") navigate(route.selected ? { selected: null } : { search: "", states: [] });
   else return !repeat && press(key);
   return true;

@@ -1,11 +1,13 @@
 // Connects the event stream to the store, and the store and the route to the views.
 
+import { ignoreSecondClicks } from "./clicks.js";
 import { coalesced } from "./coalesce.js";
 import { keepingFocus } from "./dom.js";
 import { listenForKeys } from "./keys.js";
-import { matcher } from "./listing.js";
 import { showPanel } from "./panel/panel.js";
 import { onNavigate, route } from "./route.js";
+import { Saves } from "./saves.js";
+import { matcher } from "./search.js";
 import { Store } from "./store.js";
 import { follow } from "./stream.js";
 import { summarize } from "./summary.js";
@@ -25,18 +27,22 @@ import { showToolbar } from "./views/toolbar.js";
 /** A burst of changes is summed up once. By a timer, since a hidden tab gets no frames and its title must follow. */
 const BURST_MS = 100;
 
+/** A save that changes nothing sends no event. */
+const HISTORY_MS = 2000;
+
 const store = new Store();
+const saves = new Saves(() => drawSoon());
 let summary = summarize(store);
 
 function draw() {
   keepingFocus(() => {
-    const view = { store, selected: route.selected, matches: matcher(route) };
+    const view = { store, saves, selected: route.selected, matches: matcher(route) };
     document.body.dataset.link = store.link;
     showHeader(summary);
     showToolbar();
     showNotices(summary);
     // The panel goes before what shares the window with it, and must measure what is left.
-    showPanel(store);
+    showPanel(view);
     showStage(summary, view);
     if (route.view !== "list") return;
     showFindings(summary, view);
@@ -53,14 +59,24 @@ const digest = coalesced(
   () => {
     summary = summarize(store);
     showTab(summary);
+    refreshSaves();
     drawSoon();
   },
 );
 
+/** The history shows them, and so does a failure. */
+function refreshSaves() {
+  if (store.link === "live" && (route.view === "history" || summary.problems.length > 0)) saves.refresh();
+}
+
 offerThemes();
 listenForKeys();
+ignoreSecondClicks();
 // At once, so that the next key acts on the resource that the last one selected.
-onNavigate(draw);
+onNavigate(() => {
+  draw();
+  refreshSaves();
+});
 showTab(summary);
 draw();
 
@@ -69,6 +85,8 @@ follow((event) => {
   if (store.link !== "live") withdrawConfirmation();
   digest();
 });
+
+setInterval(() => route.view === "history" && !document.hidden && refreshSaves(), HISTORY_MS);
 
 // Without the stream, nobody knows that a resource is still in its state, so the clocks stop.
 setInterval(() => store.link === "live" && refreshAges(), 1000);

@@ -1,5 +1,7 @@
 // The page's copy of the server's state.
 
+import { learnKinds } from "./kinds.js";
+
 /** @import { Change, Diagnostic, Overview, Resource, Snapshot } from "./api.js" */
 /** @import { StreamEvent } from "./stream.js" */
 
@@ -27,6 +29,11 @@ export class Store {
   /** @type {Diagnostic[]} */
   diagnostics = [];
 
+  /** @param {string} id */
+  find(id) {
+    return this.resources.get(id) ?? this.external.get(id);
+  }
+
   /** @param {StreamEvent} event */
   apply(event) {
     switch (event.type) {
@@ -49,7 +56,8 @@ export class Store {
   }
 
   /** @param {Snapshot | Change} update */
-  #merge({ resources, external, diagnostics, ...overview }) {
+  #merge({ resources, external, diagnostics, kinds, ...overview }) {
+    if (kinds) learnKinds(kinds);
     const { set, context, connected, connectionError, loaded, ready, paused, forwards } = overview;
     this.overview = { set, context, connected, connectionError, loaded, ready, paused, forwards };
     this.diagnostics = diagnostics ?? this.diagnostics;

@@ -17,7 +17,7 @@ import { count, number } from "./format.js";
  * @property {number} settled
  * @property {Finding[]} problems Errors in files, failures, and waits that have stalled.
  * @property {Finding[]} waits Root causes that are on their way.
- * @property {Resource[]} orphans
+ * @property {Resource[]} orphans With the deletions that a pause holds.
  * @property {Finding[]} warnings
  * @property {Finding[]} notes
  */
@@ -25,7 +25,7 @@ import { count, number } from "./format.js";
 /** @typedef {Cause | Diagnostic} Finding */
 
 const SETTLED = ["ready", "skipped", "orphaned"];
-const STATES = [...SETTLED, "progressing", "applying", "deleting", "waiting", "failed"];
+export const STATES = [...SETTLED, "progressing", "applying", "deleting", "waiting", "failed"];
 
 /**
  * @param {Store} store
@@ -43,7 +43,7 @@ export function summarize({ link, overview, resources: byId, diagnostics }) {
     settled: resources.filter(({ state }) => SETTLED.includes(state)).length,
     problems: [...diagnostics.filter((it) => it.severity === "error" && !told.has(it)), ...causes.filter(isProblem)],
     waits: causes.filter((cause) => !isProblem(cause) && (cause.blocks > 0 || isExplained(cause))),
-    orphans: resources.filter(({ state }) => state === "orphaned"),
+    orphans: resources.filter(hasLeft),
     warnings: diagnostics.filter(({ severity }) => severity === "warning"),
     notes: diagnostics.filter(({ severity }) => severity === "note"),
   };
@@ -83,6 +83,14 @@ const inFileOrder = (a, b) =>
 
 /** @type {(a: string, b: string) => number} */
 const compare = (a, b) => (a === b ? 0 : a < b ? -1 : 1);
+
+/**
+ * While pruning is paused, a member may only seem to have left the files.
+ * @param {Resource} resource
+ */
+function hasLeft({ state, reason, actions }) {
+  return (state === "orphaned" && reason !== "PruningPaused") || Boolean(actions?.includes("keep"));
+}
 
 /** @param {Resource[]} resources */
 export function countByState(resources) {

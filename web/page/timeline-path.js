@@ -1,8 +1,33 @@
 // The critical path: the chain of resources that decided how long the run took, and where its time went.
 
-/** @import { Timeline, TimelineRow } from "./api.js" */
+/** @import { Span, Timeline, TimelineRow } from "./api.js" */
 
-/** @typedef {{ id: string, state: string, time: number }} Cost */
+/** @typedef {{ id: string, activity: string, time: number }} Cost */
+
+/** @type {Record<string, string>} */
+const ACTIVITIES = {
+  progressing: "becoming ready",
+  failed: "failing",
+  dependency: "waiting",
+  queue: "in devapply's queue",
+  pause: "held by the pause",
+};
+
+/**
+ * What a resource spent this time on.
+ * @param {Pick<Span, "state" | "heldBy">} span
+ */
+export function activity({ state, heldBy }) {
+  return ACTIVITIES[heldBy ?? state] ?? state;
+}
+
+/**
+ * Whether it was spent on another resource.
+ * @param {Span} span
+ */
+export function isWait({ state, heldBy = state }) {
+  return heldBy === "waiting" || heldBy === "dependency";
+}
 
 /**
  * First link first.
@@ -19,7 +44,7 @@ export function criticalPath({ rows }) {
 }
 
 /**
- * The resource and state that took most of the path's time. Time spent waiting for the link before is that link's.
+ * The resource and activity that took most of the path's time. Time spent waiting for the link before is that link's.
  * @param {TimelineRow[]} path
  * @param {number} now
  * @returns {Cost | undefined}
@@ -30,12 +55,12 @@ export function greatestCost(path, now) {
   let until = now;
   for (const [index, { id, spans }] of [...path.entries()].reverse()) {
     const blocker = path[index - 1]?.spans.at(-1);
-    const wait = spans.findLast(({ state }) => state === "waiting");
+    const wait = spans.findLast(isWait);
     const since = blocker && wait ? Math.min(blocker.to ?? now, wait.to ?? now) : 0;
-    for (const [state, own] of Map.groupBy(spans, (span) => span.state)) {
+    for (const [name, own] of Map.groupBy(spans, activity)) {
       const times = own.map(({ from, to }) => Math.max(0, Math.min(to ?? now, until) - Math.max(from, since)));
       const time = times.reduce((sum, each) => sum + each, 0);
-      if (time > (greatest?.time ?? 0)) greatest = { id, state, time };
+      if (time > (greatest?.time ?? 0)) greatest = { id, activity: name, time };
     }
     until = Math.min(until, since);
   }

@@ -1,28 +1,20 @@
 // The timeline's rows. Only those in sight exist, so thousands cost no more than a screenful.
 
 import { element, reconcile, setText } from "./dom.js";
+import { InView } from "./in-view.js";
+import { stepTarget } from "./steps.js";
+import { activity, isWait } from "./timeline-path.js";
 import { elapsed } from "./timeline-scale.js";
 import { icon } from "./views/icon.js";
 import { resourceName } from "./views/name.js";
 
-/** @import { TimelineRow } from "./api.js" */
+/** @import { Span, TimelineRow } from "./api.js" */
 /** @import { Host } from "./view.js" */
 
 /** @typedef {TimelineRow & { state: string }} Row With the resource's state now. */
 
 const HEIGHT = 24;
 const SPARE = 8;
-
-/** @type {Record<string, string>} */
-const ACTIVITIES = { progressing: "becoming ready", failed: "failing" };
-
-/**
- * What a resource in this state spends its time on.
- * @param {string} state
- */
-export function activity(state) {
-  return ACTIVITIES[state] ?? state;
-}
 
 export class Rows {
   #sheet = element("div.timeline-sheet");
@@ -35,6 +27,18 @@ export class Rows {
   #start = 0;
   #now = 0;
   #host;
+
+  #inView = new InView(this.element, this.element, {
+    isShown: () => {
+      const top = this.#selectedIndex * HEIGHT - this.element.scrollTop;
+      return this.#selectedIndex < 0 || (top > -HEIGHT && top < this.element.clientHeight);
+    },
+    reveal: () => this.#reveal(this.#selectedIndex),
+  });
+
+  get #selectedIndex() {
+    return this.#rows.findIndex(({ id }) => id === this.#selected);
+  }
 
   /** @param {Host} host */
   constructor(host) {
@@ -51,10 +55,9 @@ export class Rows {
    * @param {string | null} selected
    */
   show(rows, start, selected) {
-    const moved = selected !== this.#selected;
     [this.#rows, this.#start, this.#selected] = [rows, start, selected];
     this.#sheet.style.height = `${rows.length * HEIGHT}px`;
-    if (moved) this.#reveal(rows.findIndex(({ id }) => id === selected));
+    this.#inView.keep(selected);
     this.#draw();
   }
 
@@ -85,10 +88,11 @@ export class Rows {
 
   /** @param {Row} row */
   #drawRow({ id, state, spans, critical, after }) {
-    const bars = spans.map(({ state: then, from, to }) => {
+    const bars = spans.map((span) => {
+      const { from, to } = span;
       const time = to === null ? "" : ` for ${elapsed(to - from)}`;
-      const blocker = then === "waiting" && after ? `, last on ${after}` : "";
-      const bar = element("span.timeline-bar", { "data-state": then, title: activity(then) + time + blocker });
+      const blocker = isWait(span) && after ? `, last on ${after}` : "";
+      const bar = element("span.timeline-bar", { ...look(span), title: activity(span) + time + blocker });
       bar.style.setProperty("--from", String(from - this.#start));
       // An open one ends at --now, and so grows with no redrawing.
       if (to !== null) bar.style.setProperty("--to", String(to - this.#start));
@@ -116,13 +120,18 @@ export class Rows {
 
   /** @param {KeyboardEvent} event */
   #step(event) {
-    const at = this.#rows.findIndex(({ id }) => id === this.#selected);
-    /** @type {Record<string, number>} */
-    const targets = { ArrowDown: at + 1, j: at + 1, ArrowUp: at - 1, k: at - 1, Home: 0, End: this.#rows.length - 1 };
-    const target = targets[event.key];
+    const target = stepTarget(event.key, this.#selectedIndex, this.#rows.length);
     if (target === undefined || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     const row = this.#rows[target];
-    if (row) this.#host.select(row.id);
+    if (row) this.#host.select(row.id, "replace");
   }
+}
+
+/**
+ * The attributes that give a bar its form and colour.
+ * @param {Pick<Span, "state" | "heldBy">} span
+ */
+export function look({ state, heldBy }) {
+  return { "data-state": heldBy === "dependency" ? "waiting" : state, "data-held-by": heldBy ?? "" };
 }

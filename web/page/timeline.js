@@ -1,15 +1,17 @@
-// The latest run on one time axis, with its critical path first.
+// One run on one time axis, with its critical path first.
 
 import { fetchTimeline } from "./client.js";
 import { element, reconcile, setText } from "./dom.js";
 import { count } from "./format.js";
 import { refresher } from "./refresh.js";
-import { criticalPath, greatestCost } from "./timeline-path.js";
-import { Rows, activity } from "./timeline-rows.js";
+import { route } from "./route.js";
+import { activity, criticalPath, greatestCost } from "./timeline-path.js";
+import { Picker } from "./timeline-picker.js";
+import { Rows, look } from "./timeline-rows.js";
 import { elapsed, tickStep } from "./timeline-scale.js";
 import { resourceLink } from "./views/name.js";
 
-/** @import { Timeline, TimelineRow } from "./api.js" */
+/** @import { Resource, Timeline, TimelineRow } from "./api.js" */
 /** @import { Drawing, Host, View } from "./view.js" */
 
 const TICK_MS = 100;
@@ -25,8 +27,12 @@ export function createTimeline(host) {
   let view;
   /** @type {(Timeline & { path: TimelineRow[], prelude: string, received: number }) | undefined} */
   let run;
+  /** @type {Timeline["runs"]} */
+  let runs = [];
+  /** The run that is wanted, which `run` may not be yet. */
+  let wanted = route.run;
 
-  const rows = new Rows(host);
+  const [rows, picker] = [new Rows(host), new Picker()];
   const [lead, slowest, tail] = [element("span"), element("span"), element("span")];
   const axis = element("span.track");
   const note = element("p.timeline-note", { role: "status" }, "Loading the timeline…");
@@ -36,28 +42,34 @@ export function createTimeline(host) {
     element("p.timeline-summary", {}, lead, slowest, tail),
     element("div.timeline-axis", { "aria-hidden": "true" }, legend(), axis),
   );
-  const root = element("div.timeline", {}, head, note, rows.element);
+  const root = element("div.timeline", {}, picker.element, head, note, rows.element);
 
   const refresh = refresher(
     async () => {
-      const timeline = await fetchTimeline();
+      const asked = wanted;
+      const timeline = await fetchTimeline(asked);
+      if (asked !== wanted) return;
+      runs = timeline.runs;
       run = { ...timeline, path: criticalPath(timeline), prelude: prelude(timeline), received: performance.now() };
       show();
     },
-    (why) => setText(note, `The timeline is out of date: ${why}`),
+    (why) => setText(note, `${run ? "The timeline is out of date" : "No timeline"}: ${why}`),
   );
 
   function show() {
+    picker.show(runs);
     if (!run || !view) return;
     const { store, matches, selected } = view;
-    const shown = [...run.path, ...run.rows.filter((row) => !row.critical)].flatMap((row) => {
-      const resource = store.resources.get(row.id) ?? store.external.get(row.id);
-      return !resource || matches(resource) ? { ...row, state: resource?.state ?? "gone" } : [];
-    });
+    const isMatch = (/** @type {TimelineRow} */ { id }) => matches(store.find(id) ?? gone(id));
+    const all = [...run.path, ...run.rows.filter((row) => !row.critical)];
+    host.offer(all.filter(isMatch).map(({ id }) => id));
+    const shown = all
+      .filter((row) => isMatch(row) || row.id === selected)
+      .map((row) => ({ ...row, state: store.find(row.id)?.state ?? "gone" }));
     const empty = run.rows.length === 0;
     head.hidden = empty;
     if (empty) setText(note, "Nothing has had to be applied yet. Save a manifest, and its run appears here.");
-    else setText(note, shown.length === 0 ? "No resource in the latest run matches the filter." : "");
+    else setText(note, shown.length === 0 ? "No resource in this run matches the filter." : "");
     rows.show(shown, run.start, selected);
     tick();
   }
@@ -80,11 +92,12 @@ export function createTimeline(host) {
 
     const cost = greatestCost(run.path, now);
     const time = elapsed(length);
-    const total = run.end === null ? `This run has taken ${time} so far` : `The latest run took ${time}`;
+    const which = wanted === null ? "The latest run" : run.number === 0 ? "The start-up" : "This run";
+    const total = run.end === null ? `This run has taken ${time} so far` : `${which} took ${time}`;
     const path = `Its critical path has ${count(run.path.length, "resource")}`;
     setText(lead, `${total}${run.prelude}. ${cost ? `${path}, and the slowest step is ` : ""}`);
     reconcile(slowest, cost ? [cost.id] : [], resourceLink);
-    setText(tail, cost ? ` ${activity(cost.state)}: ${elapsed(cost.time)}.` : "");
+    setText(tail, cost ? ` ${cost.activity}: ${elapsed(cost.time)}.` : "");
   }
 
   setInterval(() => run?.end === null && view?.store.link === "live" && root.checkVisibility() && tick(), TICK_MS);
@@ -94,6 +107,11 @@ export function createTimeline(host) {
     element: root,
     update(next) {
       view = next;
+      if (wanted !== route.run) {
+        [wanted, run, head.hidden] = [route.run, undefined, true];
+        rows.show([], 0, null);
+        setText(note, "Loading the timeline…");
+      }
       if (view.store.link === "live") refresh();
       show();
     },
@@ -109,6 +127,17 @@ function prelude({ start, end, now, rows }) {
   return blank > ((end ?? now) - start) / 10 ? `, ${elapsed(blank)} of it to read the sources` : "";
 }
 
+/**
+ * What a search can know of a resource that has left the set.
+ * @param {string} id
+ * @returns {Resource}
+ */
+function gone(id) {
+  const [kind = "", name = ""] = [id.split(/[./]/)[0], id.split("/").at(-1)];
+  const blank = { namespace: null, source: null, reason: "", message: "", since: 0, observed: false, dependsOn: [] };
+  return { ...blank, id, kind, name, state: "gone" };
+}
+
 /** @param {number} time */
 function drawTick(time) {
   const label = element("span.tick", {}, time === 0 ? "0" : elapsed(time));
@@ -117,8 +146,13 @@ function drawTick(time) {
 }
 
 function legend() {
-  const keys = ["waiting", "applying", "progressing", "failed"].map((state) =>
-    element("span", {}, element("span.timeline-bar", { "data-state": state }), activity(state)),
+  const states = ["waiting", "applying", "progressing", "failed"].map((state) => ({ state }));
+  const holdups = [
+    { state: "applying", heldBy: "queue" },
+    { state: "waiting", heldBy: "pause" },
+  ];
+  const keys = [...states, ...holdups].map((span) =>
+    element("span", {}, element("span.timeline-bar", look(span)), activity(span)),
   );
   return element("span.legend", {}, ...keys, element("span.critical", {}, "critical path"));
 }

@@ -1,17 +1,23 @@
 // What the page and a view that draws the whole set, such as the graph, know of each other. Types only.
 
 /** @import { Resource } from "./api.js" */
+/** @import { Saves } from "./saves.js" */
 /** @import { Store } from "./store.js" */
 
 /**
  * What there is to show.
  * @typedef {object} View
  * @property {Store} store
+ * @property {Saves} saves
  * @property {string | null} selected The id of the resource in the detail panel.
  * @property {(resource: Resource) => boolean} matches Whether it passes the search and the filter by state.
  */
 
-/** @typedef {{ select(id: string | null): void }} Host */
+/**
+ * @typedef {object} Host
+ * @property {(id: string | null, entry?: "push" | "replace") => void} select
+ * @property {(ids: string[]) => void} offer Names the matches, in the order in which the keys step through them.
+ */
 
 /**
  * `update` is called at most once a frame, and only while `element` is shown.

@@ -32,11 +32,7 @@ pub fn run() {
         thread::sleep(Duration::from_secs(1));
         tries += 1;
     }
-    let peer = format!(
-        "kubectl retried each second {:.0?}, {tries} runs, {} writes refused",
-        started.elapsed(),
-        refused(&lab)
-    );
+    let peer = format!("kubectl retried each second {:.0?}, {tries} runs", started.elapsed());
     drop(lab);
 
     let lab = start();

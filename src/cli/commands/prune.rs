@@ -1,31 +1,40 @@
 //! `devapply prune`
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use crate::{
     apply::{Policy, Pruning},
     cli::{
         Failure, output,
         remote::{Remote, RemoteArgs},
-        run::{Run, Target, TimeoutArgs, writable_context},
+        run::{End, Run, Target, TimeoutArgs, writable_context},
         running::Lock,
     },
     cluster::ContextArgs,
     config::{Project, ProjectArgs},
-    model::{Reason, State},
-    schedule::Goal,
+    model::{Change, Deletion, PruneReceipt, PruneRequest, Reason, ResourceId, Snapshot, State, kinds},
+    schedule::{Ending, Goal},
 };
 
 #[derive(clap::Args)]
 #[command(after_help = "If this project's watch is running, it is asked, and `devapply status` shows its orphans.
-Otherwise all that has left the PATHs is deleted, and `devapply diff` shows what that is.
+Otherwise all that has left the PATHs is deleted.
 
 Examples:
+  devapply prune --dry-run
   devapply prune
   devapply prune ./k8s --set-name shop")]
 pub struct Args {
     #[command(flatten)]
     project: ProjectArgs,
+
+    /// Also confirm the deletion of the claims that an orphan contains or owns
+    #[arg(long, value_name = "WHAT", value_parser = ["volumes"])]
+    include: Option<String>,
+
+    /// Only list all that would go
+    #[arg(long)]
+    dry_run: bool,
 
     /// Ask the watch whose dashboard has this port [default: this project's]
     #[arg(long, env = "DEVAPPLY_PORT")]
@@ -43,40 +52,87 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         RemoteArgs { port: args.port, set_name: args.project.set_name.clone(), context: args.context.context.clone() };
     // A watch would confirm the orphans of all its sources, and not just of these PATHs.
     let watch = if args.project.paths.is_empty() { Remote::look_for(&which)? } else { None };
-    let count = match watch {
-        Some(watch) => watch.prune()?.iter().inspect(|id| output::say(&format!("deleting {}", id.prose()))).count(),
-        None => prune_alone(&args).await?,
+    let Some(watch) = watch else { return prune_alone(&args).await };
+    let snapshot = watch.state()?;
+    let receipt = confirm(&args, async |request| watch.prune(&request)).await?;
+    report(&receipt, &snapshot, args.dry_run);
+    Ok(())
+}
+
+/// Every candidate becomes an orphan first, and is then confirmed as a watch's would be.
+async fn prune_alone(args: &Args) -> Result<(), Failure> {
+    let project = Project::load(&args.project).map_err(Failure::invalid)?;
+    let context = writable_context(&args.context, &project)?;
+    let _lock = Lock::acquire(&project.set, &context)?;
+    let policy = Policy { pruning: Pruning::OnRequest, ..Policy::default() };
+    let goal = if args.dry_run { Goal::Plan } else { Goal::Prune };
+    let mut run = Run::start(&project, Target::Cluster(context), goal, policy, None);
+    let mut releasing = BTreeSet::new();
+    let note_releases = |change: &Change| {
+        releasing.extend(
+            change.resources.iter().filter(|it| it.verdict.reason == Reason::Releasing).map(|it| it.id.clone()),
+        );
     };
-    if count == 0 {
-        output::say("there is no orphan to confirm");
+    let end = run.finish(args.timeout.timeout, note_releases).await?;
+    let verb = if args.dry_run { "would release" } else { "releasing" };
+    releasing.iter().for_each(|id| output::say(&format!("{verb} {}", id.prose())));
+    run.conclude(end, &args.timeout, "deleted")?;
+
+    let (engine, snapshot) = (run.engine.handle(), run.engine.snapshot());
+    let ask = async |request| match engine.prune(request).await {
+        Some(answer) => answer.map_err(|declined| Failure::unsuccessful(declined.to_string())),
+        None => Err(Failure::unsuccessful("stopped")),
+    };
+    let receipt = run.serve_until(confirm(args, ask)).await??;
+    report(&receipt, &snapshot, args.dry_run);
+    let is_over = args.dry_run || run.engine.scheduler().ending() == Some(Ending::Reached);
+    let end = if is_over { End::Reached } else { run.finish(args.timeout.timeout, |_| {}).await? };
+    run.conclude(end, &args.timeout, "deleted")?;
+    let snapshot = run.engine.snapshot();
+    for kept in snapshot.resources.iter().filter(|it| it.verdict.state == State::Orphaned) {
+        if receipt.confirmed.contains(&kept.id) {
+            output::say(&format!("kept {}: {}", kept.id.prose(), kept.verdict.message));
+        }
     }
     Ok(())
 }
 
-/// Returns how many members it deleted or released.
-async fn prune_alone(args: &Args) -> Result<usize, Failure> {
-    let project = Project::load(&args.project).map_err(Failure::invalid)?;
-    let context = writable_context(&args.context, &project)?;
-    let _lock = Lock::acquire(&project.set, &context)?;
-    let policy = Policy { pruning: Pruning::On, ..Policy::default() };
-    let mut run = Run::start(&project, Target::Cluster(context), Goal::Prune, policy, None);
-    let mut removed = HashSet::new();
-    let end = run.finish(args.timeout.timeout, |change| {
-        for resource in &change.resources {
-            let verb = match resource.verdict.reason {
-                Reason::Deleting => "deleting",
-                Reason::Releasing => "releasing",
-                _ => continue,
-            };
-            if removed.insert(resource.id.clone()) {
-                output::say(&format!("{verb} {}", resource.id.prose()));
-            }
-        }
-    });
-    let end = end.await?;
-    run.conclude(end, &args.timeout, "deleted")?;
-    for kept in run.engine.snapshot().resources.iter().filter(|it| it.verdict.state == State::Orphaned) {
-        output::say(&format!("kept {}: {}", kept.id.prose(), kept.verdict.message));
+async fn confirm(
+    args: &Args,
+    ask: impl AsyncFn(PruneRequest) -> Result<PruneReceipt, Failure>,
+) -> Result<PruneReceipt, Failure> {
+    let mut request = PruneRequest { dry_run: args.dry_run, ..PruneRequest::default() };
+    if args.include.is_some() && !args.dry_run {
+        let forecast = ask(PruneRequest { dry_run: true, ..PruneRequest::default() }).await?;
+        request.claims = forecast.deletions.into_iter().flat_map(|it| it.takes).filter(is_claim).collect();
     }
-    Ok(removed.len())
+    ask(request).await
+}
+
+fn is_claim(id: &ResourceId) -> bool {
+    id.is(&kinds::CLAIM)
+}
+
+/// `before` is the state before the confirmation.
+fn report(receipt: &PruneReceipt, before: &Snapshot, is_dry_run: bool) {
+    let names = output::Names::in_snapshot(before);
+    let [deleting, kept] = if is_dry_run { ["would delete", "would keep"] } else { ["deleting", "kept"] };
+    for Deletion { id, takes, refusal } in &receipt.deletions {
+        if let Some(why) = refusal {
+            let advice = if takes.iter().any(is_claim) { " (--include volumes)" } else { "" };
+            output::say(&format!("{kept} {}: {why}{advice}", names.of(id)));
+            continue;
+        }
+        output::say(&format!("{deleting} {}{}", names.of(id), if takes.is_empty() { "" } else { ", and with it:" }));
+        takes.iter().for_each(|other| output::say(&format!("  {}", names.of(other))));
+    }
+    for orphan in before.resources.iter().filter(|it| it.verdict.state == State::Orphaned && it.actions.is_empty()) {
+        output::say(&format!("{kept} {}: {}", names.of(&orphan.id), orphan.verdict.message));
+    }
+    if !receipt.unread.is_empty() {
+        output::say(&format!("more may go, since these kinds could not be listed: {}", receipt.unread.join(", ")));
+    }
+    if receipt.deletions.is_empty() {
+        output::say("there is no orphan to confirm");
+    }
 }

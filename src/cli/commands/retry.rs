@@ -1,8 +1,11 @@
 //! `devapply retry`
 
-use crate::cli::{
-    Failure, output,
-    remote::{Remote, RemoteArgs, ResourceArgs},
+use crate::{
+    cli::{
+        Failure, output,
+        remote::{Remote, RemoteArgs, ResourceArgs},
+    },
+    model::Remedy,
 };
 
 #[derive(clap::Args)]
@@ -20,7 +23,12 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<(), Failure> {
     let remote = Remote::find(&args.remote)?;
     let snapshot = remote.state()?;
-    let retried = remote.retry(&args.resources.pick(&snapshot)?)?;
+    let named = args.resources.pick(&snapshot)?;
+    let retried = remote.retry(&named)?;
+    for resource in named.iter().filter_map(|id| snapshot.find(id)) {
+        let withheld = resource.withheld.iter().filter(|it| it.action == Remedy::Retry);
+        withheld.for_each(|it| output::say(&format!("{} cannot be retried: {}", resource.id.prose(), it.why)));
+    }
     if !snapshot.overview.connected {
         output::say("trying to connect again");
     } else if retried.is_empty() {

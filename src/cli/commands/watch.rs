@@ -9,6 +9,7 @@ use crate::{
     cli::{
         Failure, interrupt,
         output::{self, Progress},
+        pause::PauseMemory,
         reload::{self, Outcome},
         run::{PolicyArgs, Run, Target},
         running::{Address, Lock, Record},
@@ -111,15 +112,18 @@ async fn watch_set(
     if let Some(advice) = &project.advice_if_absent {
         output::diagnostic(&Diagnostic::note("no PATH is named, and there is no ./k8s").fix(advice));
     }
-    let mut progress = Progress::new();
+    let (mut progress, mut pause) = (Progress::new(), PauseMemory::recall(&lock, &run));
     loop {
         tokio::select! {
-            change = run.step() => change?.iter().for_each(|change| progress.show(change)),
+            change = run.step() => if let Some(change) = change? {
+                progress.show(&change);
+                pause.follow(&change, &run);
+            },
             Some(_) = server.join_next() => return Err(Failure::unsuccessful("the dashboard stopped")),
             Some(_) = forwarder.join_next() => return Err(Failure::unsuccessful("the forwarding of ports stopped")),
             Some(reason) = reasons.recv() => match reload::judge(&reason, &args.project, &project, &context) {
                 Outcome::Ignored => {}
-                Outcome::Kept(errors) => run.report_on_settings(errors),
+                Outcome::Kept(errors) => run.report("settings", errors),
                 Outcome::Changed(new) if new.set != project.set => {
                     progress.end();
                     server.shutdown().await;

@@ -101,7 +101,7 @@ impl Progress {
             match logs_json() {
                 true => tracing::info!(%id, "{word}"),
                 false => {
-                    drop(writeln!(text, "{} {}", paint(DIM, format!("{word:<11}")), paint(BOLD, self.names.of(id))))
+                    text += &format!("{} {}\n", paint(DIM, format!("{word:<11}")), paint(BOLD, self.names.of(id)));
                 }
             }
         }

@@ -39,11 +39,10 @@ enum Likeness<'a> {
 impl Grouping {
     /// Each node's group. Groups are numbered from 0, in the order of their first members.
     pub(super) fn assign(self, scope: &Scope) -> Vec<usize> {
-        let Scope { graph, focus, depths } = scope;
+        let Scope { graph, apart, depths } = scope;
         let levels = depths.iter().max().map_or(1, |deepest| deepest + 1);
         let likeness = |node: NodeIndex| match self {
-            // Many that stood alone would undo the bound on the picture's size.
-            _ if focus.len() == 1 && focus.contains(graph[node]) => Likeness::Nothing(node),
+            _ if apart.contains(graph[node]) => Likeness::Nothing(node),
             Self::Alike => Likeness::Neighbours(
                 graph[node].kind(),
                 [Incoming, Outgoing].map(|side| graph.neighbors_directed(node, side).collect()),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use dagre::{EdgeLabel, LayoutOptions, NodeLabel, RankDir};
 use serde::Serialize;
 
-use super::outline::Outline;
+use super::{outline::Outline, scope::Arrow};
 use crate::model::{ResourceId, Rule};
 
 const NODE_WIDTH: f64 = 208.0;
@@ -46,7 +46,7 @@ impl Layout {
             Node { members: group.members, x, y, width: NODE_WIDTH, height: NODE_HEIGHT }
         });
         let nodes: Vec<_> = nodes.collect();
-        let edges = outline.edges.into_iter().map(|((from, to), dependency)| {
+        let edges = outline.edges.into_iter().map(|((from, to), Arrow { dependency, .. })| {
             let bends = placed.edge(&from.to_string(), &to.to_string(), None).map_or(&[][..], |edge| &edge.points);
             let points = route(&nodes[from], bends, &nodes[to]);
             Edge { from, to, rule: dependency.rule, because: dependency.because.clone(), points }

@@ -1,5 +1,5 @@
 //! The dependency graph as a picture: what to show, what to draw as one, and where. It holds no states, so the page
-//! can colour it live without asking again.
+//! can colour it live, and need ask again only for an arrow that it lacks.
 
 mod group;
 mod layout;
@@ -14,11 +14,16 @@ use tokio::{sync::Semaphore, task};
 use self::{group::Grouping, layout::Layout, outline::Outline, scope::Scope};
 use crate::model::{ResourceId, Snapshot};
 
+/// More that stood alone would undo the bound on the picture's size.
+const MOST_APART: usize = 16;
+
 /// What a client asks to see.
 #[derive(Default)]
 pub struct Request {
     /// Empty for everything.
     focus: Vec<ResourceId>,
+    /// These get a node each.
+    apart: Vec<ResourceId>,
     finest: Grouping,
 }
 
@@ -28,11 +33,15 @@ impl Request {
         for (name, value) in query {
             match (name.as_str(), value.as_str()) {
                 ("focus", id) => request.focus.push(id.parse()?),
+                ("apart", id) if request.apart.len() < MOST_APART => request.apart.push(id.parse()?),
                 ("grouping", "alike") => request.finest = Grouping::Alike,
                 ("grouping", "kind") => request.finest = Grouping::Kind,
                 ("grouping", other) => return Err(format!("{other:?} is not a grouping; use alike or kind")),
                 _ => {}
             }
+        }
+        if let [only] = &request.focus[..] {
+            request.apart.push(only.clone());
         }
         Ok(request)
     }
@@ -48,7 +57,7 @@ pub struct Picture {
 impl Picture {
     /// With the finest grouping that can still be read.
     fn new(snapshot: &Snapshot, request: &Request) -> Self {
-        let scope = Scope::new(snapshot, &request.focus);
+        let scope = Scope::new(snapshot, &request.focus, &request.apart);
         let (grouping, outline) = [Grouping::Alike, Grouping::Kind]
             .into_iter()
             .filter(|grouping| *grouping >= request.finest)

@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 
 use petgraph::visit::EdgeRef;
 
-use super::{group::Grouping, scope::Scope};
-use crate::model::{Dependency, ResourceId, Rule};
+use super::{
+    group::Grouping,
+    scope::{Arrow, Scope},
+};
+use crate::model::{ResourceId, Rule};
 
 // More than this cannot be read. The same limits bound the layout's time, which grows faster than its input.
 const MAX_NODES: usize = 100;
@@ -22,7 +25,7 @@ pub struct Group {
 pub struct Outline<'a> {
     pub groups: Vec<Group>,
     /// By the group that is waited for and the one that waits. One dependency speaks for all between the two.
-    pub edges: BTreeMap<(usize, usize), &'a Dependency>,
+    pub edges: BTreeMap<(usize, usize), Arrow<'a>>,
 }
 
 impl<'a> Outline<'a> {
@@ -37,13 +40,12 @@ impl<'a> Outline<'a> {
 
         let mut edges = BTreeMap::new();
         for edge in scope.graph.edge_references() {
-            let (from, to, dependency) =
-                (group_of[edge.source().index()], group_of[edge.target().index()], *edge.weight());
+            let (from, to, arrow) = (group_of[edge.source().index()], group_of[edge.target().index()], *edge.weight());
             if from != to {
-                let speaker = edges.entry((from, to)).or_insert(dependency);
+                let speaker = edges.entry((from, to)).or_insert(arrow);
                 // The later rules are the ones that hold a resource for long.
-                if dependency.rule > speaker.rule {
-                    *speaker = dependency;
+                if (arrow.holds, arrow.dependency.rule) > (speaker.holds, speaker.dependency.rule) {
+                    *speaker = arrow;
                 }
             }
         }
@@ -56,12 +58,12 @@ impl<'a> Outline<'a> {
         small.then(|| self.reduced()).filter(|outline| outline.length() <= MAX_LENGTH)
     }
 
-    /// Drops each edge that a longer way implies. One to a controller stays: the longer way may only wait for that
-    /// workload to be applied, and the edge says that it must be ready.
+    /// Drops each edge that a longer way implies, unless it holds something back now. One to a controller stays too: the
+    /// longer way may only wait for that workload to be applied, and the edge says that it must be ready.
     pub fn reduced(mut self) -> Self {
         // One at a time, so that two edges into a cycle cannot each excuse the other.
-        for (ends, dependency) in self.edges.clone() {
-            if dependency.rule != Rule::Controller && self.has_detour(ends) {
+        for (ends, Arrow { dependency, holds }) in self.edges.clone() {
+            if !holds && dependency.rule != Rule::Controller && self.has_detour(ends) {
                 self.edges.remove(&ends);
             }
         }

@@ -12,20 +12,27 @@ use petgraph::{
 use crate::model::{Dependency, ResourceId, Snapshot};
 
 /// An edge leads from what is waited for to what waits.
-type Graph<'a> = DiGraph<&'a ResourceId, &'a Dependency>;
+type Graph<'a> = DiGraph<&'a ResourceId, Arrow<'a>>;
+
+#[derive(Clone, Copy)]
+pub struct Arrow<'a> {
+    pub dependency: &'a Dependency,
+    /// It holds its resource back now.
+    pub holds: bool,
+}
 
 pub struct Scope<'a> {
     pub graph: Graph<'a>,
-    pub focus: HashSet<&'a ResourceId>,
+    pub apart: &'a [ResourceId],
     /// For each node, the length of the longest chain that it waits for.
     pub depths: Vec<usize>,
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(snapshot: &'a Snapshot, focus: &'a [ResourceId]) -> Self {
+    pub fn new(snapshot: &'a Snapshot, focus: &[ResourceId], apart: &'a [ResourceId]) -> Self {
         let focus: HashSet<_> = focus.iter().collect();
         let graph = if focus.is_empty() { whole(snapshot) } else { chains(&whole(snapshot), &focus) };
-        Self { depths: depths(&graph), graph, focus }
+        Self { depths: depths(&graph), graph, apart }
     }
 }
 
@@ -39,7 +46,11 @@ fn whole(snapshot: &Snapshot) -> Graph<'_> {
     for resource in resources {
         for dependency in &resource.depends_on {
             if let Some(&awaited) = nodes.get(&dependency.id) {
-                graph.add_edge(awaited, nodes[&resource.id], dependency);
+                graph.add_edge(
+                    awaited,
+                    nodes[&resource.id],
+                    Arrow { dependency, holds: resource.is_held_by(dependency) },
+                );
             }
         }
     }
@@ -51,7 +62,7 @@ fn chains<'a>(graph: &Graph<'a>, focus: &HashSet<&ResourceId>) -> Graph<'a> {
     let starts: Vec<NodeIndex> = graph.node_indices().filter(|&node| focus.contains(graph[node])).collect();
     let walk = Dfs { stack: starts, ..Dfs::empty(graph) };
     let kept: HashSet<_> = walk.clone().iter(graph).chain(walk.iter(Reversed(graph))).collect();
-    graph.filter_map(|node, &id| kept.contains(&node).then_some(id), |_, &dependency| Some(dependency))
+    graph.filter_map(|node, &id| kept.contains(&node).then_some(id), |_, &arrow| Some(arrow))
 }
 
 fn depths(graph: &Graph) -> Vec<usize> {

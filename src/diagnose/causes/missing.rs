@@ -32,8 +32,10 @@ fn find(pod: &Pod<'_>, subject: &str, reason: &str, words: &str) -> Option<Cause
         if words.contains(&format!("{} \"{name}\" not found", kind.to_lowercase())) {
             return Some(match scene.live.get(&id) {
                 Some(_) => mended(),
-                None => cause(format!("needs {kind} {name}, which does not exist"))
-                    .blame(reference.field, names::advice(&id, scene)),
+                None => {
+                    Cause { missing: Some(id.clone()), ..cause(format!("needs {kind} {name}, which does not exist")) }
+                        .blame(reference.field, names::advice(&id, scene))
+                }
             });
         }
         let is_lacked = |key: &str| {

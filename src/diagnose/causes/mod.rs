@@ -56,6 +56,8 @@ pub struct Cause {
     pub fix: Option<String>,
     /// One of the pod's claims may say more.
     pub awaits_claims: bool,
+    /// The ConfigMap or Secret that does not exist.
+    pub missing: Option<ResourceId>,
 }
 
 impl Cause {

@@ -97,6 +97,11 @@ impl Manifests {
         self.files.values().all(|file| !file.stale)
     }
 
+    /// The paths of the files that are broken, with no good reading to go by.
+    pub fn never_read(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().filter(|(_, file)| file.stale && file.objects.is_empty()).map(|((_, path), _)| &**path)
+    }
+
     /// With their paths.
     pub fn gaps(&self) -> impl Iterator<Item = (&str, Gap)> {
         self.gaps.iter().map(|((_, path), gap)| (&**path, *gap))

@@ -1,6 +1,6 @@
 //! A Secret that no manifest holds ties a workload to the custom resource or Job that produces it.
 //!
-//! These edges gate nothing. They keep other rules from making the producer wait for the workload.
+//! These edges gate nothing. They keep other rules from making the producer wait for the workload, and explain its wait.
 
 use std::collections::HashMap;
 
@@ -20,7 +20,7 @@ pub fn edges(world: &World<'_>, _: &Inferred<'_>, edges: &mut Edges) {
     if producers.is_empty() {
         return;
     }
-    let hidden = |on| Edge::soft(Rule::Reference, Need::Hidden, on, "it produces a Secret that the pods need");
+    let hidden = |on, because| Edge::soft(Rule::Reference, Need::Hidden, on, because);
     for (id, _, workload) in world.servers(None) {
         let required = workload.uses.iter().filter(|((kind, _), optional)| *kind == kinds::SECRET && !**optional);
         for ((_, secret), _) in
@@ -29,10 +29,12 @@ pub fn edges(world: &World<'_>, _: &Inferred<'_>, edges: &mut Edges) {
             let nearby = |other: &ResourceId| other.namespace().is_none() || other.namespace() == id.namespace();
             for (producer, mentions) in producers.get(secret.as_str()).into_iter().flatten().filter(|(p, _)| nearby(p))
             {
-                edges.add(id, hidden(producer));
+                edges.add(id, hidden(producer, format!("it makes the Secret {secret}, which the pods need")));
                 // A Certificate produces nothing without its Issuer.
                 let named = mentions.references.iter().filter_map(|name| custom.get(&(&producer.kind().group, name)));
-                named.flatten().filter(|other| nearby(other)).for_each(|other| edges.add(id, hidden(other)));
+                for other in named.flatten().filter(|other| nearby(other)) {
+                    edges.add(id, hidden(other, format!("it takes part in making the Secret {secret}")));
+                }
             }
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::evaluate::{Evaluation, Pass};
 use crate::{
     diagnose,
-    graph::{Edge, Index, Role},
+    graph::{Edge, Index, Need, Role},
     model::{Dependency, Remedy, Resource, RootCause, State, Verdict, kinds},
     schedule::root_cause::OwnCause,
 };
@@ -49,11 +49,15 @@ impl Pass<'_> {
         let waits_for_base =
             |(target, _): &(Index, Edge)| nodes.entries[*target].resource.as_ref().is_none_or(|it| it.base);
         let has_halted = verdict.state == State::Failed && self.releases.halted(id).is_some();
+        let remedy = if has_halted { Some(Remedy::Retry) } else { nodes.remedy(index, &verdict, facts) };
         let creating = facts.cache.get(id).is_none();
         let dependency = |(target, edge): &(Index, Edge)| Dependency {
             id: edge.on.clone(),
             rule: edge.rule,
-            met: nodes.entries[*target].gate.meets(edge.need, creating),
+            met: match edge.need {
+                Need::Hidden => evaluation.blocked_by != Some(*target),
+                need => nodes.entries[*target].gate.meets(need, creating),
+            },
             because: edge.because.clone(),
         };
         let before = nodes.entries[index].resource.as_ref().filter(|before| before.verdict.state == verdict.state);
@@ -63,11 +67,8 @@ impl Pass<'_> {
             base: is_base && edges.iter().all(waits_for_base),
             depends_on: edges.iter().map(dependency).collect(),
             blocked_by: evaluation.blocked_by.map(|blocker| nodes.id(blocker).clone()),
-            actions: Vec::from_iter(if has_halted {
-                Some(Remedy::Retry)
-            } else {
-                nodes.remedy(index, &verdict, facts)
-            }),
+            actions: Vec::from_iter(remedy),
+            withheld: remedy.is_none().then(|| nodes.withheld(index, &verdict, facts)).flatten().map(Box::new),
             warnings: evaluation.warnings,
             root_cause,
             ..Resource::new(id.clone(), facts.version_of(id), verdict, before.map_or(self.agenda.now(), |it| it.since))

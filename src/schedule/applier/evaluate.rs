@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     diagnose::Diagnosis,
-    graph::{Index, Role},
+    graph::{Edge, Index, Need, Role},
     health,
     model::{Diagnostic, Live, Reason, ResourceId, State, Verdict, kinds},
     schedule::{
@@ -136,7 +136,21 @@ impl Pass<'_> {
         let mut evaluation = Evaluation { applied: !live.terminating, warnings, ..verdict.into() };
         self.note_young_pods(id, live, &evaluation.verdict);
         self.diagnose(id, live, &mut evaluation);
+        let missing = evaluation.diagnosis.as_ref().and_then(|diagnosis| diagnosis.missing.as_ref());
+        evaluation.blocked_by = missing.and_then(|secret| self.unfinished_producer(index, secret));
         evaluation
+    }
+
+    /// The Job or custom resource that has yet to make this Secret.
+    fn unfinished_producer(&self, index: Index, secret: &ResourceId) -> Option<Index> {
+        let makes_it = |id: &ResourceId| {
+            let mentions = self.facts.desired().get(id).and_then(|desired| desired.object.shape.mentions());
+            secret.is(&kinds::SECRET) && mentions.is_some_and(|it| it.secrets.contains(secret.name()))
+        };
+        let is_unfinished = |edge: &Edge, gate: &GateState| {
+            edge.need == Need::Hidden && !gate.meets(Need::Ready, true) && makes_it(&edge.on)
+        };
+        self.nodes.worst_edge(index, is_unfinished).map(|(producer, _)| *producer)
     }
 
     /// Returns whether it has changed.

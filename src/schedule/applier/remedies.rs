@@ -4,7 +4,7 @@ use super::{Applier, entry::Waiver, nodes::Nodes};
 use crate::{
     applyset::{self, Lifted},
     graph::Index,
-    model::{Digest, Reason, Remedy, ResourceId, Verdict, kinds},
+    model::{Digest, Live, Object, Reason, Remedy, ResourceId, State, Verdict, Withheld, kinds},
     redact::Text,
     schedule::{Action, Declined, RemoveMode, RemoveRequest, RemoveResult, agenda::Agenda, facts::Facts},
 };
@@ -75,6 +75,29 @@ impl Nodes {
         self.way_to_retry(index, verdict, facts).map(|_| Remedy::Retry)
     }
 
+    /// For a resource that has no remedy, the one that the user would look for.
+    pub fn withheld(&self, index: Index, verdict: &Verdict, facts: &Facts) -> Option<Withheld> {
+        let id = self.id(index);
+        let manifest = facts.desired().applied(id).map(|desired| &desired.object);
+        if verdict.reason.is_gate() {
+            let declined = self.waivable(index, verdict.reason, facts).err().filter(|_| manifest.is_some())?;
+            return Some(Withheld { action: Remedy::ApplyNow, why: declined.to_string() });
+        }
+        let why = match (verdict.reason, manifest, facts.cache.get(id)) {
+            _ if verdict.state != State::Failed => return None,
+            (_, None, _) => "another tool applies it".to_owned(),
+            _ if facts.paused => Declined::Paused.to_string(),
+            _ if !facts.cache.is_connected() => "the cluster is not answering".to_owned(),
+            (Reason::JobFailed, Some(manifest), Some(live)) => {
+                format!("it would have to be deleted, and {}", obstacle_to_rerun(id, live, manifest, facts)?)
+            }
+            (Reason::WebhookDeadlock, ..) => "devapply keeps trying by itself".to_owned(),
+            _ if !verdict.is_final() => "the cluster keeps trying by itself".to_owned(),
+            _ => "only a change to its manifest can mend it".to_owned(),
+        };
+        Some(Withheld { action: Remedy::Retry, why })
+    }
+
     /// The digest of its manifest, if only inferred gates hold it.
     fn waivable(&self, index: Index, reason: Reason, facts: &Facts) -> Result<Digest, Declined> {
         let id = self.id(index);
@@ -97,10 +120,7 @@ impl Nodes {
         let object = &facts.desired().applied(id)?.object;
         match (verdict.reason, facts.cache.get(id)) {
             (Reason::JobFailed, Some(live)) => {
-                let is_guarded =
-                    applyset::guard_against_replacing(id, live, object, &facts.settings.set, Lifted::default())
-                        .is_some();
-                if is_guarded || object.declared.recreate == Some(false) {
+                if obstacle_to_rerun(id, live, object, facts).is_some() {
                     return None;
                 }
                 Some(Way::Rerun(Box::new(RemoveRequest {
@@ -117,4 +137,9 @@ impl Nodes {
             (reason, _) => (self.entries[index].retry_state.as_ref()?.refusal.reason() == reason).then_some(Way::Write),
         }
     }
+}
+
+fn obstacle_to_rerun(id: &ResourceId, live: &Live, manifest: &Object, facts: &Facts) -> Option<&'static str> {
+    let guard = applyset::guard_against_replacing(id, live, manifest, &facts.settings.set, Lifted::default());
+    guard.or((manifest.declared.recreate == Some(false)).then_some("it has devapply.dev/recreate: \"false\""))
 }

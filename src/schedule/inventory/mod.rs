@@ -148,10 +148,13 @@ impl InventoryWriter {
             }
             return;
         }
+        // A restart ends a pause, and would delete what the user has just kept.
+        let is_newly_kept =
+            |(uid, it): (&String, &Orphan)| *it == Orphan::Kept && self.stored.orphans.get(uid) != Some(it);
         if target == self.stored
             || !cache.is_connected()
             || !behavior.writes
-            || facts.paused
+            || facts.paused && !target.orphans.iter().any(is_newly_kept)
             || !self.is_due(agenda.now())
         {
             return;

@@ -8,7 +8,7 @@ use crate::{
     applyset::{self, Orphan},
     graph::Role,
     health,
-    model::{Gap, Live, Reason, ResourceId, Rule, State, Verdict, is_leftover, kinds},
+    model::{Gap, Live, Reason, ResourceId, State, Verdict, is_leftover, kinds},
     schedule::facts::Facts,
 };
 
@@ -52,6 +52,10 @@ impl Review<'_> {
         if live.terminating {
             return Decision::Stay(Verdict { state: State::Deleting, ..health::terminating(live) });
         }
+        if self.blocker.is_some() && live.stamp.source.as_deref().is_some_and(|path| facts.sources.is_unread(path)) {
+            let why = "its file cannot be read as it is, so the object is left alone";
+            return Decision::Stay(Verdict::new(State::Skipped, Reason::SourceUnread, why));
+        }
         if let Some(why) = self.blocker.or_else(|| self.sign_that_it_has_not_left(id, live)) {
             return Decision::orphan(Reason::PruningPaused, why);
         }
@@ -82,7 +86,15 @@ impl Review<'_> {
         if behavior.tears_down && live.stamp.is_delete_hook() {
             return Decision::Release("it is a delete hook");
         }
-        let protection = if self.pruner.candidates[id].confirmed { None } else { self.protection(id, live) };
+        if let Some(wanted) = self.takes_what_stays(id, live) {
+            // What the user confirmed did not include that.
+            self.pruner.candidates.entry(id.clone()).and_modify(|candidate| candidate.confirmed = None);
+            return Decision::orphan(
+                Reason::InUse,
+                format!("deleting it deletes {}, which is still in the files", wanted.prose()),
+            );
+        }
+        let protection = if self.pruner.candidates[id].confirmed.is_some() { None } else { self.protection(id, live) };
         protection.or_else(|| self.hold_if_in_use(id)).unwrap_or(Decision::Delete)
     }
 
@@ -114,8 +126,8 @@ impl Review<'_> {
         if let Attempt::Spared(why) = &candidate.attempt {
             return Some(Decision::orphan(Reason::Guarded, why));
         }
-        if self.applier.graph().edges_to(id).any(|(_, edge)| edge.rule == Rule::Owner) {
-            return Some(Decision::orphan(Reason::Guarded, "an object in the manifests has it as its owner"));
+        if self.record_of(live) == Some(Orphan::Kept) {
+            return Some(Decision::orphan(Reason::Guarded, "its deletion was taken back"));
         }
         let needed_by = candidate.needed_by.as_ref().filter(|_| !matches!(candidate.removal, Removal::Mass(_)));
         if let Some(member) = needed_by.or_else(|| self.owned_member_that_stays(live)) {
@@ -124,7 +136,7 @@ impl Review<'_> {
                 format!("deleting it deletes {}, which stays", member.prose()),
             ));
         }
-        if self.owns_released(live) {
+        if self.record_of(live) == Some(Orphan::OwnsReleased) {
             return Some(Decision::orphan(Reason::Guarded, "deleting it deletes an object that was released"));
         }
         if live.stamp.source.as_deref().and_then(|path| path.rsplit('/').next()).is_some_and(is_leftover) {
@@ -168,7 +180,7 @@ impl Review<'_> {
         for (other, candidate) in pruner.candidates.iter_mut().filter(|(_, it)| it.removal == Removal::Unjudged) {
             if is_mass {
                 candidate.removal = Removal::Mass(count);
-                uids.push(candidate.uid.clone());
+                uids.extend((pruner.orphans.get(&candidate.uid) != Some(&Orphan::Kept)).then(|| candidate.uid.clone()));
             } else if other == id || candidate.left <= earliest {
                 // Those that are still in their grace may yet be joined by more.
                 candidate.removal = Removal::Ordinary;
@@ -179,7 +191,7 @@ impl Review<'_> {
 
     /// A member that is no candidate, and that the garbage collector would delete after this object. Its manifest may
     /// have dropped the reference in an edit that has yet to be written.
-    fn owned_member_that_stays(&self, owner: &Live) -> Option<&ResourceId> {
+    pub fn owned_member_that_stays(&self, owner: &Live) -> Option<&ResourceId> {
         let (mut owners, mut seen) = (vec![&owner.uid], HashSet::new());
         while let Some(uid) = owners.pop() {
             for (id, live) in self.facts.cache.live().owned_by(uid).filter(|(id, _)| seen.insert(*id)) {
@@ -204,8 +216,7 @@ impl Review<'_> {
         while let Some(id) = staying.pop() {
             let owners = facts.cache.get(id).into_iter().flat_map(|live| &live.shape.owners);
             let owners = owners.filter_map(|owner| by_uid.get(owner.uid.as_str()).copied());
-            let namespace = id.namespace().map(|name| ResourceId::new(kinds::NAMESPACE, None, name));
-            let holders = namespace.into_iter().chain([facts.cache.served().crd_id(id.kind())]);
+            let holders = applyset::holders(id, facts.cache.served());
             let holders = holders.filter_map(|holder| Some(candidates.get_key_value(&holder)?.0));
             for needed in owners.chain(holders) {
                 if !spared.contains_key(needed) {
@@ -226,17 +237,16 @@ impl Review<'_> {
         }
     }
 
-    fn owns_released(&self, live: &Live) -> bool {
-        [self.pruner.orphans.get(&live.uid).copied(), self.inventory.orphan(&live.uid)]
-            .contains(&Some(Orphan::OwnsReleased))
+    fn record_of(&self, live: &Live) -> Option<Orphan> {
+        self.pruner.orphans.get(&live.uid).copied().or_else(|| self.inventory.orphan(&live.uid))
     }
 
     fn stays(&self, id: &ResourceId, live: &Live) -> bool {
         let (candidate, settings) = (&self.pruner.candidates[id], &self.facts.settings);
         let is_orphan = applyset::guard(id, live, &settings.set, settings.policy.lifted).is_some()
             || matches!(candidate.attempt, Attempt::Spared(_))
-            || self.owns_released(live)
+            || matches!(self.record_of(live), Some(Orphan::OwnsReleased | Orphan::Kept))
             || matches!(candidate.removal, Removal::Mass(_));
-        live.stamp.keep || self.facts.desired().contains(id) || is_orphan && !candidate.confirmed
+        live.stamp.keep || self.facts.desired().contains(id) || is_orphan && candidate.confirmed.is_none()
     }
 }

@@ -1,10 +1,11 @@
-//! Finds the ConfigMaps, Secrets and ServiceAccounts that pods still need.
+//! Finds the candidates that are still needed: by pods, or by an object that would be deleted with them.
 
 use std::collections::HashMap;
 
 use super::{Review, decision::Decision};
 use crate::{
-    model::{Live, Reason, ResourceId, State, kinds, shape::Workload},
+    applyset,
+    model::{Live, Reason, ResourceId, Rule, State, kinds, shape::Workload},
     schedule::{
         Filter,
         cache::{Scope, WatchState},
@@ -26,6 +27,37 @@ pub enum Outlook {
 }
 
 impl Review<'_> {
+    /// An object of the files that Kubernetes would delete after this candidate. No confirmation overrules it.
+    pub fn takes_what_stays(&mut self, id: &ResourceId, live: &Live) -> Option<ResourceId> {
+        let facts = self.facts;
+        if facts.settings.behavior().tears_down {
+            return None;
+        }
+        let mut owned = self.applier.graph().edges_to(id).filter(|(_, edge)| edge.rule == Rule::Owner);
+        if let Some(child) = owned.next().map(|(child, _)| child).or_else(|| self.owned_member_that_stays(live)) {
+            return Some(child.clone());
+        }
+        if !id.is(&kinds::NAMESPACE) && !id.is(&kinds::CRD) {
+            return None;
+        }
+        let holders = self.holders_in_use.get_or_insert_with(|| {
+            let wanted = facts.desired().iter().filter(|(_, desired)| !desired.is_skipped()).map(|(id, _)| id);
+            // These came from files that this run does not read.
+            let members = facts.cache.live().iter().filter(|(id, live)| {
+                let is_of_other_files = !facts.is_from_this_run(live.stamp.source.as_deref().unwrap_or("-"));
+                is_of_other_files && !facts.desired().contains(id) && applyset::is_member(live, &facts.settings.set)
+            });
+            let mut holders = HashMap::new();
+            for id in wanted.chain(members.map(|(id, _)| id)) {
+                for holder in applyset::holders(id, facts.cache.served()) {
+                    holders.entry(holder).or_insert_with(|| id.clone());
+                }
+            }
+            holders
+        });
+        holders.get(id).cloned()
+    }
+
     /// It is asked last, and no confirmation overrules it. `down` deletes the workloads first, and needs none of this.
     pub fn hold_if_in_use(&mut self, id: &ResourceId) -> Option<Decision> {
         let behavior = self.facts.settings.behavior();

@@ -53,13 +53,20 @@ struct Candidate {
     left: Moment,
     tier: Tier,
     removal: Removal,
-    /// The user has confirmed its deletion.
-    confirmed: bool,
+    /// The user's confirmation of its deletion.
+    confirmed: Option<Confirmation>,
     /// Deleting it would delete this candidate, which stays. It is worked out afresh in each review.
     needed_by: Option<ResourceId>,
     attempt: Attempt,
     tries: u32,
     resource: Option<Arc<Resource>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Confirmation {
+    Given,
+    /// Also for the claims that go with it.
+    WithClaims,
 }
 
 /// The size of the removal that a candidate is part of. It is judged once.
@@ -97,7 +104,7 @@ impl Pruner {
         match facts.cache.get(id) {
             Some(live) if is_candidate(id, live, facts) => {
                 if self.candidates.get(id).is_none_or(|candidate| candidate.uid != live.uid) {
-                    self.add(id, live, facts, now);
+                    self.add(id, live, now);
                 }
             }
             live => {
@@ -109,13 +116,13 @@ impl Pruner {
         }
     }
 
-    fn add(&mut self, id: &ResourceId, live: &Live, facts: &Facts, now: Moment) {
+    fn add(&mut self, id: &ResourceId, live: &Live, now: Moment) {
         let candidate = Candidate {
             uid: live.uid.clone(),
             left: now,
             tier: Tier::of(id, live),
             removal: Removal::Unjudged,
-            confirmed: facts.settings.behavior().confirms_orphans,
+            confirmed: None,
             needed_by: None,
             attempt: Attempt::None,
             tries: 0,
@@ -153,6 +160,7 @@ impl Pruner {
             blocker,
             awaits_rest,
             users: HashMap::new(),
+            holders_in_use: None,
         }
         .run();
     }
@@ -207,7 +215,10 @@ impl Pruner {
         let Some(candidate) = self.candidates.get_mut(id).filter(|it| Some(&it.uid) == uid.as_ref()) else { return };
         candidate.attempt = match result {
             RemoveResult::Done => Attempt::Done,
-            RemoveResult::Spared(why) => Attempt::Spared(why.clone()),
+            RemoveResult::Spared(why) => {
+                candidate.confirmed = None;
+                Attempt::Spared(why.clone())
+            }
             RemoveResult::Refused(refusal) => {
                 let retry = refusal.is_transient().then(|| agenda.now() + backoff::delay(candidate.tries));
                 candidate.tries += 1;
@@ -216,12 +227,22 @@ impl Pruner {
         };
     }
 
-    pub fn confirm(&mut self, id: &ResourceId) {
+    pub fn confirm(&mut self, id: &ResourceId, confirmation: Confirmation) {
         tracing::debug!(%id, "the user confirmed its deletion");
         self.reconsider();
         if let Some(candidate) = self.candidates.get_mut(id) {
-            (candidate.confirmed, candidate.attempt) = (true, Attempt::None);
+            (candidate.confirmed, candidate.attempt) = (Some(confirmation), Attempt::None);
         }
+    }
+
+    /// Takes a deletion back. The candidate stays as an orphan, in later runs too.
+    pub fn keep(&mut self, id: &ResourceId) {
+        tracing::debug!(%id, "the user took its deletion back");
+        self.reconsider();
+        let Some(candidate) = self.candidates.get_mut(id) else { return };
+        candidate.confirmed = None;
+        let uid = candidate.uid.clone();
+        self.remember(uid, Orphan::Kept);
     }
 
     /// Returns whether it is a candidate.

@@ -5,11 +5,11 @@ use std::{
     sync::Arc,
 };
 
-use super::{Attempt, Pruner, decision::Decision, in_use::Users};
+use super::{Attempt, Confirmation, Pruner, decision::Decision, in_use::Users};
 use crate::{
     applyset::{Guard, Tier},
     diagnose,
-    model::{Live, Reason, Remedy, Resource, ResourceId, SourceLine, State, Verdict},
+    model::{Live, Reason, Remedy, Resource, ResourceId, SourceLine, State, Verdict, Withheld},
     schedule::{
         Action, RemoveMode, RemoveRequest, agenda::Agenda, applier::Applier, facts::Facts, inventory::InventoryWriter,
         releases::Releases, root_cause::OwnCause,
@@ -29,6 +29,8 @@ pub struct Review<'a> {
     pub awaits_rest: bool,
     /// By namespace, as far as it has been needed.
     pub users: HashMap<String, Users>,
+    /// The Namespaces and CRDs that have something which is still in the files, once that has been needed.
+    pub holders_in_use: Option<HashMap<ResourceId, ResourceId>>,
 }
 
 impl Review<'_> {
@@ -108,8 +110,8 @@ impl Review<'_> {
     }
 
     fn mode_of_deletion(&self, id: &ResourceId) -> RemoveMode {
-        let may_take_claims =
-            self.pruner.candidates[id].confirmed || self.facts.settings.policy.lifted.has(Guard::Volume);
+        let may_take_claims = self.pruner.candidates[id].confirmed == Some(Confirmation::WithClaims)
+            || self.facts.settings.policy.lifted.has(Guard::Volume);
         if may_take_claims { RemoveMode::Delete } else { RemoveMode::DeleteUnlessClaims }
     }
 
@@ -126,8 +128,12 @@ impl Review<'_> {
                 }
             }
         }
-        if let Some(paused) = self.facts.hold_for_pause() {
-            return paused;
+        match self.facts.hold_for_pause() {
+            Some(paused) if mode == RemoveMode::Release => return paused,
+            Some(_) if !self.pruner.in_flight.contains_key(id) => {
+                return Verdict::new(State::Deleting, Reason::Paused, "it will be deleted when writing is resumed");
+            }
+            _ => {}
         }
         self.send(id, live, mode);
         verdict
@@ -142,7 +148,7 @@ impl Review<'_> {
         if !self.pruner.has_room() {
             return self.pruner.queue.push_back(id.clone());
         }
-        tracing::debug!(?mode, confirmed = self.pruner.candidates[id].confirmed, "removing it");
+        tracing::debug!(?mode, confirmed = ?self.pruner.candidates[id].confirmed, "removing it");
         self.pruner.in_flight.insert(id.clone(), live.uid.clone());
         let request = RemoveRequest { id: id.clone(), endpoint, uid: live.uid.clone(), version: live.version, mode };
         self.agenda.send(Action::Remove(Box::new(request)));
@@ -166,7 +172,8 @@ impl Review<'_> {
                 )
             }
         };
-        if before.is_some_and(|it| (&it.verdict, &it.root_cause) == (&verdict, &root_cause)) {
+        let actions = remedies(&verdict, self.facts.paused);
+        if before.is_some_and(|it| (&it.verdict, &it.root_cause, &it.actions) == (&verdict, &root_cause, &actions)) {
             return;
         }
         tracing::debug!(state = %verdict.state, reason = ?verdict.reason, why = verdict.message, "reviewed");
@@ -174,7 +181,8 @@ impl Review<'_> {
             source: Some(SourceLine { file: live.stamp.source.clone().unwrap_or_default(), line: 0, origin: None }),
             blocked_by,
             root_cause,
-            actions: remedies(&verdict),
+            actions,
+            withheld: withheld(&verdict).map(Box::new),
             ..Resource::new(id.clone(), self.facts.version_of(id), verdict, since)
         };
         self.pruner.candidates.entry(id.clone()).and_modify(|it| it.resource = Some(Arc::new(resource)));
@@ -183,11 +191,22 @@ impl Review<'_> {
 }
 
 /// What a broken source may still hold, or a pod still uses, cannot be confirmed.
-fn remedies(verdict: &Verdict) -> Vec<Remedy> {
+fn remedies(verdict: &Verdict, is_paused: bool) -> Vec<Remedy> {
+    use Reason::{DependentsRemain, InUse, Leaving, Paused};
     match (verdict.state, verdict.reason) {
-        (_, Reason::PruningPaused | Reason::InUse) => Vec::new(),
+        (State::Deleting, Paused | Leaving | DependentsRemain | InUse) if is_paused => vec![Remedy::Keep],
+        (_, Reason::PruningPaused | InUse) => Vec::new(),
         (State::Orphaned, _) => vec![Remedy::Prune],
         (State::Failed, _) | (_, Reason::Retrying | Reason::WebhookUnavailable) => vec![Remedy::Retry],
         _ => Vec::new(),
     }
+}
+
+fn withheld(verdict: &Verdict) -> Option<Withheld> {
+    let why = match (verdict.state, verdict.reason) {
+        (State::Orphaned, Reason::PruningPaused) => "it may only seem to have left the files",
+        (State::Orphaned, Reason::InUse) => "it is still needed",
+        _ => return None,
+    };
+    Some(Withheld { action: Remedy::Prune, why: why.to_owned() })
 }

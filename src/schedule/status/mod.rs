@@ -3,7 +3,10 @@
 mod detail;
 mod ending;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 pub use self::{detail::DetailSource, ending::Ending};
 use super::{
@@ -16,7 +19,7 @@ use super::{
     releases::Releases,
     settings::Until,
 };
-use crate::model::{Change, Diagnostic, Overview, Resource, ResourceId, Snapshot};
+use crate::model::{Change, Diagnostic, GroupKind, Overview, Resource, ResourceId, Snapshot};
 
 /// What was last published, besides the resources.
 #[derive(Default)]
@@ -25,6 +28,8 @@ pub struct Status {
     diagnostics: Vec<Diagnostic>,
     /// Gathering them visits every file, so it is done only when one may have changed.
     diagnostics_are_stale: bool,
+    /// Those whose names have been published.
+    kinds: HashSet<GroupKind>,
 }
 
 /// The other parts, to read.
@@ -66,6 +71,15 @@ impl Status {
             view.partition(nodes.iter().filter_map(|(_, id)| view.applier.resource(id)));
         change.resources.extend(leaving);
         change.overview = self.overview(view);
+        let catalog = &view.facts.desired().catalog;
+        let kinds = change.resources.iter().chain(&change.external).map(|resource| resource.id.kind());
+        let is_new = |kind: &&GroupKind| {
+            !self.kinds.contains(*kind)
+                && change.overview.connected
+                && catalog.get(kind).is_some()
+                && self.kinds.insert((*kind).clone())
+        };
+        change.kinds = catalog.names(kinds.filter(is_new));
 
         let is_same = std::mem::replace(&mut self.overview, change.overview.clone()) == change.overview;
         let is_empty = change.resources.is_empty() && change.external.is_empty() && change.removed.is_empty();

@@ -119,7 +119,7 @@ impl Replica {
         change.into_iter().for_each(|change| self.apply(change));
         let Snapshot { overview, resources, external, diagnostics, .. } = snapshot;
         let mut whole = Self::default();
-        whole.apply(Change { overview, resources, external, removed: Vec::new(), diagnostics: Some(diagnostics) });
+        whole.apply(Change { overview, resources, external, diagnostics: Some(diagnostics), ..Change::default() });
         assert_eq!(*self, whole, "the changes do not add up to the snapshot");
     }
 

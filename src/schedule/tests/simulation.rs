@@ -131,7 +131,8 @@ impl Simulation {
     pub fn confirm_orphans(&mut self) -> usize {
         // As in the engine, a request finds the last events settled.
         self.settle();
-        let confirmed = self.scheduler.prune(None).unwrap();
+        let confirmed = self.scheduler.confirmable(None).unwrap();
+        confirmed.iter().for_each(|id| assert!(self.scheduler.confirm(id, crate::schedule::Confirmation::WithClaims)));
         self.confirmed.extend(confirmed.iter().cloned());
         self.unsettled = true;
         confirmed.len()

@@ -1,10 +1,14 @@
 //! The dashboard's page, in a real browser.
 
 mod actions;
+mod deleting;
+mod finding;
+mod history;
 mod live;
 mod logs;
 mod navigation;
 mod panel;
+mod surprises;
 
 use serde_json::json;
 

@@ -37,7 +37,7 @@ fn an_autoscaler_and_an_injector_keep_their_fields_and_every_output_says_so() {
     project.sandbox.patch(&project.url("deployments/web"), "injector", injected);
 
     project.write(FILE, manifest.with("3.10", "3.11"));
-    let summary = "1 resource ready; 1 has a warning:";
+    let summary = "; 1 has a warning:";
     project.apply("").says(summary).says("spec.replicas is left to autoscaler");
     project.apply("").says(summary).says("spec.replicas is left to autoscaler");
     let watch = project.watch("k8s");

@@ -83,9 +83,8 @@ fn ctrl_c_and_a_start_with_a_broken_file_delete_nothing() {
 
     project.run("apply --prune k8s other").exits(2);
     let watch = project.watch("k8s other");
-    for name in ["ConfigMap/two", "ConfigMap/canary"] {
-        assert_eq!(watch.until(name, "PruningPaused")["state"], "orphaned");
-    }
+    assert_eq!(watch.until("ConfigMap/canary", "PruningPaused")["state"], "orphaned");
+    assert_eq!(watch.until("ConfigMap/two", "SourceUnread")["state"], "skipped");
 
     project.write("k8s/one.yaml", config_map("one", "a") + &config_map("two", "a"));
     assert_only_the_canary_goes(&project);
@@ -98,9 +97,10 @@ fn a_generators_error_or_a_cut_within_a_word_deletes_nothing() {
     project.write("k8s/b.yaml", config_map("rest", "a"));
     project.apply("");
 
-    for damage in ["Error: chart not found\n".to_owned(), config_map("one", "a") + "---\napiVers", "---\n".to_owned()] {
+    let cut = config_map("one", "a") + "---\napiVers";
+    for (damage, state) in [("Error: chart not found\n", "orphaned"), (&cut, "orphaned"), ("---\n", "left alone")] {
         project.write("k8s/a.yaml", damage);
-        project.apply("--prune").says("orphaned");
+        project.apply("--prune").says(state);
     }
 
     assert!(project.deletions().is_empty());

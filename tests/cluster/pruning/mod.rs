@@ -1,6 +1,7 @@
 //! What is deleted when it leaves the files, and above all what is not.
 
 mod accidents;
+mod cascades;
 mod orphans;
 mod scope;
 mod stored;

@@ -32,6 +32,7 @@ const FLAGS: [&str; 10] = [
 /// WebDriver's codes, for [`Browser::press`].
 pub const ENTER: &str = "\u{e007}";
 pub const ESCAPE: &str = "\u{e00c}";
+pub const ARROW_DOWN: &str = "\u{e015}";
 
 /// One window. A call that fails panics.
 pub struct Browser {
@@ -95,6 +96,43 @@ impl Browser {
             let element = found.as_object()?.values().next()?.as_str()?;
             self.attempt(&format!("element/{element}/click"), json!({})).ok()
         });
+    }
+
+    /// Two clicks in the middle of the first element that matches.
+    #[track_caller]
+    pub fn double_click(&self, selector: &str) {
+        self.has(selector);
+        let origin = self.command("element", json!({ "using": "css selector", "value": selector }));
+        let [down, up] = ["pointerDown", "pointerUp"].map(|action| json!({ "type": action, "button": 0 }));
+        let pause = json!({ "type": "pause", "duration": 200 });
+        let steps = json!([{ "type": "pointerMove", "origin": origin, "x": 0, "y": 0 }, down, up, pause, down, up]);
+        self.command("actions", json!({ "actions": [{ "type": "pointer", "id": "mouse", "actions": steps }] }));
+    }
+
+    /// How many elements match, shown or not.
+    pub fn count(&self, selector: &str) -> u64 {
+        self.run(&format!("return document.querySelectorAll({}).length", json!(selector))).as_u64().unwrap()
+    }
+
+    /// Waits until an element matches.
+    #[track_caller]
+    pub fn has(&self, selector: &str) {
+        until(selector, || (self.count(selector) > 0).then_some(()));
+    }
+
+    /// Waits until the middle of the first element that matches is in the window, with nothing over it.
+    #[track_caller]
+    pub fn has_in_view(&self, selector: &str) {
+        let script = format!(
+            "const found = document.querySelector({}), box = found?.getBoundingClientRect();
+             return Boolean(found?.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2)))",
+            json!(selector)
+        );
+        until(&format!("{selector} to be in view"), || (self.run(&script) == true).then_some(()));
+    }
+
+    pub fn resize(&self, width: u32, height: u32) {
+        self.command("window/rect", json!({ "width": width, "height": height }));
     }
 
     /// Presses a key for each character, wherever the focus is.

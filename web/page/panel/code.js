@@ -37,7 +37,7 @@ function yaml(text) {
 }
 
 /** @param {string} hunks */
-function diff(hunks) {
+export function diff(hunks) {
   return code(hunks, (line) => element(DIFF_LINES[line.charAt(0)] ?? "span", {}, line, "\n"));
 }
 

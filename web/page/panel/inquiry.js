@@ -17,6 +17,9 @@ export class Inquiry {
   /** @type {Resource | undefined} */
   #resource;
 
+  /** @type {Resource | undefined} What `detail` was asked about. */
+  #described;
+
   #asking = false;
   #answered;
   #timer;
@@ -41,6 +44,11 @@ export class Inquiry {
     this.#ask();
   }
 
+  /** Whether the resource has changed since `detail` was asked for. */
+  get isBehind() {
+    return this.#described !== this.#resource;
+  }
+
   stop() {
     clearInterval(this.#timer);
     this.#resource = undefined;
@@ -52,7 +60,7 @@ export class Inquiry {
     this.#asking = true;
     try {
       this.detail = await fetchDetail(this.id);
-      this.failure = undefined;
+      [this.#described, this.failure] = [about, undefined];
     } catch (failure) {
       this.failure = explain(failure);
     }

@@ -3,6 +3,7 @@
 import { explain } from "../client.js";
 import { element } from "../dom.js";
 import { number } from "../format.js";
+import { navigate } from "../route.js";
 import { lines } from "../stream.js";
 import { logLine, textOf } from "./log-line.js";
 
@@ -11,12 +12,13 @@ import { logLine, textOf } from "./log-line.js";
 const TAIL = 500;
 const KEPT = 2000;
 const REDRAW_MS = 100;
+const FIRST_LINE_MS = 1500;
 /** How near to the end the view must be in order to follow new lines. */
 const STICKY_PX = 24;
 
 export class Logs {
   #search = element("input", { type: "search", placeholder: "Search these lines", "aria-label": "Search the logs" });
-  #previous = element("input", { type: "checkbox" });
+  #previous = /** @type {HTMLInputElement} */ (element("input", { type: "checkbox" }));
   #count = element("span.aside", { role: "status" });
   #list = element("div.log-lines", { role: "log", "aria-live": "off", tabindex: "0" });
 
@@ -36,6 +38,13 @@ export class Logs {
   /** @type {AbortController | undefined} */
   #connection;
 
+  /** @type {boolean | undefined} Which run is being read. */
+  #isPrevious;
+
+  /** The view stays at the last line until the user scrolls up. */
+  #follows = true;
+  #resizes = new ResizeObserver(() => this.#scroll());
+  #scrolledTo = 0;
   #isDrawDue = false;
   #onVisibility = () => this.#restart();
 
@@ -48,8 +57,22 @@ export class Logs {
       this.#list.replaceChildren();
       this.#drawLines();
     };
-    this.#previous.onchange = () => this.#restart();
+    this.#previous.onchange = () => navigate({ previous: this.#previous.checked }, "replace");
+    this.#list.onscroll = () => {
+      const { scrollHeight, scrollTop, clientHeight } = this.#list;
+      // Lines that wrap or arrive move the end away too, but never move the view up.
+      if (scrollHeight - scrollTop - clientHeight < STICKY_PX) this.#follows = true;
+      else if (scrollTop < this.#scrolledTo) this.#follows = false;
+      this.#scrolledTo = scrollTop;
+    };
+    this.#resizes.observe(this.#list);
     document.addEventListener("visibilitychange", this.#onVisibility);
+  }
+
+  /** @param {boolean} isPrevious */
+  showRun(isPrevious) {
+    if (isPrevious === this.#isPrevious) return;
+    this.#isPrevious = this.#previous.checked = isPrevious;
     this.#restart();
   }
 
@@ -59,6 +82,7 @@ export class Logs {
 
   stop() {
     document.removeEventListener("visibilitychange", this.#onVisibility);
+    this.#resizes.disconnect();
     this.#connection?.abort();
   }
 
@@ -66,14 +90,16 @@ export class Logs {
     this.#connection?.abort();
     if (document.hidden) return;
     const { signal } = (this.#connection = new AbortController());
-    this.#kept = [];
+    [this.#kept, this.#follows, this.#list.ariaBusy] = [[], true, "true"];
     this.#list.replaceChildren();
     this.#drawLines();
-    const mode = this.#previous.matches(":checked") ? "previous" : "follow";
+    const mode = this.#isPrevious ? "previous" : "follow";
     const query = new URLSearchParams({ id: this.id, tail: String(TAIL), [mode]: "true" });
     try {
       const response = await fetch(`api/v1/logs?${query}`, { signal });
       if (!response.ok || !response.body) throw new Error((await response.text()).trim());
+      // The answer begins before the first pod has been read.
+      setTimeout(() => signal.aborted || (this.#list.ariaBusy = "false"), FIRST_LINE_MS);
       for await (const line of lines(response.body)) if (!signal.aborted) this.#add(JSON.parse(line));
     } catch (failure) {
       if (!signal.aborted) this.#add({ type: "note", message: `The logs have stopped: ${explain(failure)}` });
@@ -95,7 +121,6 @@ export class Logs {
   #drawLines() {
     this.#isDrawDue = false;
     const list = this.#list;
-    const follows = list.scrollHeight - list.scrollTop - list.clientHeight < STICKY_PX;
     const search = /** @type {HTMLInputElement} */ (this.#search).value.toLowerCase();
     this.#trim();
     for (const line of this.#kept.filter(({ row }) => row === undefined)) {
@@ -104,6 +129,12 @@ export class Logs {
     }
     const total = number(this.#kept.length);
     this.#count.textContent = search ? `${number(list.childElementCount)} of ${total}` : "";
-    if (follows) list.scrollTop = list.scrollHeight;
+    this.#scroll();
+  }
+
+  #scroll() {
+    if (!this.#follows) return;
+    this.#list.scrollTop = this.#list.scrollHeight;
+    this.#scrolledTo = this.#list.scrollTop;
   }
 }

@@ -3,7 +3,7 @@
 import { element, find, keepingFocus, reconcile } from "../dom.js";
 import { position } from "../format.js";
 import { PANES, navigate, route } from "../route.js";
-import { actionButtons } from "../views/actions.js";
+import { actionButtons, whyWithheld } from "../views/actions.js";
 import { age } from "../views/age.js";
 import { icon } from "../views/icon.js";
 import { resourceName } from "../views/name.js";
@@ -15,6 +15,7 @@ import { statusParts } from "./status.js";
 
 /** @import { Resource } from "../api.js" */
 /** @import { Store } from "../store.js" */
+/** @import { View } from "../view.js" */
 /** @import { Part } from "./part.js" */
 
 /** @type {Inquiry | undefined} */
@@ -23,13 +24,18 @@ let inquiry;
 /** @type {Logs | undefined} */
 let logs;
 
+/** @type {View | undefined} */
+let latest;
+
 find("#close").append(icon("close"));
 find("#close").onclick = () => navigate({ selected: null });
 for (const pane of PANES) find(`#${pane}-tab`).onclick = () => navigate({ pane }, "replace");
 
-/** @param {Store} store */
-export function showPanel(store) {
+/** @param {View} view */
+export function showPanel(view) {
+  const { store } = view;
   const { selected, pane } = route;
+  latest = view;
   const panel = find("#panel");
   if (inquiry && inquiry.id !== selected) {
     inquiry.stop();
@@ -38,17 +44,17 @@ export function showPanel(store) {
     if (panel.contains(document.activeElement)) find(selected ? "#pane" : "main").focus();
   }
   panel.hidden = !selected;
-  const resource = selected ? (store.resources.get(selected) ?? store.external.get(selected)) : undefined;
+  const resource = selected ? store.find(selected) : undefined;
   followLogs(pane === "logs" && store.link === "live" ? resource?.id : undefined);
   if (!selected) return;
 
-  inquiry ??= new Inquiry(selected, () => keepingFocus(() => showPanel(store)));
+  inquiry ??= new Inquiry(selected, () => keepingFocus(() => latest && showPanel(latest)));
   inquiry.track(store.link === "live" ? resource : undefined);
 
   for (const name of PANES) find(`#${name}-tab`).ariaCurrent = String(name === pane);
   reconcile(find("#panel h2"), [selected], resourceName);
   reconcile(find("#standing"), resource ? [resource] : [], standing);
-  const parts = resource ? paneParts(resource, inquiry, store) : [absence(store)];
+  const parts = resource ? paneParts(resource, inquiry, view) : [absence(store)];
   reconcile(
     find("#pane"),
     parts.filter((it) => it !== undefined),
@@ -59,24 +65,33 @@ export function showPanel(store) {
 
 /** @param {string | undefined} id */
 function followLogs(id) {
-  if (logs?.id === id) return;
-  logs?.stop();
-  logs = id === undefined ? undefined : new Logs(id);
+  if (logs?.id !== id) {
+    logs?.stop();
+    logs = id === undefined ? undefined : new Logs(id);
+  }
+  logs?.showRun(route.previous);
 }
 
 /**
  * @param {Resource} resource
  * @param {Inquiry} answers
- * @param {Store} store
+ * @param {View} view
  * @returns {(Part | undefined)[]}
  */
-function paneParts(resource, { detail, failure }, store) {
-  const problem = failure ?? (store.link === "live" ? undefined : "devapply is not answering");
-  const missing = !detail && problem ? part(remark, `No details: ${problem}`) : undefined;
-  if (route.pane === "status") return [...statusParts(resource, detail, store), missing];
+function paneParts(resource, { detail, failure, isBehind }, view) {
   if (route.pane === "logs") return [logs ?? part(remark, "No logs: devapply is not answering")];
-  if (!detail) return [missing];
-  return route.pane === "manifest" ? manifestParts(detail) : changeParts(detail);
+  const problem = view.store.link === "live" ? failure : "devapply is not answering";
+  const trouble = problem && `${detail ? "This may be out of date" : "No details"}: ${problem}`;
+  const doubt = trouble ?? (detail ? isBehind && "Updating…" : "Loading…");
+  const notice = doubt ? part(freshness, doubt) : undefined;
+  if (route.pane === "status") return [...statusParts(resource, detail, view), notice];
+  if (!detail) return [notice];
+  return [...(route.pane === "manifest" ? manifestParts(detail) : changeParts(detail)), notice];
+}
+
+/** @param {string} text */
+function freshness(text) {
+  return element("p.freshness", { role: "status" }, text);
 }
 
 /** @param {Store} store */
@@ -86,7 +101,7 @@ function absence({ overview }) {
 
 /** @param {Resource} resource */
 function standing(resource) {
-  const { state, reason, since, source, observed } = resource;
+  const { state, reason, since, source, observed, withheld } = resource;
   return element(
     "div",
     { "data-state": state },
@@ -96,5 +111,6 @@ function standing(resource) {
     observed && element("span.tag", { title: "Another tool applies it" }, "observed"),
     actionButtons(resource, { keys: true }),
     element("span.place", {}, source ? position(source) : "in no manifest"),
+    withheld && element("span.aside.withheld", {}, whyWithheld(withheld)),
   );
 }

@@ -44,7 +44,7 @@ export function remark(text) {
  */
 function list(title, items, draw) {
   const shown = element("ul");
-  const more = button("more", {}, () => extend(SHOWN_PER_CLICK));
+  const more = button("more", { "data-repeats": "" }, () => extend(SHOWN_PER_CLICK));
 
   /** @param {number} by */
   function extend(by) {

@@ -4,16 +4,16 @@ import { chainOfCauses } from "../causes.js";
 import { element } from "../dom.js";
 import { number } from "../format.js";
 import { age, clock } from "../views/age.js";
-import { advice } from "../views/cause.js";
+import { advice, afterSave } from "../views/cause.js";
 import { icon } from "../views/icon.js";
 import { resourceLink } from "../views/name.js";
 import { warning } from "../views/row.js";
 import { listPart, part } from "./part.js";
 
 /** @import { ClusterEvent, Condition, Detail, Resource, RootCause, Transition } from "../api.js" */
-/** @import { Step } from "../causes.js" */
+/** @import { Cause, Step } from "../causes.js" */
 /** @import { Child } from "../dom.js" */
-/** @import { Store } from "../store.js" */
+/** @import { View } from "../view.js" */
 
 /**
  * One end of an edge.
@@ -24,17 +24,19 @@ import { listPart, part } from "./part.js";
  * What the stream tells is shown at once, and the rest when `detail` arrives.
  * @param {Resource} resource
  * @param {Detail | undefined} detail
- * @param {Store} store
+ * @param {View} view
  */
-export function statusParts(resource, detail, store) {
+export function statusParts(resource, detail, { store, saves }) {
   const { message, warnings = [], rootCause, dependsOn } = resource;
-  const lookUp = (/** @type {string} */ id) => store.resources.get(id) ?? store.external.get(id);
+  const lookUp = (/** @type {string} */ id) => store.find(id);
 
   /** @type {(edge: Omit<Neighbour, "state">) => Neighbour} */
   const withState = (edge) => ({ ...edge, state: lookUp(edge.id)?.state ?? "" });
   const unmetFirst = dependsOn.toSorted((a, b) => Number(a.met) - Number(b.met));
+  const isTrouble = rootCause && (rootCause.state === "failed" || rootCause.stalled);
+  const save = isTrouble ? saves.behind(rootCause.id) : undefined;
   return [
-    part(why, { message, warnings, chain: chainOfCauses(resource, lookUp), rootCause }),
+    part(why, { message, warnings, chain: chainOfCauses(resource, lookUp), rootCause, save }),
     listPart("Depends on", unmetFirst.map(withState), neighbour),
     listPart("Needed by", detail?.dependents.map(withState) ?? [], neighbour),
     listPart("Conditions", detail?.conditions ?? [], condition),
@@ -43,8 +45,8 @@ export function statusParts(resource, detail, store) {
   ];
 }
 
-/** @param {{ message: string, warnings: string[], chain: Step[], rootCause?: RootCause }} facts */
-function why({ message, warnings, chain, rootCause }) {
+/** @param {{ message: string, warnings: string[], chain: Step[], rootCause?: RootCause, save: Cause["save"] }} facts */
+function why({ message, warnings, chain, rootCause, save }) {
   return element(
     "section.why",
     { "aria-label": "Why" },
@@ -52,6 +54,7 @@ function why({ message, warnings, chain, rootCause }) {
     ...warnings.map(warning),
     chain.length > 0 && element("ol.chain", {}, ...chain.map(step)),
     ...(rootCause ? advice(rootCause) : []),
+    save && afterSave(save),
   );
 }
 

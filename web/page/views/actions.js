@@ -8,9 +8,12 @@ import { icon } from "./icon.js";
 
 /** @import { Receipt, Resource } from "../api.js" */
 
-/** @typedef {Pick<Resource, "id" | "message" | "actions">} Target */
+/** @typedef {Pick<Resource, "id" | "message" | "actions" | "withheld">} Target */
 
 const OUTCOME_MS = { note: 3000, error: 10_000 };
+
+/** The page takes a moment to show what an action did, and its button stays that long. */
+const ECHO_MS = 500;
 
 /** @type {Record<string, { label: string, hint: string, key: string, run(target: Target): unknown }>} */
 const ACTIONS = {
@@ -28,7 +31,16 @@ const ACTIONS = {
     run: ({ id }) => act("apply-now", { id }, () => "Applying without waiting"),
   },
   prune: { label: "Delete…", hint: "Delete it from the cluster", key: "x", run: (target) => prune([target]) },
+  keep: {
+    label: "Keep",
+    hint: "Take the deletion back. It stays in the cluster, as an orphan",
+    key: "u",
+    run: ({ id }) => act("keep", { ids: [id] }, ({ kept }) => (kept?.length ? "It is kept" : "It is too late")),
+  },
 };
+
+/** The last action, which is not repeated before `until`. */
+let last = { request: "", until: 0 };
 
 /** @type {number | undefined} */
 let outcomeTimer;
@@ -46,7 +58,24 @@ export function actionButtons(target, { keys = false } = {}) {
     const attributes = { "data-action": name, "data-focus": `${name} ${target.id}`, title: action.hint, ...shortcut };
     return button("", attributes, () => action.run(target), action.label);
   });
+  if (keys && target.withheld) buttons.push(withheldButton(target.withheld));
   return buttons.some(Boolean) && element("span.actions", {}, ...buttons);
+}
+
+/** @param {NonNullable<Target["withheld"]>} withheld */
+export function whyWithheld({ action, why }) {
+  return `${(ACTIONS[action]?.label ?? action).replace("…", "")} is not offered: ${why}.`;
+}
+
+/**
+ * It is not `disabled`, so that a click or its key can be answered.
+ * @param {NonNullable<Target["withheld"]>} withheld
+ */
+function withheldButton(withheld) {
+  const [action, why] = [ACTIONS[withheld.action], whyWithheld(withheld)];
+  if (!action) return null;
+  const attributes = { "aria-disabled": "true", "aria-keyshortcuts": action.key, title: why };
+  return button("", attributes, () => report("note", why), action.label);
 }
 
 /**
@@ -54,9 +83,12 @@ export function actionButtons(target, { keys = false } = {}) {
  * @param {Target[]} orphans
  */
 export async function prune(orphans) {
-  if (!(await confirmDeletion(orphans))) return;
-  const ids = orphans.map(({ id }) => id);
-  await act("prune", { ids }, ({ confirmed = [] }) => `Confirmed the deletion of ${count(confirmed.length, "object")}`);
+  const request = await confirmDeletion(orphans);
+  if (!request) return;
+  await act("prune", request, ({ confirmed = [], deletions = [] }) => {
+    const refusal = deletions.find((deletion) => deletion.refusal)?.refusal;
+    return `Confirmed the deletion of ${count(confirmed.length, "orphan")}${refusal ? `; one stays, as ${refusal}` : ""}`;
+  });
 }
 
 /** @param {boolean} paused */
@@ -70,11 +102,15 @@ export function setPaused(paused) {
  * @param {(receipt: Receipt) => string} describe
  */
 async function act(action, body, describe) {
+  const request = action + JSON.stringify(body);
+  if (request === last.request && performance.now() < last.until) return;
+  const current = (last = { request, until: Infinity });
   try {
     report("note", describe(await post(action, body)));
   } catch (failure) {
     report("error", explain(failure));
   }
+  current.until = performance.now() + ECHO_MS;
 }
 
 /**

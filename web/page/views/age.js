@@ -4,7 +4,8 @@ import { element, setText } from "../dom.js";
 import { duration } from "../format.js";
 
 const CLOCK = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
-const TIME_OF_DAY = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+
+export const timeOfDay = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" }).format;
 
 /** @param {number} since Milliseconds since the Unix epoch. */
 export function age(since) {
@@ -18,7 +19,7 @@ export function age(since) {
  * @param {number} at Milliseconds since the Unix epoch.
  */
 export function clock(at) {
-  return element("span.clock", { title: CLOCK.format(at) }, TIME_OF_DAY.format(at));
+  return element("span.clock", { title: CLOCK.format(at) }, timeOfDay(at));
 }
 
 export function refreshAges() {

@@ -1,9 +1,10 @@
 // One root cause: what it is, how much it blocks, the evidence, and the way out.
 
 import { element } from "../dom.js";
-import { count, position } from "../format.js";
+import { count, firstOf, position } from "../format.js";
 import { address } from "../route.js";
-import { actionButtons } from "./actions.js";
+import { actionButtons, whyWithheld } from "./actions.js";
+import { clock } from "./age.js";
 import { card, fact, fix, output } from "./card.js";
 import { excerpt } from "./diagnostic.js";
 import { resourceLink, resourceName } from "./name.js";
@@ -28,7 +29,15 @@ export function causeCard(cause) {
     element("p.message", {}, cause.message),
     place && excerpt(place),
     ...advice(cause),
+    cause.save && afterSave(cause.save),
+    cause.withheld && fact("", element("span.aside.withheld", {}, whyWithheld(cause.withheld))),
   );
+}
+
+/** @param {NonNullable<Cause["save"]>} save */
+export function afterSave({ number, at, files }) {
+  const link = element("a.to-save", { href: address({ view: "history", save: String(number) }) }, firstOf(files));
+  return fact("After", "the save of ", link, " at ", clock(at));
 }
 
 /**

@@ -13,17 +13,16 @@ const showWarnings = section("#warnings", card);
 const showNotes = section("#notes", card);
 
 /**
- * A search hides the causes that it does not match. What is no resource, such as an error in a file, always stays.
+ * A search keeps the causes that it matches, and those of what it matches. What is no resource, such as an error in a file,
+ * always stays.
  * @param {Summary} summary
  * @param {View} view
  */
-export function showFindings({ problems, waits, warnings, notes }, { store, matches }) {
+export function showFindings({ resources, problems, waits, warnings, notes }, { store, saves, matches }) {
+  const causes = new Set(resources.filter(matches).flatMap(({ id, rootCause }) => [id, rootCause?.id]));
   /** @param {Finding} finding */
-  const wanted = (finding) => {
-    const resource = "id" in finding && store.resources.get(finding.id);
-    return !resource || matches(resource);
-  };
-  showProblems(problems.filter(wanted));
+  const wanted = (finding) => !("id" in finding) || !store.resources.has(finding.id) || causes.has(finding.id);
+  showProblems(problems.filter(wanted).map((it) => ("id" in it ? { ...it, save: saves.behind(it.id) } : it)));
   showWaits(waits.filter(wanted));
   showWarnings(warnings);
   showNotes(notes);

@@ -1,7 +1,7 @@
 // A resource's id, set for reading: `Deployment shop/manager`.
 
 import { element } from "../dom.js";
-import { shortKind } from "../format.js";
+import { shortKind } from "../kinds.js";
 import { address, navigate } from "../route.js";
 
 /** @param {string} id */

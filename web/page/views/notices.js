@@ -1,6 +1,7 @@
 // Says so when what the page shows is out of date or paused, and why when it has nothing to show.
 
 import { element, find, reconcile } from "../dom.js";
+import { count } from "../format.js";
 import { icon } from "./icon.js";
 
 /** @import { Summary } from "../summary.js" */
@@ -34,7 +35,10 @@ function outage({ link, overview, resources }) {
     return { state: "offline", title, text: `${cause}${overview.loaded ? stale : ""}devapply keeps trying.` };
   }
   if (overview.paused) {
-    return { state: "paused", title: "Nothing is written or deleted", text: "Edits are applied when you resume." };
+    const pending = resources.filter(({ actions }) => actions?.includes("keep")).length;
+    const deletions = pending > 0 ? `, and ${count(pending, "object")} ${pending === 1 ? "is" : "are"} deleted,` : "";
+    const text = `Edits are applied${deletions} when you resume or restart devapply.`;
+    return { state: "paused", title: "Nothing is written or deleted", text };
   }
   return undefined;
 }

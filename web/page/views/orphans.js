@@ -1,4 +1,4 @@
-// What has left the files and is still in the cluster, with the offer to delete it.
+// What has left the files and is still in the cluster, with the offer to delete it or to keep it.
 
 import { element, find, setText } from "../dom.js";
 import { number } from "../format.js";

@@ -2,11 +2,13 @@
 
 import { button, element, find, setText } from "../dom.js";
 import { number } from "../format.js";
+import { InView } from "../in-view.js";
 import { grouped } from "../listing.js";
 import { navigate, route } from "../route.js";
 import { Blocks } from "./blocks.js";
 import { icon } from "./icon.js";
 import { row } from "./row.js";
+import { host } from "./stage.js";
 
 /** @import { Heading, Line } from "../listing.js" */
 /** @import { Summary } from "../summary.js" */
@@ -19,17 +21,18 @@ const blocks = new Blocks(
   (line) => ("id" in line ? line : JSON.stringify(line)),
 );
 
-/** @type {Set<string>} */
-const folded = new Set();
+const main = find("main");
 
-/** @type {Line[]} */
-let lines = [];
+/** @type {Element | undefined} The selected row. */
+let current;
 
-/**
- * The selection that was last scrolled to. The list follows a new one once, and then leaves the scrolling to the user.
- * @type {string | null}
- */
-let revealed = null;
+const inView = new InView(main, find("#list-view"), {
+  isShown() {
+    const [box, frame] = [current?.getBoundingClientRect(), main.getBoundingClientRect()];
+    return !box || (box.bottom > frame.top && box.top < frame.bottom);
+  },
+  reveal: () => current?.scrollIntoView({ block: "nearest" }),
+});
 
 find("#no-match button").onclick = () => navigate({ search: "", states: [] });
 
@@ -44,35 +47,23 @@ export function showResources({ resources }, { selected, matches }) {
   find("#no-match").hidden = shown.length > 0;
   setText(find("#resources .total"), part + number(resources.length));
 
-  lines = grouped(shown, route.group, folded);
-  const current = blocks.show(
+  const lines = grouped(shown, route.group, route.folded);
+  host.offer(lines.flatMap((line) => ("id" in line ? line.id : [])));
+  current = blocks.show(
     lines,
     lines.findIndex((line) => "id" in line && line.id === selected),
   );
   document.querySelector(".row[aria-current]")?.removeAttribute("aria-current");
   current?.setAttribute("aria-current", "true");
-  if (selected !== revealed && !document.activeElement?.closest(".card")) current?.scrollIntoView({ block: "nearest" });
-  if (current || !selected) revealed = selected;
-}
-
-/**
- * Selects the next row or the previous one; with no selection, the first.
- * @param {number} step
- */
-export function stepSelection(step) {
-  const ids = lines.flatMap((line) => ("id" in line ? line.id : []));
-  const from = ids.indexOf(route.selected ?? "");
-  const selected = ids[from < 0 ? 0 : from + step];
-  if (!selected) return;
-  find("main").focus();
-  navigate({ selected }, route.selected ? "replace" : "push");
+  // Whoever follows a card's link is still reading the card.
+  inView.keep(selected, !document.activeElement?.closest(".card"));
 }
 
 /** @param {Heading} group */
 function heading({ title, counts, folded: isFolded }) {
   const toggle = () => {
-    if (!folded.delete(title)) folded.add(title);
-    navigate({});
+    const others = route.folded.filter((other) => other !== title);
+    navigate({ folded: isFolded ? others : [...others, title] }, "replace");
   };
   const tallies = counts.map(([state, total]) =>
     element("span.tally", { "data-state": state, title: state }, icon(state), number(total)),

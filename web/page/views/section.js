@@ -14,6 +14,7 @@ const SHOWN_PER_CLICK = 50;
  */
 export function section(selector, card) {
   const more = find(`${selector} .more`);
+  more.dataset.repeats = "";
   let limit = SHOWN_AT_FIRST;
 
   /** @param {T[]} items */

@@ -1,8 +1,10 @@
-// Shows the view whose tab is chosen.
+// Shows the view whose tab is chosen, and steps through its matches.
 
 import { coalesced } from "../coalesce.js";
-import { find } from "../dom.js";
+import { find, setText } from "../dom.js";
+import { number } from "../format.js";
 import { createGraph } from "../graph.js";
+import { createHistory } from "../history.js";
 import { TABS, navigate, route } from "../route.js";
 import { createTimeline } from "../timeline.js";
 
@@ -10,10 +12,21 @@ import { createTimeline } from "../timeline.js";
 /** @import { Drawing, Host, View } from "../view.js" */
 
 /** @type {Record<string, (host: Host) => Drawing>} */
-const CREATORS = { graph: createGraph, timeline: createTimeline };
+const CREATORS = { graph: createGraph, timeline: createTimeline, history: createHistory };
+
+/** @type {string[]} */
+let matches = [];
 
 /** @type {Host} */
-const host = { select: (selected) => navigate({ selected }) };
+export const host = {
+  select: (selected, entry) => navigate({ selected }, entry),
+  offer(ids) {
+    matches = ids;
+    const place = ids.indexOf(route.selected ?? "") + 1;
+    const total = `${number(ids.length)} ${ids.length === 1 ? "match" : "matches"}`;
+    setText(find("#matches"), route.search.trim() ? (place > 0 ? `${number(place)} of ${total}` : total) : "");
+  },
+};
 
 /**
  * Each is made when it is first shown, and then kept, along with its zoom and its place.
@@ -35,6 +48,19 @@ export function showStage({ resources }, view) {
   for (const tab of TABS) find(`#${tab}-view`).hidden = tab !== shown;
   update = shown && (() => drawing(shown)?.update(view));
   updateSoon();
+}
+
+/**
+ * Selects the next match or the previous one; with no match selected, the first.
+ * @param {number} step
+ */
+export function stepSelection(step, { wraps = false } = {}) {
+  // The last key may have changed the search since the last frame.
+  update?.();
+  const from = matches.indexOf(route.selected ?? "");
+  const to = from < 0 ? 0 : from + step;
+  const selected = wraps ? matches.at(to % matches.length) : matches[to];
+  if (selected) host.select(selected, "replace");
 }
 
 /** @param {string} tab */

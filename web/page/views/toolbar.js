@@ -6,8 +6,9 @@ import { GROUPINGS, TABS, navigate, oneOf, route } from "../route.js";
 const search = find("#search", HTMLInputElement);
 const group = find("#group", HTMLSelectElement);
 
-search.oninput = () => navigate({ search: search.value }, "replace");
-group.onchange = () => navigate({ group: oneOf(GROUPINGS, group.value) });
+// A search opens the groups, or it would hide what it finds.
+search.oninput = () => navigate({ search: search.value, folded: [] }, "replace");
+group.onchange = () => navigate({ group: oneOf(GROUPINGS, group.value), folded: [] });
 for (const view of TABS) find(`#${view}-tab`).onclick = () => navigate({ view });
 
 export function showToolbar() {

@@ -1,0 +1,44 @@
+//! A restart ends a pause, which the user may have counted on. So the next `watch` says that it has.
+
+use super::{run::Run, running::Lock};
+use crate::model::{Change, Diagnostic, State};
+
+const TOPIC: &str = "pause";
+
+pub struct PauseMemory<'a> {
+    lock: &'a Lock,
+    is_paused: bool,
+    warning: Warning,
+}
+
+#[derive(PartialEq)]
+enum Warning {
+    None,
+    Shown,
+    /// What the pause held is done, so the next write is news, and ends the warning.
+    Outlived,
+}
+
+impl<'a> PauseMemory<'a> {
+    pub fn recall(lock: &'a Lock, run: &Run) -> Self {
+        let was_paused = lock.mark_pause(false);
+        if was_paused {
+            let message = "the last watch was paused, and this restart has ended the pause: what it held goes ahead";
+            run.report(TOPIC, vec![Diagnostic::warning(message)]);
+        }
+        Self { lock, is_paused: false, warning: if was_paused { Warning::Shown } else { Warning::None } }
+    }
+
+    pub fn follow(&mut self, change: &Change, run: &Run) {
+        if std::mem::replace(&mut self.is_paused, change.overview.paused) != self.is_paused {
+            self.lock.mark_pause(self.is_paused);
+        }
+        let is_writing = || change.resources.iter().any(|it| it.verdict.state == State::Applying);
+        if self.warning != Warning::None && self.is_paused || self.warning == Warning::Outlived && is_writing() {
+            run.report(TOPIC, Vec::new());
+            self.warning = Warning::None;
+        } else if self.warning == Warning::Shown && change.overview.ready {
+            self.warning = Warning::Outlived;
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! A confirmed deletion takes more than the orphan. `prune` lists that, and spares what it must.
+
+use std::fs;
+
+use crate::support::{Project, manifests::*};
+
+#[test]
+fn a_crd_stays_while_the_files_have_a_resource_and_then_lists_those_of_others() {
+    let project = Project::new();
+    project.write("k8s/crd.yaml", crd("Widget"));
+    project.write("k8s/widget.yaml", custom("Widget", "ours", 1));
+    project.write("k8s/other.yaml", config_map("other", "1"));
+    project.apply("");
+    project.install(custom("Widget", "theirs", 1));
+    fs::remove_file(project.path("k8s/crd.yaml")).unwrap();
+
+    let refusal = project.fill("deleting it deletes Widget $NS/ours, which is still in the files");
+    project.run("prune").exits(0).says(&refusal);
+    // The run does not read that file, but it knows where the resource came from.
+    project.write("k8s/crd.yaml", config_map("in-its-place", "1"));
+    project.run("prune k8s/crd.yaml").exits(0).says(&refusal);
+
+    fs::remove_file(project.path("k8s/widget.yaml")).unwrap();
+    let taken = project.fill(", and with it:\n  Widget $NS/ours\n  Widget $NS/theirs\n");
+    project.run("prune --dry-run").exits(0).says("would delete").says(&taken);
+    assert_eq!(project.deletions(), [""; 0]);
+    project.run("prune").exits(0).says(&taken);
+    assert_eq!(project.get("widgets/theirs"), None);
+}
+
+#[test]
+fn a_claim_that_is_no_orphan_needs_a_confirmation_of_its_own_with_a_watch_or_without() {
+    for has_watch in [true, false] {
+        let project = Project::new();
+        project.write("k8s/a.yaml", config_map("other", "1"));
+        project.write("k8s/b.yaml", namespace("$NS-inner"));
+        project.apply("");
+        project.sandbox.apply(&project.fill(&claim("data").meta("namespace: $NS-inner")));
+        fs::remove_file(project.path("k8s/b.yaml")).unwrap();
+        let watch = has_watch.then(|| project.watch("k8s"));
+        watch.iter().for_each(|watch| drop(watch.until(&project.fill("Namespace/$NS-inner"), "Guarded")));
+
+        let output = project.run("prune").exits(0);
+        output.says(&project.fill("PersistentVolumeClaim $NS-inner/data, which needs a confirmation of its own"));
+        assert_eq!(project.deletions(), [""; 0]);
+
+        project.run("prune --include volumes").exits(0).says(&project.fill("  PersistentVolumeClaim $NS-inner/data"));
+        project.until_gone("/api/v1/namespaces/$NS-inner");
+    }
+}
