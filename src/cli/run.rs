@@ -12,7 +12,7 @@ use crate::{
     config::Project,
     engine::Engine,
     model::{Batch, Change, Diagnostic, Update, count},
-    schedule::{Ending, Goal, Settings},
+    schedule::{Ending, Goal, Scheduler, Settings},
     source::{self, Following, Surroundings},
 };
 
@@ -143,7 +143,16 @@ impl Run {
         }
     }
 
-    pub async fn finish(&mut self, timeout: Duration, mut on_change: impl FnMut(&Change)) -> Result<End, Failure> {
+    pub async fn finish(&mut self, timeout: Duration, on_change: impl FnMut(&Change)) -> Result<End, Failure> {
+        self.run_until(Scheduler::ending, timeout, on_change).await
+    }
+
+    pub async fn run_until(
+        &mut self,
+        ending: impl Fn(&Scheduler) -> Option<Ending>,
+        timeout: Duration,
+        mut on_change: impl FnMut(&Change),
+    ) -> Result<End, Failure> {
         let mut interrupted = interrupt::listen()?;
         let mut timed_out = Box::pin(tokio::time::sleep(timeout));
         loop {
@@ -152,7 +161,7 @@ impl Run {
                 () = &mut timed_out => return Ok(End::TimedOut),
                 () = &mut interrupted => return Ok(End::Interrupted),
             };
-            let ending = self.engine.scheduler().ending();
+            let ending = ending(self.engine.scheduler());
             // What stops a run from starting is reported once, by the failure.
             if matches!(ending, None | Some(Ending::Reached | Ending::Stuck)) {
                 change.inspect(|change| on_change(change));

@@ -14,16 +14,23 @@ use crate::{
 };
 
 /// The name of a claim that the garbage collector would delete after this object, through any chain of owners.
-pub async fn claim_at_stake(api: &Api, id: &ResourceId, uid: &str) -> Result<Option<String>, ServerError> {
+pub async fn claim_at_stake(
+    api: &Api,
+    id: &ResourceId,
+    uid: &str,
+    except: &[ResourceId],
+) -> Result<Option<String>, ServerError> {
     let is_namespace = id.is(&kinds::NAMESPACE);
     let endpoint = Endpoint::core(kinds::CLAIM, "persistentvolumeclaims");
     let namespace = if is_namespace { Some(id.name()) } else { id.namespace() };
     let claims = api.json(Call::get(collection_path(&endpoint, namespace))).await?.body;
     let name = |claim: &Value| claim["metadata"]["name"].text().to_owned();
+    let id_of = |claim: &Value| ResourceId::new(kinds::CLAIM, claim["metadata"]["namespace"].filled(), &name(claim));
+    let mut claims = claims["items"].items().iter().filter(|claim| !except.contains(&id_of(claim)));
     if is_namespace {
-        return Ok(claims["items"].items().first().map(name));
+        return Ok(claims.next().map(name));
     }
-    let owned: Vec<&Value> = claims["items"].items().iter().filter(|claim| !owners(claim).is_empty()).collect();
+    let owned: Vec<&Value> = claims.filter(|claim| !owners(claim).is_empty()).collect();
     if owned.is_empty() {
         return Ok(None);
     }

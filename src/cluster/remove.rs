@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{api::Api, write::ObjectClient};
+use super::{api::Api, claims::claim_at_stake, write::ObjectClient};
 use crate::{
     apply::Server,
     applyset::Set,
@@ -13,8 +13,8 @@ use crate::{
 pub async fn remove(api: &Api, set: &Set, request: &RemoveRequest) -> RemoveResult {
     let RemoveRequest { id, endpoint, uid, version, mode } = request;
     let mut object = ObjectClient { api, set, endpoint, id };
-    if *mode == RemoveMode::DeleteUnlessClaims {
-        match object.claim_at_stake(uid).await {
+    if let RemoveMode::DeleteUnlessClaims { except } = mode {
+        match claim_at_stake(api, id, uid, except).await {
             Ok(None) => {}
             Ok(Some(claim)) => return RemoveResult::Spared(format!("deleting it deletes the claim {claim}")),
             Err(error) if error.code == 403 => {

@@ -136,7 +136,10 @@ impl Engine {
     fn deliver(event: Event, scheduler: &mut Scheduler, journal: &mut Journal, now: Moment) {
         let mut written = None;
         match &event {
-            Event::Sources(batch) if batch.is_a_save() => journal.saves.begin(batch.files(), batch.has_errors(), now),
+            Event::Sources(batch) if batch.is_a_save() => {
+                journal.saves.begin(batch.files(), batch.has_errors(), now);
+                scheduler.unsettled_edits(batch).into_iter().for_each(|(id, state)| journal.saves.join(&id, state));
+            }
             Event::Written(id, WriteResult::Applied { .. }) => written = Some(id.clone()),
             _ => {}
         }
@@ -195,9 +198,8 @@ impl Engine {
             Request::ApplyNow(id, reply) => drop(reply.send(self.scheduler.apply_now(&id))),
             Request::Prune(ids, reply) => drop(reply.send(self.pruning(ids))),
             Request::Confirm(approved, reply) => {
-                let confirmed =
-                    approved.into_iter().filter(|(id, confirmation)| self.scheduler.confirm(id, *confirmation));
-                let _ = reply.send(confirmed.map(|(id, _)| id).collect());
+                let confirm = |(id, confirmation)| self.scheduler.confirm(&id, confirmation).then_some(id);
+                let _ = reply.send(approved.into_iter().filter_map(confirm).collect());
             }
             Request::Keep(ids, reply) => drop(reply.send(self.scheduler.keep(ids))),
             Request::SetPaused(paused, reply) => {

@@ -27,15 +27,14 @@ impl Pruning {
         let cascades = applyset::cascades(&self.orphans, &listing.objects, &self.catalog);
         let named: HashSet<&ResourceId> = self.orphans.iter().chain(&request.claims).collect();
         for (id, takes) in self.orphans.iter().zip(cascades) {
-            let mut claims = takes.iter().filter(|it| it.is(&kinds::CLAIM)).peekable();
-            let confirmation = if claims.peek().is_some() { Confirmation::WithClaims } else { Confirmation::Given };
+            let claims: Vec<ResourceId> = takes.iter().filter(|it| it.is(&kinds::CLAIM)).cloned().collect();
             let refusal = if let Some(wanted) = takes.iter().find(|it| self.in_files.contains(it)) {
                 Some(format!("deleting it deletes {}, which is still in the files", wanted.prose()))
             } else {
-                let unnamed = claims.find(|claim| !request.dry_run && !named.contains(claim));
-                unnamed.map(|it| format!("deleting it deletes {}, which needs a confirmation of its own", it.prose()))
+                let unnamed = claims.iter().find(|claim| !request.dry_run && !named.contains(claim));
+                unnamed.map(Deletion::refusal_for)
             };
-            approved.extend((refusal.is_none() && !request.dry_run).then(|| (id.clone(), confirmation)));
+            approved.extend((refusal.is_none() && !request.dry_run).then(|| (id.clone(), Confirmation { claims })));
             receipt.deletions.push(Deletion { id: id.clone(), takes, refusal });
         }
         receipt.unread = listing.unread.into_iter().collect();

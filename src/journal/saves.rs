@@ -122,6 +122,9 @@ impl Saves {
         }
         for id in change.removed.iter().chain(change.external.iter().map(|it| &it.id)) {
             let was_deleted = self.deleting.remove(id);
+            if is_fresh && !was_deleted {
+                self.overtake(id);
+            }
             for save in &mut self.all {
                 if save.pending.remove(id).is_some() && was_deleted {
                     save.deleted.insert(id.clone());
@@ -136,39 +139,36 @@ impl Saves {
 
     fn follow(&mut self, resource: &Resource, is_fresh: bool) {
         let Resource { id, verdict, .. } = resource;
-        let is_deleting = verdict.state == State::Deleting && verdict.reason != Reason::Releasing;
-        if is_deleting {
-            self.deleting.insert(id.clone())
-        } else {
-            self.deleting.remove(id)
+        match verdict.state == State::Deleting && verdict.reason != Reason::Releasing {
+            true => self.deleting.insert(id.clone()),
+            false => self.deleting.remove(id),
         };
-
-        let mut holder = self.all.iter().rposition(|save| save.pending.contains_key(id));
-        if verdict.state.is_settled() {
-            holder.inspect(|index| _ = self.all[*index].pending.remove(id));
-            return;
-        }
-        // A later write follows from a save that is still under way, as the roll of what uses an edited ConfigMap does.
-        let newest = self.all.len().checked_sub(1);
-        let is_open = self.all.back().is_some_and(|save| save.outcome == Outcome::Pending);
+        let Some(newest) = self.all.back() else { return };
+        let is_saved = is_fresh && resource.source.as_ref().is_some_and(|source| newest.files.contains(&source.file));
         let is_write = matches!(verdict.state, State::Applying | State::Deleting) || verdict.reason == Reason::Paused;
-        let is_its_file =
-            || resource.source.as_ref().zip(self.all.back()).is_some_and(|(it, save)| save.files.contains(&it.file));
-        let joins = match holder {
-            Some(_) => is_fresh && is_write && is_its_file(),
-            None => is_fresh && (is_write || is_its_file()) || is_open && is_write,
-        };
-        if joins && holder != newest {
-            if let Some(earlier) = holder.map(|index| &mut self.all[index]) {
-                earlier.pending.remove(id);
-                earlier.outcome =
-                    if earlier.outcome == Outcome::Pending { Outcome::Superseded } else { earlier.outcome };
-                earlier.is_overtaken = true;
-            }
-            holder = newest;
+        // A write follows from a save that is still under way, as the roll of what uses an edited ConfigMap does.
+        let follows = is_write && (is_fresh || newest.outcome == Outcome::Pending);
+        match self.all.iter_mut().rfind(|save| save.pending.contains_key(id)) {
+            Some(save) if verdict.state.is_settled() => _ = save.pending.remove(id),
+            Some(save) if !(is_saved && is_write) => _ = save.pending.insert(id.clone(), verdict.state),
+            _ if (is_saved || follows) && !verdict.state.is_settled() => self.join(id, verdict.state),
+            _ => {}
         }
-        if let Some(index) = holder {
-            self.all[index].pending.insert(id.clone(), verdict.state);
+    }
+
+    /// Makes a resource that is not settled part of the newest save.
+    pub fn join(&mut self, id: &ResourceId, state: State) {
+        self.overtake(id);
+        self.all.back_mut().into_iter().for_each(|save| _ = save.pending.insert(id.clone(), state));
+    }
+
+    /// Takes a resource from any save but the newest.
+    fn overtake(&mut self, id: &ResourceId) {
+        for save in self.all.iter_mut().rev().skip(1) {
+            if save.pending.remove(id).is_some() {
+                save.outcome = if save.outcome == Outcome::Pending { Outcome::Superseded } else { save.outcome };
+                save.is_overtaken = true;
+            }
         }
     }
 

@@ -35,3 +35,9 @@ pub struct Deletion {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<String>,
 }
+
+impl Deletion {
+    pub fn refusal_for(claim: &ResourceId) -> String {
+        format!("deleting it deletes {}, which needs a confirmation of its own", claim.prose())
+    }
+}

@@ -78,7 +78,7 @@ impl Scheduler {
     /// Takes back these deletions, or all that a pause holds, and returns those that it did take back.
     pub fn keep(&mut self, ids: Option<Vec<ResourceId>>) -> Result<Vec<ResourceId>, Declined> {
         let kept = self.offering(Remedy::Keep, ids)?;
-        kept.iter().for_each(|id| self.pruner.keep(id));
+        kept.iter().for_each(|id| self.pruner.keep(id, &self.facts));
         Ok(kept)
     }
 

@@ -114,11 +114,14 @@ pub struct RemoveRequest {
     pub mode: RemoveMode,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum RemoveMode {
     /// Only its label goes.
     Release,
-    DeleteUnlessClaims,
+    DeleteUnlessClaims {
+        /// The claims that may go with it.
+        except: Vec<ResourceId>,
+    },
     Delete,
 }
 

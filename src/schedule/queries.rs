@@ -8,7 +8,8 @@ use crate::{
     diagnose::lints,
     graph::{Desired, DesiredSet, HookRun, Role},
     model::{
-        Catalog, Change, Diagnostic, Endpoint, Object, PortForward, RenderRequest, ResourceId, Snapshot, SourceText,
+        Batch, Catalog, Change, Diagnostic, Endpoint, Object, PortForward, Reason, RenderRequest, ResourceId, Snapshot,
+        SourceText, State,
     },
     redact::Redactor,
 };
@@ -52,6 +53,24 @@ impl Scheduler {
     /// How the run has ended, if it has.
     pub fn ending(&self) -> Option<Ending> {
         self.view().ending(self.agenda.now())
+    }
+
+    /// Whether every prune candidate has been found, and has its verdict.
+    pub fn has_judged_candidates(&self) -> bool {
+        let (facts, cache) = (&self.facts, &self.facts.cache);
+        let is_judged = |id| self.pruner.resource(id).is_some_and(|it| it.verdict.reason != Reason::Starting);
+        let is_informed = cache.is_connected() && !facts.are_incomplete() && !cache.is_listing();
+        is_informed && self.pruner.candidates().all(is_judged)
+    }
+
+    /// The resources that are not settled and whose manifests this batch changes, each with its state.
+    pub fn unsettled_edits(&self, batch: &Batch) -> Vec<(ResourceId, State)> {
+        let edit = |object: &Object| {
+            let id = self.desired().id(&object.kind, object.namespace(), object.name());
+            let state = self.applier.resource(&id)?.verdict.state;
+            (!state.is_settled() && self.desired().get(&id)?.object.digest != object.digest).then_some((id, state))
+        };
+        batch.objects().filter_map(edit).collect()
     }
 
     /// The resources that keep the run from its goal, sorted.

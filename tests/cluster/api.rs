@@ -43,7 +43,7 @@ fn post(watch: &Watch, action: &str, body: &Value) -> (u16, String) {
 }
 
 #[track_caller]
-fn act(watch: &Watch, action: &str, body: &Value) -> Value {
+pub fn act(watch: &Watch, action: &str, body: &Value) -> Value {
     let (status, answer) = post(watch, action, body);
     assert_eq!(status, 200, "{answer}");
     serde_json::from_str(&answer).unwrap()

@@ -128,3 +128,22 @@ fn a_webhook_whose_policy_another_manager_holds_is_reported_too() {
 
     project.run("apply").exits(1).says("blocks its own backend; let it fail open");
 }
+
+#[test]
+fn the_webhook_is_put_back_although_what_it_refused_then_fails_for_good() {
+    let project = Project::new();
+    let files = |settings: String| {
+        let optional = "      volumes: [{name: a, configMap: {name: settings, optional: true}}]\n";
+        deployment("hook", 0).annotated("devapply.dev/restart", "false") + optional + &service("hook") + &settings
+    };
+    project.write("k8s/hook.yaml", on_create("", "configmaps, services"));
+    project.write("k8s/a.yaml", files(config_map("settings", "a")));
+    project.apply("");
+    break_backend(&project, &["configmap/settings", "service/hook"]);
+    project.write("k8s/a.yaml", files(config_map("settings", "a").with("value:", "not a key:")));
+
+    project.run("apply").exits(1).says("not a key");
+
+    assert_eq!(failure_policy(&project), "Fail");
+    assert!(project.get("services/hook").is_some());
+}

@@ -13,7 +13,7 @@ use crate::{
     cluster::ContextArgs,
     config::{Project, ProjectArgs},
     model::{Change, Deletion, PruneReceipt, PruneRequest, Reason, ResourceId, Snapshot, State, kinds},
-    schedule::{Ending, Goal},
+    schedule::{Ending, Goal, Scheduler},
 };
 
 #[derive(clap::Args)]
@@ -55,7 +55,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let Some(watch) = watch else { return prune_alone(&args).await };
     let snapshot = watch.state()?;
     let receipt = confirm(&args, async |request| watch.prune(&request)).await?;
-    report(&receipt, &snapshot, args.dry_run);
+    report(&receipt, &snapshot, &args);
     Ok(())
 }
 
@@ -73,7 +73,12 @@ async fn prune_alone(args: &Args) -> Result<(), Failure> {
             change.resources.iter().filter(|it| it.verdict.reason == Reason::Releasing).map(|it| it.id.clone()),
         );
     };
-    let end = run.finish(args.timeout.timeout, note_releases).await?;
+    // A member that is stuck already must not keep the others from being confirmed.
+    let judged = |it: &Scheduler| match it.ending() {
+        None | Some(Ending::Stuck) if it.has_judged_candidates() => Some(Ending::Reached),
+        ending => ending,
+    };
+    let end = run.run_until(judged, args.timeout.timeout, note_releases).await?;
     let verb = if args.dry_run { "would release" } else { "releasing" };
     releasing.iter().for_each(|id| output::say(&format!("{verb} {}", id.prose())));
     run.conclude(end, &args.timeout, "deleted")?;
@@ -84,9 +89,12 @@ async fn prune_alone(args: &Args) -> Result<(), Failure> {
         None => Err(Failure::unsuccessful("stopped")),
     };
     let receipt = run.serve_until(confirm(args, ask)).await??;
-    report(&receipt, &snapshot, args.dry_run);
-    let is_over = args.dry_run || run.engine.scheduler().ending() == Some(Ending::Reached);
-    let end = if is_over { End::Reached } else { run.finish(args.timeout.timeout, |_| {}).await? };
+    report(&receipt, &snapshot, args);
+    let end = match run.engine.scheduler().ending() {
+        Some(Ending::Stuck) => End::Stuck,
+        Some(_) => End::Reached,
+        None => run.finish(args.timeout.timeout, |_| {}).await?,
+    };
     run.conclude(end, &args.timeout, "deleted")?;
     let snapshot = run.engine.snapshot();
     for kept in snapshot.resources.iter().filter(|it| it.verdict.state == State::Orphaned) {
@@ -114,11 +122,14 @@ fn is_claim(id: &ResourceId) -> bool {
 }
 
 /// `before` is the state before the confirmation.
-fn report(receipt: &PruneReceipt, before: &Snapshot, is_dry_run: bool) {
+fn report(receipt: &PruneReceipt, before: &Snapshot, args: &Args) {
     let names = output::Names::in_snapshot(before);
-    let [deleting, kept] = if is_dry_run { ["would delete", "would keep"] } else { ["deleting", "kept"] };
+    let [deleting, kept] = if args.dry_run { ["would delete", "would keep"] } else { ["deleting", "kept"] };
     for Deletion { id, takes, refusal } in &receipt.deletions {
-        if let Some(why) = refusal {
+        // A dry run answers as if every claim were confirmed.
+        let is_unconfirmed = |it: &&ResourceId| is_claim(it) && receipt.deletions.iter().all(|other| other.id != **it);
+        let claim = takes.iter().find(is_unconfirmed).filter(|_| args.dry_run && args.include.is_none());
+        if let Some(why) = refusal.clone().or_else(|| claim.map(Deletion::refusal_for)) {
             let advice = if takes.iter().any(is_claim) { " (--include volumes)" } else { "" };
             output::say(&format!("{kept} {}: {why}{advice}", names.of(id)));
             continue;

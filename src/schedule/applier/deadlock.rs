@@ -6,6 +6,7 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{
+    entry::Entry,
     evaluate::{Evaluation, Pass},
     nodes::Nodes,
 };
@@ -20,6 +21,8 @@ use crate::{
 /// A backend that is starting gets this many tries, about six seconds, to answer by itself.
 const PATIENT_TRIES: u32 = 7;
 const POD_RETRY_PAUSE: Duration = Duration::from_secs(2);
+/// A controller leaves its first complaint standing, so the pods may by now be refused for another reason.
+const POD_RETRIES: u8 = 4;
 
 #[derive(Default)]
 pub struct Lift {
@@ -37,17 +40,18 @@ enum Awaited {
 }
 
 /// A controller whose pods were refused backs off for up to a quarter of an hour, unless its workload changes.
-#[derive(Clone, Copy, PartialEq)]
-pub enum PodRetry {
-    Due,
-    Sent(Moment),
+#[derive(Default)]
+pub struct PodRetry {
+    pub is_due: bool,
+    last: Moment,
+    tries: u8,
 }
 
 impl Nodes {
     /// Ends the lift if it has done its job.
     pub fn webhooks_to_lift(&mut self, index: Index) -> BTreeSet<String> {
-        if self.awaited_by_lift(index).is_none() {
-            self.entries[index].lift = None;
+        if self.awaited_by_lift(index).is_none() && self.entries[index].lift.take().is_some() {
+            self.lifted.remove(&self.graph.nodes[index].id);
         }
         let lift = self.entries[index].lift.as_ref().filter(|lift| !lift.has_failed);
         lift.map(|lift| lift.webhooks.clone()).unwrap_or_default()
@@ -63,15 +67,26 @@ impl Nodes {
         self.dirty.extend(lifted);
     }
 
+    /// The lifted configurations that this object has a part in.
     fn lifts_for(&self, index: Index) -> impl Iterator<Item = Index> {
-        let own = self.graph.nodes[index].own_webhooks.iter().filter_map(|it| self.graph.index(&it.configuration));
-        own.filter(|configuration| self.entries[*configuration].lift.is_some())
+        let node = &self.graph.nodes[index];
+        self.lifted.iter().filter_map(|id| self.graph.index(id)).filter(move |configuration| {
+            let mut awaited = self.entries[*configuration].lift.iter().flat_map(|lift| &lift.awaited);
+            // The lift itself may have taken the webhook out of the graph.
+            awaited.any(|(id, _)| *id == node.id)
+                || node.own_webhooks.iter().any(|it| it.configuration == *self.id(*configuration))
+        })
     }
 
     fn awaited_by_lift(&self, index: Index) -> Option<Index> {
         self.entries[index].lift.as_ref()?.awaited.iter().find_map(|(id, awaited)| {
-            let need = if *awaited == Awaited::Ready { Need::Ready } else { Need::Applied };
-            self.graph.index(id).filter(|other| !self.entries[*other].gate.meets(need, true))
+            let is_over = |entry: &Entry| match awaited {
+                Awaited::Ready => entry.gate.meets(Need::Ready, true),
+                Awaited::Applied => {
+                    entry.gate.meets(Need::Applied, true) || entry.verdict().is_some_and(has_failed_by_itself)
+                }
+            };
+            self.graph.index(id).filter(|other| !is_over(&self.entries[*other]))
         })
     }
 
@@ -95,6 +110,7 @@ impl Pass<'_> {
     pub fn mend_deadlock(&mut self, index: Index, evaluation: &mut Evaluation) {
         let id = self.nodes.id(index).clone();
         if self.facts.desired().applied(&id).is_none() || evaluation.verdict.state.is_settled() {
+            self.nodes.entries[index].pod_retry = None;
             return;
         }
         if kinds::WEBHOOKS.contains(id.kind()) {
@@ -111,7 +127,7 @@ impl Pass<'_> {
 
     fn clear_the_way(&mut self, index: Index, webhook: &Arc<OwnWebhook>, evaluation: &mut Evaluation) {
         let (facts, are_pods_refused) = (self.facts, evaluation.applied);
-        let is_certain = self.cannot_start(webhook, are_pods_refused);
+        let is_certain = self.cannot_start(webhook, self.nodes.id(index), are_pods_refused);
         if let Some(configuration) = self.liftable(webhook) {
             let is_serving = |id| facts.cache.get(id).is_some_and(|live| health::is_serving(live));
             let tries = self.nodes.entries[index].retry_state.as_ref().map_or(0, |state| state.tries);
@@ -131,14 +147,17 @@ impl Pass<'_> {
     }
 
     /// Whether no pod is on its way to answer the webhook.
-    fn cannot_start(&self, webhook: &OwnWebhook, are_pods_refused: bool) -> bool {
+    fn cannot_start(&self, webhook: &OwnWebhook, refused: &ResourceId, are_pods_refused: bool) -> bool {
         let is_down = |id: &ResourceId| {
             let Some(live) = self.facts.cache.get(id) else { return true };
             let state = self.nodes.entry(id).and_then(|entry| entry.verdict()).map(|verdict| verdict.state);
             !health::is_serving(live) && state == Some(State::Failed)
                 || !health::has_pods(live) && (are_pods_refused || state == Some(State::Waiting))
         };
-        self.facts.cache.get(&webhook.service).is_none() || webhook.backends.iter().all(is_down)
+        let OwnWebhook { service, backends, .. } = webhook;
+        let is_on_its_way = service != refused && self.facts.desired().contains(service);
+        self.facts.cache.get(service).is_none() && !is_on_its_way
+            || !backends.is_empty() && backends.iter().all(is_down)
     }
 
     /// The configuration's node, if that is ours to write and its manifest has this webhook.
@@ -153,6 +172,7 @@ impl Pass<'_> {
 
     fn lift(&mut self, configuration: Index, webhook: &OwnWebhook, refused: Index) {
         let refused = (self.nodes.id(refused).clone(), Awaited::Applied);
+        self.nodes.lifted.insert(webhook.configuration.clone());
         let lift = self.nodes.entries[configuration].lift.get_or_insert_default();
         lift.awaited.extend(webhook.backends.iter().map(|id| (id.clone(), Awaited::Ready)).chain([refused]));
         if lift.webhooks.insert(webhook.name.clone()) {
@@ -190,16 +210,17 @@ impl Pass<'_> {
         if configurations.any(|(id, _)| fails_closed(id, name, self.facts)) {
             return;
         }
-        let entry = &mut self.nodes.entries[index];
-        match entry.pod_retry {
-            Some(PodRetry::Due) => {}
-            Some(PodRetry::Sent(at)) if self.agenda.wait_until(at + POD_RETRY_PAUSE, Some(id)) => {}
-            _ => {
-                entry.pod_retry = Some(PodRetry::Due);
-                self.nodes.dirty.insert(index);
-            }
+        let retry = self.nodes.entries[index].pod_retry.get_or_insert_default();
+        if !retry.is_due && retry.tries < POD_RETRIES && !self.agenda.wait_until(retry.last + POD_RETRY_PAUSE, Some(id))
+        {
+            **retry = PodRetry { is_due: true, last: self.agenda.now(), tries: retry.tries + 1 };
+            self.nodes.dirty.insert(index);
         }
     }
+}
+
+fn has_failed_by_itself(verdict: &Verdict) -> bool {
+    verdict.is_final() && verdict.reason != Reason::WebhookDeadlock
 }
 
 /// Whether the live configuration has this webhook, and refuses a request that it does not answer.

@@ -38,7 +38,7 @@ pub struct Entry {
     /// For a webhook configuration that blocks its own backend.
     pub lift: Option<Box<Lift>>,
     /// For a workload whose pods a webhook has refused.
-    pub pod_retry: Option<PodRetry>,
+    pub pod_retry: Option<Box<PodRetry>>,
 }
 
 /// The last write's refusal. It binds only the intent that was refused.

@@ -61,8 +61,12 @@ impl GateState {
 
 impl Nodes {
     pub fn closed_gate(&self, index: Index, creating: bool) -> Option<Evaluation> {
-        let is_unmet =
-            |edge: &Edge, gate: &GateState| !gate.meets(edge.need, creating) && !self.is_lifted_for(index, &edge.on);
+        // A webhook that was lifted is put back although an object of its backend has been refused for good.
+        let is_webhook_update = !creating && kinds::WEBHOOKS.contains(self.id(index).kind());
+        let is_unmet = |edge: &Edge, gate: &GateState| {
+            let is_lost = (edge.rule, edge.need, gate.readiness) == (Rule::Webhook, Need::Applied, Readiness::Failed);
+            !(gate.meets(edge.need, creating) || is_webhook_update && is_lost || self.is_lifted_for(index, &edge.on))
+        };
         let (target, edge) = self.worst_edge(index, is_unmet)?;
         Some(Evaluation { blocked_by: Some(*target), ..self.waiting_for(*target, edge).into() })
     }

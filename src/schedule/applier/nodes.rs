@@ -20,6 +20,8 @@ pub struct Nodes {
     pub young: HashSet<ResourceId>,
     /// The workloads that an autoscaler has been seen to scale.
     pub scaled: HashSet<ResourceId>,
+    /// The webhook configurations whose entries have a lift.
+    pub lifted: BTreeSet<ResourceId>,
     /// The resources whose status has changed since it was last published.
     pub changed: BTreeSet<ResourceId>,
     pub diagnostics: BTreeMap<ResourceId, Vec<Diagnostic>>,
@@ -39,6 +41,7 @@ impl Nodes {
             self.unsettled.remove(id);
             self.young.remove(id);
             self.scaled.remove(id);
+            self.lifted.remove(id);
             self.diagnostics.remove(id);
         }
         entries.into_keys().collect()

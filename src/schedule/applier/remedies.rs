@@ -128,7 +128,7 @@ impl Nodes {
                     endpoint: facts.cache.served().endpoint(id.kind(), None)?,
                     uid: live.uid.clone(),
                     version: live.version,
-                    mode: RemoveMode::DeleteUnlessClaims,
+                    mode: RemoveMode::DeleteUnlessClaims { except: Vec::new() },
                 })))
             }
             (Reason::InventoryNotWritten, _) => Some(Way::Inventory),

@@ -44,7 +44,7 @@ impl StalePods {
                 endpoint: Endpoint::core(kinds::POD, "pods"),
                 uid: pod.uid.clone(),
                 version: pod.version,
-                mode: RemoveMode::DeleteUnlessClaims,
+                mode: RemoveMode::DeleteUnlessClaims { except: Vec::new() },
             })));
         }
     }

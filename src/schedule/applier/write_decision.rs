@@ -1,7 +1,6 @@
 //! Takes an object that devapply applies one step towards its manifest, or says what stops it.
 
 use super::{
-    deadlock::PodRetry,
     entry::{Retry, Waiver},
     evaluate::{Evaluation, Pass},
     fight::Fight,
@@ -36,7 +35,7 @@ impl Pass<'_> {
                 self.write(index, intent, Why::AutoscalerGone)
             }
             (Decision::Keep(_), _) if !intent.lifted.is_empty() => self.while_lifted(index),
-            (Decision::Keep(_), _) if self.nodes.entries[index].pod_retry == Some(PodRetry::Due) => {
+            (Decision::Keep(_), _) if self.nodes.entries[index].pod_retry.as_ref().is_some_and(|it| it.is_due) => {
                 self.write(index, Intent { retried: Some(self.agenda.now()), ..intent }, Why::PodsWereRefused)
             }
             (Decision::Keep(warnings), Some(live)) => {
@@ -127,7 +126,7 @@ impl Pass<'_> {
         }
         tracing::debug!("writing it, because {why}");
         entry.spend_waiver();
-        entry.pod_retry = intent.retried.map(PodRetry::Sent);
+        entry.pod_retry.iter_mut().for_each(|retry| retry.is_due = false);
         if why == Why::Absent {
             entry.created = Some(self.agenda.now());
         }

@@ -62,11 +62,10 @@ struct Candidate {
     resource: Option<Arc<Resource>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Confirmation {
-    Given,
-    /// Also for the claims that go with it.
-    WithClaims,
+#[derive(Clone, Debug, Default)]
+pub struct Confirmation {
+    /// Those that may go with it. Any other claim that turns up stops the deletion.
+    pub claims: Vec<ResourceId>,
 }
 
 /// The size of the removal that a candidate is part of. It is judged once.
@@ -236,13 +235,25 @@ impl Pruner {
     }
 
     /// Takes a deletion back. The candidate stays as an orphan, in later runs too.
-    pub fn keep(&mut self, id: &ResourceId) {
+    pub fn keep(&mut self, id: &ResourceId, facts: &Facts) {
         tracing::debug!(%id, "the user took its deletion back");
         self.reconsider();
-        let Some(candidate) = self.candidates.get_mut(id) else { return };
-        candidate.confirmed = None;
-        let uid = candidate.uid.clone();
+        let Some(uid) = self.candidates.get(id).map(|candidate| candidate.uid.clone()) else { return };
         self.remember(uid, Orphan::Kept);
+        // Whatever would take it along needs a new confirmation.
+        let by_uid: HashMap<String, ResourceId> =
+            self.candidates.iter().map(|(id, it)| (it.uid.clone(), id.clone())).collect();
+        let (mut pending, mut seen) = (vec![id.clone()], HashSet::new());
+        while let Some(next) = pending.pop() {
+            if let Some(candidate) = self.candidates.get_mut(&next).filter(|_| seen.insert(next.clone())) {
+                candidate.confirmed = None;
+                let owners = facts.cache.get(&next).into_iter().flat_map(|live| &live.shape.owners);
+                pending.extend(owners.filter_map(|owner| by_uid.get(&owner.uid).cloned()));
+                pending.extend(applyset::holders(&next, facts.cache.served()));
+            }
+        }
+        let confirmations = self.candidates.values_mut().filter_map(|candidate| candidate.confirmed.as_mut());
+        confirmations.for_each(|confirmation| confirmation.claims.retain(|claim| claim != id));
     }
 
     /// Returns whether it is a candidate.

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Attempt, Confirmation, Pruner, decision::Decision, in_use::Users};
+use super::{Attempt, Pruner, decision::Decision, in_use::Users};
 use crate::{
     applyset::{Guard, Tier},
     diagnose,
@@ -110,9 +110,11 @@ impl Review<'_> {
     }
 
     fn mode_of_deletion(&self, id: &ResourceId) -> RemoveMode {
-        let may_take_claims = self.pruner.candidates[id].confirmed == Some(Confirmation::WithClaims)
-            || self.facts.settings.policy.lifted.has(Guard::Volume);
-        if may_take_claims { RemoveMode::Delete } else { RemoveMode::DeleteUnlessClaims }
+        if self.facts.settings.policy.lifted.has(Guard::Volume) {
+            return RemoveMode::Delete;
+        }
+        let confirmed = self.pruner.candidates[id].confirmed.as_ref();
+        RemoveMode::DeleteUnlessClaims { except: confirmed.map(|it| it.claims.clone()).unwrap_or_default() }
     }
 
     /// Returns `verdict`, unless something is in the way.

@@ -108,7 +108,8 @@ impl Release {
             if let Some(endpoint) = endpoint.filter(|_| !self.deleting.contains_key(id)) {
                 tracing::debug!(%id, "deleting a hook, as its policy asks");
                 self.deleting.insert(id.clone(), (live.uid.clone(), false));
-                let (id, uid, mode) = (id.clone(), live.uid.clone(), RemoveMode::DeleteUnlessClaims);
+                let (id, uid, mode) =
+                    (id.clone(), live.uid.clone(), RemoveMode::DeleteUnlessClaims { except: Vec::new() });
                 agenda.send(Action::Remove(Box::new(RemoveRequest { id, endpoint, uid, version: 0, mode })));
             }
         }

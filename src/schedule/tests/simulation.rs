@@ -132,7 +132,7 @@ impl Simulation {
         // As in the engine, a request finds the last events settled.
         self.settle();
         let confirmed = self.scheduler.confirmable(None).unwrap();
-        confirmed.iter().for_each(|id| assert!(self.scheduler.confirm(id, crate::schedule::Confirmation::WithClaims)));
+        confirmed.iter().for_each(|id| assert!(self.scheduler.confirm(id, Default::default())));
         self.confirmed.extend(confirmed.iter().cloned());
         self.unsettled = true;
         confirmed.len()

@@ -77,3 +77,25 @@ fn time_in_a_pause_is_named_as_that() {
 
     page.sees(".timeline-summary", "held by the pause");
 }
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn a_reverted_save_stays_failed_and_a_second_edit_in_a_pause_gets_the_write() {
+    let project = Project::new();
+    let watch = project.watch_one();
+    let page = open(&format!("{}/#view=history", watch.url));
+    project.write("k8s/one.yaml", config_map("one", "first").with("value:", "not a key:"));
+    page.sees("#saves .card", "failed");
+    project.write("k8s/one.yaml", config_map("one", "first"));
+    page.sees("#saves .card", "changed nothing");
+    page.sees("#saves .card:last-child", "failed");
+
+    page.press("p");
+    page.sees("#headline", "Paused");
+    project.write("k8s/one.yaml", config_map("one", "second"));
+    page.sees("#saves .card", "under way");
+    project.write("k8s/one.yaml", config_map("one", "third"));
+    page.sees("#saves .card:nth-child(2)", "saved again");
+    page.press("p");
+    page.sees("#saves .card", "1 written");
+}

@@ -2,7 +2,12 @@
 
 use std::fs;
 
-use crate::support::{Project, manifests::*};
+use serde_json::json;
+
+use crate::{
+    api::act,
+    support::{Process, Project, manifests::*},
+};
 
 #[test]
 fn a_crd_stays_while_the_files_have_a_resource_and_then_lists_those_of_others() {
@@ -40,6 +45,7 @@ fn a_claim_that_is_no_orphan_needs_a_confirmation_of_its_own_with_a_watch_or_wit
         let watch = has_watch.then(|| project.watch("k8s"));
         watch.iter().for_each(|watch| drop(watch.until(&project.fill("Namespace/$NS-inner"), "Guarded")));
 
+        project.run("prune --dry-run").exits(0).says("would keep Namespace");
         let output = project.run("prune").exits(0);
         output.says(&project.fill("PersistentVolumeClaim $NS-inner/data, which needs a confirmation of its own"));
         assert_eq!(project.deletions(), [""; 0]);
@@ -47,4 +53,46 @@ fn a_claim_that_is_no_orphan_needs_a_confirmation_of_its_own_with_a_watch_or_wit
         project.run("prune --include volumes").exits(0).says(&project.fill("  PersistentVolumeClaim $NS-inner/data"));
         project.until_gone("/api/v1/namespaces/$NS-inner");
     }
+}
+
+#[test]
+fn a_confirmed_namespace_stays_if_a_claim_in_it_is_kept_or_a_new_one_appears() {
+    for is_kept in [true, false] {
+        let project = Project::new();
+        let inner = |name| claim(name).meta("namespace: $NS-inner");
+        project.write("k8s/b.yaml", namespace("$NS-inner") + &inner("data"));
+        let watch = project.watch_one();
+        fs::remove_file(project.path("k8s/b.yaml")).unwrap();
+        let name = project.fill("Namespace/$NS-inner");
+        let data = watch.until("PersistentVolumeClaim/data", "Guarded")["id"].clone();
+        watch.until(&name, "Guarded");
+        act(&watch, "pause", &json!({}));
+        assert_eq!(act(&watch, "prune", &json!({}))["confirmed"].as_array().unwrap().len(), 2);
+
+        if is_kept {
+            assert_eq!(act(&watch, "keep", &json!({"ids": [data]}))["kept"], json!([data]));
+        } else {
+            project.sandbox.apply(&project.fill(&inner("late")));
+        }
+        act(&watch, "resume", &json!({}));
+
+        watch.until_state(|state| state["ready"] == true && state["paused"] == false);
+        assert_eq!(watch.resource(&name).unwrap()["state"], "orphaned");
+        assert!(project.deletions().iter().all(|it| !is_kept && it == "persistentvolumeclaims/data"));
+    }
+}
+
+#[test]
+fn a_member_that_is_stuck_does_not_keep_prune_from_the_others() {
+    let project = Project::new();
+    project.write("k8s/a.yaml", config_map("stays", "1"));
+    project
+        .write("k8s/b.yaml", secret("stuck", "1").meta("finalizers: [example.com/never]") + &config_map("goes", "1"));
+    project.apply("");
+    fs::remove_file(project.path("k8s/b.yaml")).unwrap();
+    project.kubectl("delete secret stuck --wait=false");
+
+    let _prune = Process::start(project.command("prune"), "KILL");
+
+    project.until_gone("configmaps/goes");
 }
