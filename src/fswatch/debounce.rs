@@ -10,12 +10,15 @@ use std::{
 const STRETCH_PER_FILE: Duration = Duration::from_millis(5);
 const MAX_STRETCH: Duration = Duration::from_millis(250);
 
+/// One file that its writer has finished needs only this share of the quiet period.
+const FINISHED_SHARE: u32 = 5;
+
 /// Writes that never stop are let through after this many quiet periods, but no sooner than `MIN_CAP`.
 const CAP_IN_PERIODS: u32 = 8;
 const MIN_CAP: Duration = Duration::from_millis(500);
 
 pub struct Debouncer {
-    quiet: Duration,
+    pub quiet: Duration,
     burst: Option<Burst>,
 }
 
@@ -23,6 +26,18 @@ struct Burst {
     first: Instant,
     last: Instant,
     paths: HashSet<PathBuf>,
+    /// What the events so far amount to.
+    step: Step,
+}
+
+/// What an event says about a file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Step {
+    Written,
+    /// Its writer has closed it, or renamed it into place.
+    Finished,
+    /// Anything else, such as the removal and the creation with which a checkout replaces each file.
+    Other,
 }
 
 impl Debouncer {
@@ -30,10 +45,17 @@ impl Debouncer {
         Self { quiet, burst: None }
     }
 
-    pub fn note(&mut self, path: PathBuf, now: Instant) {
-        let burst = self.burst.get_or_insert_with(|| Burst { first: now, last: now, paths: HashSet::new() });
-        burst.last = now;
+    pub fn note(&mut self, path: PathBuf, step: Step, now: Instant) {
+        let burst = self.burst.get_or_insert_with(|| Burst { first: now, last: now, paths: HashSet::new(), step });
+        // A file that is written again after its close is being put together piece by piece.
+        let is_one_save = burst.step == Step::Written || burst.step == step;
+        (burst.last, burst.step) = (now, if is_one_save { step } else { Step::Other });
         burst.paths.insert(path);
+    }
+
+    /// Whether it holds just one finished save, which is let through early.
+    pub fn is_early(&self) -> bool {
+        self.burst.as_ref().is_some_and(|burst| burst.step == Step::Finished && burst.paths.len() == 1)
     }
 
     pub fn holds(&self, path: &Path) -> bool {
@@ -42,7 +64,10 @@ impl Debouncer {
 
     /// When the paths are due, if there are any.
     pub fn deadline(&self) -> Option<Instant> {
-        let Burst { first, last, paths } = self.burst.as_ref()?;
+        let Burst { first, last, paths, .. } = self.burst.as_ref()?;
+        if self.is_early() {
+            return Some((*last + self.quiet / FINISHED_SHARE).min(*first + self.quiet));
+        }
         let further = u32::try_from(paths.len() - 1).unwrap_or(u32::MAX);
         let quiet = self.quiet + (STRETCH_PER_FILE * further).min(MAX_STRETCH);
         Some((*last + quiet).min(*first + (quiet * CAP_IN_PERIODS).max(MIN_CAP)))
@@ -68,10 +93,27 @@ mod tests {
             let now = start + Duration::from_millis(millisecond);
             batches.extend(debouncer.take_due(now).map(|paths| ((now - start).as_millis(), paths.len())));
             while let Some((_, path)) = events.next_if(|(at, _)| *at == millisecond) {
-                debouncer.note(path.into(), now);
+                debouncer.note(path.into(), Step::Other, now);
             }
         }
         batches
+    }
+
+    #[test]
+    fn only_one_finished_save_is_let_through_early() {
+        use Step::{Finished, Other, Written};
+        for (events, expected) in [
+            (&[("a", Written), ("a", Written), ("a", Finished)][..], 5),
+            (&[("a", Finished), ("a", Finished)], 5),
+            (&[("a", Written)], 25),
+            (&[("a", Written), ("a", Finished), ("a", Written), ("a", Finished)], 25),
+            (&[("a", Other), ("a", Written), ("a", Finished)], 25),
+            (&[("a", Finished), ("b", Finished)], 30),
+        ] {
+            let (mut debouncer, now) = (Debouncer::new(Duration::from_millis(25)), Instant::now());
+            events.iter().for_each(|(path, step)| debouncer.note(path.into(), *step, now));
+            assert_eq!(debouncer.deadline(), Some(now + Duration::from_millis(expected)));
+        }
     }
 
     #[test]

@@ -7,11 +7,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use notify::{ErrorKind, Event, EventKind, event::ModifyKind};
+use notify::{
+    ErrorKind, Event, EventKind,
+    event::{AccessKind, AccessMode, ModifyKind, RenameMode},
+};
 
 use super::{
     Interest, Options,
-    debounce::Debouncer,
+    debounce::{Debouncer, Step},
     subscription::Subscription,
     writers::{RECHECK, Writers},
 };
@@ -35,6 +38,8 @@ pub struct Changes {
     /// Real paths at which something may have happened.
     pub paths: HashSet<PathBuf>,
     pub cause: Cause,
+    /// If they come before the whole quiet period is over, how long that is.
+    pub early: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -159,7 +164,7 @@ impl Watcher {
             // Pending changes are not hurried: their report will do.
             if self.woken && self.debouncer.deadline().is_none() {
                 self.woken = false;
-                return Some(Changes { paths: HashSet::new(), cause: Cause::Events });
+                return Some(Changes { paths: HashSet::new(), cause: Cause::Events, early: None });
             }
             if let Ok(message) = self.inbox.recv_timeout(self.deadline(now).saturating_duration_since(now)) {
                 self.receive(message);
@@ -215,14 +220,14 @@ impl Watcher {
             }
             (Message::Event(Ok(Event { kind, paths, .. })), Mode::Listening { subscription, event_deadline }) => {
                 let now = Instant::now();
-                for path in paths {
+                for (index, path) in paths.into_iter().enumerate() {
                     if matches!(kind, EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_))) {
                         subscription.evict(&path);
                     }
                     if self.interests.iter().any(|interest| interest.concerns(&path)) {
                         *event_deadline = None;
                         self.writers.note(&path, kind, now);
-                        self.debouncer.note(path, now);
+                        self.debouncer.note(path, step(kind, index), now);
                     }
                 }
             }
@@ -247,6 +252,7 @@ impl Watcher {
             self.fall_back(warning.fix("pass --poll to poll from the start, as network and VM mounts need"));
         }
         let scan_is_due = self.next_scan(now) <= now;
+        let early = self.debouncer.is_early().then_some(self.debouncer.quiet);
         let mut paths = self.debouncer.take_due(now).unwrap_or_default();
         paths.extend(self.revisit.take_if(|(at, _)| *at <= now).into_iter().flat_map(|(_, files)| files));
         let cause = match self.mode {
@@ -259,7 +265,7 @@ impl Watcher {
         if cause != Cause::Events {
             self.scanned = Some(now);
         }
-        Some(Changes { paths, cause })
+        Some(Changes { paths, cause, early })
     }
 
     fn next_scan(&self, now: Instant) -> Instant {
@@ -277,6 +283,17 @@ impl Watcher {
         self.mode = Mode::Fallback(warning);
         self.writers = Writers::default();
         self.scanned = None;
+    }
+}
+
+/// What an event says about its path at `index`.
+fn step(kind: EventKind, index: usize) -> Step {
+    match kind {
+        EventKind::Modify(ModifyKind::Data(_)) => Step::Written,
+        EventKind::Access(AccessKind::Close(AccessMode::Write)) => Step::Finished,
+        EventKind::Modify(ModifyKind::Name(RenameMode::To)) => Step::Finished,
+        EventKind::Modify(ModifyKind::Name(RenameMode::Both)) if index == 1 => Step::Finished,
+        _ => Step::Other,
     }
 }
 

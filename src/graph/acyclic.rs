@@ -10,6 +10,8 @@ use crate::{
     model::{Diagnostic, FieldPath, ResourceId, Rule, keys, kinds},
 };
 
+const MOST_SPELLED: usize = 10;
+
 struct Arrow {
     from: Index,
     to: Index,
@@ -92,7 +94,7 @@ fn take_hard_cycles(
         }
         let round: Vec<&ResourceId> =
             walk.into_iter().skip_while(|node| *node != at).chain([at]).map(|node| &ids[node]).collect();
-        let spelled = round.iter().map(|id| id.prose()).collect::<Vec<_>>().join(" → ");
+        let spelled = spell(&round);
         let declaring =
             round.iter().filter_map(|id| world.manifest(id)).find(|d| !d.object.declared.depends_on.is_empty());
         let place = declaring.map(|d| locate(&d.object, &FieldPath::annotation(keys::DEPENDS_ON), Part::Value));
@@ -101,6 +103,16 @@ fn take_hard_cycles(
         cycles.extend(next.keys().map(|member| (*member, spelled.clone())));
     }
     cycles
+}
+
+/// Every member repeats it, so a long one is cut short.
+fn spell(round: &[&ResourceId]) -> String {
+    let mut names: Vec<String> = round.iter().map(|id| id.prose()).collect();
+    let last = names.len() - 1;
+    if last > MOST_SPELLED + 1 {
+        names.splice(MOST_SPELLED..last, [format!("{} more", last - MOST_SPELLED)]);
+    }
+    names.join(" → ")
 }
 
 /// Of two soft edges that cannot both stay, the one that is lower here does. What cannot work otherwise beats what

@@ -1,6 +1,6 @@
 //! Everything that the rules may look at: the manifests first, then the live cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::{Desired, DesiredSet, Role};
 use crate::model::{
@@ -13,14 +13,21 @@ pub struct World<'a> {
     pub live: &'a LiveStore,
     pub rules: &'a Rules,
     crds: BTreeMap<&'a GroupKind, (&'a ResourceId, &'a Shape, &'a Crd)>,
+    /// By each label of their pods.
+    servers_by_label: HashMap<(&'a str, &'a str), Vec<(&'a ResourceId, &'a Workload)>>,
 }
 
 impl<'a> World<'a> {
     pub fn new(desired: &'a DesiredSet, live: &'a LiveStore, rules: &'a Rules) -> Self {
-        let mut world = Self { desired, live, rules, crds: BTreeMap::new() };
+        let mut world = Self { desired, live, rules, crds: BTreeMap::new(), servers_by_label: HashMap::new() };
         // Reversed, so that of two CRDs for one kind the one in the manifests stays.
         for (id, shape) in world.all(&kinds::CRD).into_iter().rev() {
             world.crds.extend(shape.crd().map(|crd| (&crd.kind, (id, shape, crd))));
+        }
+        for (id, _, workload) in world.servers(None) {
+            for label in workload.pod_labels.iter() {
+                world.servers_by_label.entry(label).or_default().push((id, workload));
+            }
         }
         world
     }
@@ -72,6 +79,11 @@ impl<'a> World<'a> {
         self.crds.values().copied()
     }
 
+    pub fn crds_of(&self, group: &str) -> impl Iterator<Item = (&'a ResourceId, &'a Shape, &'a Crd)> {
+        let from = self.crds.range::<GroupKind, _>(GroupKind::new(group, "")..);
+        from.take_while(move |(kind, _)| kind.group == group).map(|(_, crd)| *crd)
+    }
+
     /// Deployments, StatefulSets and DaemonSets, skipped ones included.
     pub fn servers(&self, namespace: Option<&str>) -> Vec<(&'a ResourceId, &'a Shape, &'a Workload)> {
         let skipped = |kind| self.desired.of(kind, namespace).filter(|(_, desired)| desired.is_skipped());
@@ -93,12 +105,12 @@ impl<'a> World<'a> {
     /// The workloads behind a Service.
     pub fn backends(&self, service: &ResourceId) -> Vec<&'a ResourceId> {
         let Some(Detail::Service(selector)) = self.shape(service).map(|shape| &shape.detail) else { return Vec::new() };
-        let selected = |workload: &Workload| !selector.is_empty() && selector.matches(&workload.pod_labels);
-        self.servers(service.namespace())
-            .into_iter()
-            .filter(|(.., workload)| selected(workload))
-            .map(|(id, ..)| id)
-            .collect()
+        let labelled =
+            selector.required().map(|label| self.servers_by_label.get(&label).map_or(&[][..], Vec::as_slice));
+        let fewest = labelled.min_by_key(|servers| servers.len()).unwrap_or_default().iter();
+        let selected =
+            fewest.filter(|(id, it)| id.namespace() == service.namespace() && selector.matches(&it.pod_labels));
+        selected.map(|(id, _)| *id).collect()
     }
 
     /// The labels that a namespace has, or will have.

@@ -1,7 +1,12 @@
 //! Recognizes the YAML that lives beside manifests but is not meant for a cluster.
 
+use serde::{Deserialize, de::IgnoredAny};
+
 use super::{document::Spot, field::Field, problem::Problem};
 use crate::model::Diagnostic;
+
+/// More than the API server takes in one request, so this is no object that merely lacks its `apiVersion`.
+const LARGE: usize = 3 << 20;
 
 /// The API groups in which tools keep their own settings. No API server serves them.
 const TOOLS: &[(&str, &str)] = &[
@@ -37,6 +42,22 @@ pub fn recognize(file: &str, root: Field) -> Option<&'static str> {
             }
         },
     }
+}
+
+/// The same for a large document, such as a data file, whose tree would take thirty times its size.
+pub fn recognize_unparsed(text: &str) -> Option<&'static str> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Type {
+        api_version: Option<IgnoredAny>,
+        kind: Option<IgnoredAny>,
+    }
+    let is_untyped_json = || {
+        let is_object = text.trim_start().starts_with('{');
+        is_object && serde_json::from_str(text).is_ok_and(|it: Type| it.api_version.is_none() && it.kind.is_none())
+    };
+    (text.len() > LARGE && (!text.contains("apiVersion") || is_untyped_json()))
+        .then_some("a document with no apiVersion")
 }
 
 /// Among manifests it is more likely the tail of one, cut off by a stray `---`, and so worth a warning.

@@ -30,10 +30,15 @@ pub use self::{
     rewrite::{Rewritten, with_secrets_replaced},
     yaml::to_yaml,
 };
-use self::{document::Document, field::Field, problem::Report};
+use self::{
+    document::{Document, Spot},
+    field::Field,
+    problem::Report,
+};
 use crate::model::{Diagnostic, FieldPath, Object, Place, Provenance, RenderedFrom, SourceText, Step, kinds};
 
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;
+const MAX_ALIASED_BYTES: usize = 16 << 20;
 
 /// What one file holds. An object that has an error is left out.
 #[derive(Debug, Default)]
@@ -70,15 +75,19 @@ pub fn read(name: &str, bytes: Vec<u8>) -> Reading {
 
 pub fn read_as(provenance: Provenance, name: &str, bytes: Vec<u8>) -> Reading {
     if bytes.len() > MAX_SOURCE_BYTES {
-        return too_large(name, "this source");
+        return too_large(name, format!("this source is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20));
     }
     let file = match encoding::decode(name, bytes) {
         Ok(text) => Arc::new(SourceText { name: name.to_owned(), text, provenance }),
         Err(diagnostic) => return Reading::refused(diagnostic),
     };
     let (mut objects, mut report, mut skipped) = (Vec::new(), Report::default(), None);
-    let mut aliased = 0;
+    let mut aliased = yaml::Size::default();
     for document in split::documents(&file) {
+        if let Some(what) = foreign::recognize_unparsed(document.text()) {
+            skipped.get_or_insert((what, document.clone(), Spot::private(0..0)));
+            continue;
+        }
         let tree = match yaml::parse(document.text()) {
             Ok(tree) => tree,
             Err(failure) => {
@@ -88,10 +97,13 @@ pub fn read_as(provenance: Provenance, name: &str, bytes: Vec<u8>) -> Reading {
         };
         // Documents that each keep within their own limit could still fill the memory together.
         aliased += tree.aliased;
-        if aliased > MAX_SOURCE_BYTES {
-            return too_large(name, "with its aliases expanded, this source");
+        if aliased.bytes > MAX_ALIASED_BYTES || aliased.values > yaml::MAX_ALIASED_VALUES {
+            let limit = format!("{} MiB or {} values", MAX_ALIASED_BYTES >> 20, yaml::MAX_ALIASED_VALUES);
+            return too_large(name, format!("the aliases of this source expand past the limit of {limit}"));
         }
-        let (Some(root), document) = (&tree.root, document.clone().with_aliases(tree.aliased > 0)) else { continue };
+        let (Some(root), document) = (&tree.root, document.clone().with_aliases(tree.aliased.values > 0)) else {
+            continue;
+        };
         let root = Field::root(&document, root);
         if let Some(what) = foreign::recognize(name, root) {
             skipped.get_or_insert((what, document.clone(), root.spot(Part::Key)));
@@ -141,7 +153,6 @@ pub fn locate(object: &Object, path: &FieldPath, part: Part) -> Place {
     }
 }
 
-fn too_large(name: &str, what: &str) -> Reading {
-    let message = format!("{what} is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20);
+fn too_large(name: &str, message: String) -> Reading {
     Reading::refused(Diagnostic::error(message).at(Place::file(name)).fix("split it into several files"))
 }

@@ -10,6 +10,9 @@ use super::{
 };
 use crate::model::{Diagnostic, Digest, FieldPath, Json, Object, Packed, Severity, shape::Shape};
 
+/// As a JSON tree, this many may take some hundreds of megabytes.
+const MAX_VALUES: usize = 1_000_000;
+
 pub fn read_all(root: Field, problems: &mut Vec<Problem>) -> Vec<Object> {
     if let Some(sops) = root.get("sops").filter(|_| foreign::is_encrypted(root)) {
         let error = Diagnostic::error("this document is encrypted with SOPS")
@@ -27,6 +30,12 @@ pub fn read_all(root: Field, problems: &mut Vec<Problem>) -> Vec<Object> {
 }
 
 fn read(field: Field, item: FieldPath, implied: Option<Type>, problems: &mut Vec<Problem>) -> Vec<Object> {
+    let is_list = field.text_at(&["kind"]).ends_with("List") && field.get("items").is_some();
+    if !is_list && field.node.count_values() > MAX_VALUES {
+        let error = Diagnostic::error(format!("this object has more than the limit of {MAX_VALUES} values"));
+        problems.push(field.problem(Part::Key, error.fix("split it; the API server takes at most 3 MiB")));
+        return Vec::new();
+    }
     let earlier = problems.len();
     let of_type = Type::read(field, implied, problems);
     if annotations::is_local_config(field) {

@@ -7,7 +7,7 @@ use super::{
     excerpt::quoted,
     likely_mistake,
     problem::Problem,
-    yaml::{Failure, Fault, MAX_DEPTH, MAX_EXPANSION, RepeatedKey},
+    yaml::{Failure, Fault, MAX_ALIASED_VALUES, MAX_DEPTH, MAX_EXPANSION, MAX_VALUES, RepeatedKey},
 };
 use crate::model::Diagnostic;
 
@@ -30,6 +30,13 @@ fn describe(fault: &Fault) -> Diagnostic {
             return Diagnostic::error(format!(
                 "aliases expand past the limit of {MAX_EXPANSION} times the document's size"
             ));
+        }
+        Fault::TooManyAliasedValues => {
+            return Diagnostic::error(format!("aliases expand past the limit of {MAX_ALIASED_VALUES} values"));
+        }
+        Fault::TooManyValues => {
+            return Diagnostic::error(format!("this document has more than the limit of {MAX_VALUES} values"))
+                .fix("split it, or if it is no manifest, list the file in .devapplyignore");
         }
         Fault::FalseIndentation => return likely_mistake::no_break_space(),
         Fault::ManifestAsText => {

@@ -47,6 +47,14 @@ impl LabelSelector {
         self.0.is_empty()
     }
 
+    /// The labels that all which it matches must have.
+    pub fn required(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(|it| match it.values.as_deref()? {
+            [value] if !it.negated => Some((it.key.as_str(), value.as_str())),
+            _ => None,
+        })
+    }
+
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|Requirement { key, values, negated }| {
             let found =

@@ -124,6 +124,10 @@ impl Sources {
         self.manifests.never_read().any(|path| applyset::came_from(file, path))
     }
 
+    pub fn have_no_gap(&self) -> bool {
+        self.manifests.gaps().next().is_none()
+    }
+
     pub fn gap_over(&self, file: &str) -> Option<Gap> {
         self.manifests.gaps().find(|(path, _)| applyset::came_from(file, path)).map(|(_, gap)| gap)
     }

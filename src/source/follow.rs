@@ -62,19 +62,26 @@ impl Follower {
     }
 
     pub fn run(mut self, batches: &UnboundedSender<Batch>) {
-        let updates = self.look(&Changes { paths: HashSet::new(), cause: Cause::Rescan }, true);
+        let updates = self.look(&Changes { paths: HashSet::new(), cause: Cause::Rescan, early: None }, true);
         let mut sent = batches.send(Batch { updates, loaded: self.trees.iter().map(|tree| tree.source).collect() });
         while sent.is_ok()
             && let Some(changes) = self.watcher.wait()
         {
-            let updates = self.look(&changes, false);
+            let mut updates = self.look(&changes, false);
+            // What does not parse may be the first piece of more, so it gets the whole quiet period after all.
+            if let Some(quiet) = changes.early.filter(|_| updates.iter().any(|update| update.objects.is_none())) {
+                thread::sleep(quiet);
+                let later = self.look(&changes, false);
+                updates.retain(|old| !later.iter().any(|new| (new.source, &new.path) == (old.source, &old.path)));
+                updates.extend(later);
+            }
             if !updates.is_empty() {
                 sent = batches.send(Batch { updates, loaded: Vec::new() });
             }
         }
     }
 
-    fn look(&mut self, Changes { paths, cause }: &Changes, first: bool) -> Vec<Update> {
+    fn look(&mut self, Changes { paths, cause, .. }: &Changes, first: bool) -> Vec<Update> {
         let everything = *cause != Cause::Events;
         let reshaped: Vec<bool> =
             self.trees.iter().map(|tree| everything || paths.iter().any(|path| tree.is_reshaped_by(path))).collect();

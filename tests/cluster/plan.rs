@@ -58,3 +58,15 @@ fn a_plan_for_one_resource_has_only_what_that_waits_for() {
     assert_eq!(plan["controllers"].as_object().unwrap().len(), 1);
     project.run("plan --offline --for widget/two").exits(2).says("the set has no resource widget/two");
 }
+
+#[test]
+fn a_long_cycle_is_spelled_in_part() {
+    let project = Project::new();
+    let link = |at: usize| {
+        let next = format!("/namespaces/$NS/ConfigMap/c{:03}", (at + 1) % 300);
+        config_map(&format!("c{at:03}"), "a").annotated("config.kubernetes.io/depends-on", &next)
+    };
+    project.write("k8s/a.yaml", (0..300).map(link).collect::<String>());
+
+    project.run("plan --offline").exits(1).says(&project.fill("$NS/c009 → 290 more → ConfigMap $NS/c000\n"));
+}

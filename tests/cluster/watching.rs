@@ -4,12 +4,13 @@ use std::{
     fs::{self, File},
     io::Write,
     os::unix::fs::symlink,
+    process::Command,
     time::SystemTime,
 };
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::{Project, Watch, manifests::*};
+use crate::support::{Project, Watch, manifests::*, until};
 
 /// A project with `ConfigMap/one` in the cluster, and its `watch`.
 fn watching(arguments: &str) -> (Project, Watch) {
@@ -135,6 +136,31 @@ fn a_branch_switch_writes_only_what_differs() {
     (0..3).for_each(|file| project.until(&format!("configmaps/c{}", file * 100), "/data/value", "feature"));
     project.flush();
     assert_eq!(project.writes().iter().skip(before).filter(|write| write.name != "flush").count(), 3);
+}
+
+#[test]
+fn a_git_checkout_is_one_save() {
+    let project = Project::new();
+    let git = |arguments: &str| {
+        let mut git = Command::new("git");
+        git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]).args(arguments.split(' '));
+        Project::finish(git.current_dir(project.path("")), "").exits(0);
+    };
+    git("init --quiet");
+    for branch in ["feature", "base"] {
+        git(&format!("checkout --quiet -b {branch}"));
+        (0..20).for_each(|at| project.write(&format!("k8s/{at}.yaml"), config_map(&format!("c{at}"), branch)));
+        git("add k8s");
+        git("commit --quiet --no-gpg-sign -m files");
+    }
+    let watch = project.watch("k8s");
+    watch.until_ready();
+
+    git("checkout --quiet feature");
+
+    let saves = || serde_json::from_str::<Value>(&watch.get("/api/v1/saves").1).unwrap();
+    let saves = until("the save to be ready", || Some(saves()).filter(|saves| saves[0]["outcome"] == "ready"));
+    assert_eq!((saves.as_array().unwrap().len(), saves[0]["written"].as_array().unwrap().len()), (1, 20));
 }
 
 #[test]

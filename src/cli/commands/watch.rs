@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long, env = "DEVAPPLY_NO_PRUNE", value_parser = clap::builder::BoolishValueParser::new())]
     no_prune: bool,
 
-    /// How long the files must be quiet before they are read
+    /// How long the files must be quiet before they are read. One finished save needs a fifth of it
     #[arg(long, value_name = "TIME", default_value = "25ms", env = "DEVAPPLY_DEBOUNCE", value_parser = humantime::parse_duration)]
     debounce: Duration,
 

@@ -2,7 +2,10 @@
 
 mod conditions;
 
-use std::collections::HashMap;
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, HashMap},
+};
 
 use self::conditions::Conditions;
 use super::{Desired, World};
@@ -22,16 +25,35 @@ pub struct Match {
 pub struct Matcher<'a, 'w> {
     world: &'a World<'w>,
     namespaces: HashMap<&'w str, Labels>,
+    /// What a webhook for each API group might see. For a workload, that includes the group of its pods.
+    by_group: OnceCell<HashMap<&'w str, Vec<(&'w ResourceId, &'w Desired)>>>,
 }
 
 impl<'a, 'w> Matcher<'a, 'w> {
     pub fn new(world: &'a World<'w>) -> Self {
-        Self { world, namespaces: HashMap::new() }
+        Self { world, namespaces: HashMap::new(), by_group: OnceCell::new() }
     }
 
     pub fn matches(&mut self, hook: &Webhook) -> Vec<(&'w ResourceId, Match)> {
         let conditions = Conditions::compile(&hook.conditions);
-        self.world.applied().filter_map(|(id, it)| Some((id, self.check(hook, &conditions, id, it)?))).collect()
+        let candidates = self.in_groups_of(hook).into_iter();
+        candidates.filter_map(|(id, it)| Some((id, self.check(hook, &conditions, id, it)?))).collect()
+    }
+
+    fn in_groups_of(&self, hook: &Webhook) -> BTreeMap<&'w ResourceId, &'w Desired> {
+        if hook.groups().any(|group| group == "*") {
+            return self.world.applied().collect();
+        }
+        let by_group = self.by_group.get_or_init(|| {
+            let mut by_group: HashMap<_, Vec<_>> = HashMap::new();
+            for (id, desired) in self.world.applied() {
+                for group in [&*id.kind().group].into_iter().chain(desired.object.shape.workload().map(|_| "")) {
+                    by_group.entry(group).or_default().push((id, desired));
+                }
+            }
+            by_group
+        });
+        hook.groups().filter_map(|group| by_group.get(group)).flatten().copied().collect()
     }
 
     fn check(

@@ -8,7 +8,7 @@ mod names;
 mod tests;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
@@ -25,6 +25,8 @@ pub struct Controller {
 pub struct Inferred<'a> {
     pub access: Access<'a>,
     kinds: BTreeMap<GroupKind, Kind>,
+    /// The same, by controller.
+    controlled: HashMap<ResourceId, Vec<GroupKind>>,
 }
 
 struct Kind {
@@ -41,21 +43,26 @@ impl<'a> Inferred<'a> {
         let relevant = world.crds().filter(|(id, _, crd)| world.desired.contains(id) || used.contains(&crd.kind));
         let mut relevant = relevant.peekable();
         if relevant.peek().is_none() {
-            return Self { access, kinds: BTreeMap::new() };
+            return Self { access, kinds: BTreeMap::new(), controlled: HashMap::new() };
         }
         let evidence = Evidence::gather(world, &access);
-        let mut kinds = BTreeMap::new();
+        let (mut kinds, mut controlled) = (BTreeMap::new(), HashMap::<_, Vec<_>>::new());
         for (id, _, crd) in relevant {
             let declared = declared::controllers(world, &crd.kind, id, "its CRD");
             let candidates = if declared.is_some() { Vec::new() } else { choice::candidates(&evidence, crd) };
             let controllers = declared.unwrap_or_else(|| choice::best(candidates.iter()));
+            controllers.iter().for_each(|it| controlled.entry(it.id.clone()).or_default().push(crd.kind.clone()));
             kinds.insert(crd.kind.clone(), Kind { crd_name: id.name().to_owned(), controllers, candidates });
         }
         drop(evidence);
-        Self { access, kinds }
+        Self { access, kinds, controlled }
     }
 
-    pub fn of_kind(&self, kind: &GroupKind) -> &[Controller] {
+    pub fn kinds_controlled_by(&self, workload: &ResourceId) -> &[GroupKind] {
+        self.controlled.get(workload).map_or(&[], Vec::as_slice)
+    }
+
+    fn of_kind(&self, kind: &GroupKind) -> &[Controller] {
         self.kinds.get(kind).map_or(&[], |kind| &kind.controllers)
     }
 

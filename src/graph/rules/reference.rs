@@ -1,5 +1,7 @@
 //! A workload waits for what its pods use, and a binding for its role, where the manifests hold them.
 
+use std::collections::BTreeSet;
+
 use super::prelude::*;
 use crate::{
     graph::access::{Aim, allows},
@@ -36,9 +38,12 @@ pub fn edges(world: &World<'_>, inferred: &Inferred<'_>, edges: &mut Edges) {
 /// A controller that starts before its CRDs crashes, and then sits out the kubelet's backoff.
 fn watched_crds(world: &World<'_>, inferred: &Inferred<'_>, id: &ResourceId, workload: &Workload, edges: &mut Edges) {
     let grants = inferred.access.grants(id, workload);
-    for (crd_id, _, crd) in world.crds().filter(|(crd_id, ..)| world.manifest(crd_id).is_some()) {
-        let controls = inferred.of_kind(&crd.kind).iter().any(|controller| controller.id == *id);
-        if controls || allows(&grants, &["watch"], crd, None) > Some(Aim::AnyGroup) {
+    let groups: BTreeSet<&str> = grants.iter().flat_map(|grant| grant.groups()).collect();
+    let of_groups = groups.into_iter().flat_map(|group| world.crds_of(group)).map(|(.., crd)| crd);
+    let watched = of_groups.filter(|crd| allows(&grants, &["watch"], crd, None) > Some(Aim::AnyGroup));
+    let kinds: BTreeSet<_> = watched.map(|crd| &crd.kind).chain(inferred.kinds_controlled_by(id)).collect();
+    for (crd_id, _, crd) in kinds.into_iter().filter_map(|kind| world.crd(kind)) {
+        if world.manifest(crd_id).is_some() {
             edges.add(id, Edge::soft(Rule::Crd, Need::Ready, crd_id, format!("it watches {}", crd.info.plural)));
         }
     }

@@ -32,7 +32,33 @@ fn an_alias_bomb_is_refused_before_it_expands() {
 fn a_source_stops_at_64_mib_with_or_without_aliases() {
     assert_problem(&" ".repeat(MAX_SOURCE_BYTES + 1), "Error", "limit of 64 MiB");
     let document = format!("---\na: &a {}\nb: [{}]\n", "x".repeat(400_000), "*a,".repeat(90));
-    assert_problem(&document.repeat(2), "Error", "with its aliases expanded");
+    assert_problem(&document.repeat(2), "Error", "limit of 16 MiB");
+}
+
+#[test]
+fn aliases_add_at_most_a_million_values_in_one_document_or_in_several() {
+    let document = |aliases| format!("---\n{WIDGET}a: &a [{}]\nb: [{}]\n", "{},".repeat(20_000), "*a,".repeat(aliases));
+    assert_problem(&document(60), "Error", "aliases expand past the limit of 1000000 values");
+    assert_problem(
+        &format!("---\na: &a [{}]\nb: [{}]\n", "0,".repeat(20_000), "*a,".repeat(30)).repeat(2),
+        "Error",
+        "1000000 values",
+    );
+}
+
+#[test]
+fn an_object_has_at_most_a_million_values() {
+    let text = format!("{WIDGET}a: &a [{}]\nb: [{}]\n", "0,".repeat(21_000), "*a,".repeat(47));
+    assert_problem(&text, "Error", "this object has more than the limit");
+}
+
+#[test]
+fn a_large_data_file_is_skipped_without_a_tree() {
+    // A tree would have more values than the limit, which is an error.
+    let values = "0,".repeat(6_000_000);
+    for text in [format!("[{values}0]"), format!(r#"{{"data": [{values}{{"apiVersion": "v1"}}]}}"#)] {
+        assert_problem(&text, "Note", "skipped a document with no apiVersion");
+    }
 }
 
 #[test]

@@ -23,6 +23,8 @@ pub enum Fault {
     Syntax(ErrorKind),
     TooDeep,
     TooManyAliases,
+    TooManyAliasedValues,
+    TooManyValues,
     CircularAlias,
     UnusableKey,
     UnusableMerge,

@@ -10,6 +10,6 @@ mod write;
 pub use self::{
     failure::{Failure, Fault},
     node::{Entry, Node},
-    parse::{MAX_DEPTH, MAX_EXPANSION, RepeatedKey, parse},
+    parse::{MAX_ALIASED_VALUES, MAX_DEPTH, MAX_EXPANSION, MAX_VALUES, RepeatedKey, Size, parse},
     write::to_yaml,
 };

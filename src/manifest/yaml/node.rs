@@ -19,9 +19,9 @@ pub struct Node<'a> {
 pub(super) enum Content<'a> {
     /// With the text that it was resolved from.
     Scalar(Scalar, Cow<'a, str>),
-    List(Vec<Node<'a>>),
+    List(Box<[Node<'a>]>),
     /// Sorted by key, with merges done and each key once.
-    Mapping(Vec<Entry<'a>>),
+    Mapping(Box<[Entry<'a>]>),
     /// An anchor, or an alias to one.
     Shared(Rc<Content<'a>>),
 }
@@ -88,6 +88,12 @@ impl<'a> Node<'a> {
             Content::List(_) => "a list",
             _ => "a mapping",
         }
+    }
+
+    /// Of it and all that it holds, with aliases expanded.
+    pub fn count_values(&self) -> usize {
+        let inner = self.items().iter().chain(self.entries().iter().map(|entry| &entry.value));
+        1 + inner.map(Self::count_values).sum::<usize>()
     }
 
     pub fn to_json(&self) -> Value {

@@ -1,6 +1,6 @@
 //! Builds the tree from the parser's events, within the limits on depth and alias expansion.
 
-use std::{borrow::Cow, collections::HashMap, rc::Rc};
+use std::{borrow::Cow, collections::HashMap, ops::AddAssign, rc::Rc};
 
 use granit_parser::{ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, StrInput};
 
@@ -15,13 +15,30 @@ use crate::manifest::document::Span;
 pub const MAX_DEPTH: usize = 200;
 /// How many times its own size a document's aliases may add.
 pub const MAX_EXPANSION: usize = 100;
+/// How many values aliases may add. A value takes far more memory than its text, so bytes alone would be no bound.
+pub const MAX_ALIASED_VALUES: usize = 1_000_000;
+/// Enough for a `List` of as many objects as a set may have.
+pub const MAX_VALUES: usize = 6_000_000;
 
 pub struct Tree<'a> {
     /// `None` if the document is empty.
     pub root: Option<Node<'a>>,
     pub repeated: Vec<RepeatedKey>,
-    /// About how many bytes it would take to write the aliases out.
-    pub aliased: usize,
+    /// What it would take to write the aliases out.
+    pub aliased: Size,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Size {
+    /// Roughly.
+    pub bytes: usize,
+    pub values: usize,
+}
+
+impl AddAssign for Size {
+    fn add_assign(&mut self, other: Self) {
+        (self.bytes, self.values) = (self.bytes + other.bytes, self.values + other.values);
+    }
 }
 
 pub struct RepeatedKey {
@@ -52,8 +69,8 @@ fn build<'a>(text: &'a str, masked: &str) -> Result<Tree<'a>, Failure> {
         events: Parser::new_from_str_with_options(masked, options),
         anchors: HashMap::new(),
         repeated: Vec::new(),
-        size: 0,
-        aliased: 0,
+        size: Size::default(),
+        aliased: Size::default(),
         deepest: 0,
         consumed: 0,
     };
@@ -80,8 +97,8 @@ struct Builder<'a, 'm> {
     anchors: HashMap<usize, Anchor<'a>>,
     repeated: Vec<RepeatedKey>,
     /// Of all that was built so far, with aliases expanded.
-    size: usize,
-    aliased: usize,
+    size: Size,
+    aliased: Size,
     /// The greatest depth reached within the node that is being built.
     deepest: usize,
     /// The end of the last event.
@@ -90,7 +107,7 @@ struct Builder<'a, 'm> {
 
 struct Anchor<'a> {
     content: Rc<Content<'a>>,
-    size: usize,
+    size: Size,
     height: usize,
 }
 
@@ -141,12 +158,15 @@ impl<'a, 'm> Builder<'a, 'm> {
         let anchor = event.anchor_id();
         let (size_before, deepest_before) = (self.size, std::mem::replace(&mut self.deepest, depth));
         // Each node needs at least a separator and a space.
-        self.size += 2;
+        self.size += Size { bytes: 2, values: 1 };
+        if self.size.values > MAX_VALUES {
+            return Err(Failure::new(Fault::TooManyValues, span));
+        }
         let mut content = match event {
             Event::Alias(anchor) => self.alias(anchor, &span, depth)?,
             Event::Scalar(text, style, _, tag) => {
                 let text = repair::unmask(text, style, self.text, span.clone());
-                self.size += text.len();
+                self.size.bytes += text.len();
                 let resolved = scalar::resolve(text, style, tag.as_deref());
                 let (scalar, text) = resolved.ok_or_else(|| Failure::new(Fault::WrongTag, span.clone()))?;
                 Content::Scalar(scalar, text)
@@ -162,10 +182,9 @@ impl<'a, 'm> Builder<'a, 'm> {
         if let Some(anchor) = anchor {
             let shared = Rc::new(content);
             content = Content::Shared(Rc::clone(&shared));
-            self.anchors.insert(
-                anchor,
-                Anchor { content: shared, size: self.size - size_before, height: self.deepest - depth },
-            );
+            let size =
+                Size { bytes: self.size.bytes - size_before.bytes, values: self.size.values - size_before.values };
+            self.anchors.insert(anchor, Anchor { content: shared, size, height: self.deepest - depth });
         }
         self.deepest = self.deepest.max(deepest_before);
         Ok(Node { span, line, content })
@@ -183,7 +202,10 @@ impl<'a, 'm> Builder<'a, 'm> {
         self.size += anchor.size;
         self.aliased += anchor.size;
         self.descend(depth + anchor.height, span)?;
-        if self.aliased > self.text.len().saturating_mul(MAX_EXPANSION) {
+        if self.aliased.values > MAX_ALIASED_VALUES {
+            return Err(Failure::new(Fault::TooManyAliasedValues, span.clone()));
+        }
+        if self.aliased.bytes > self.text.len().saturating_mul(MAX_EXPANSION) {
             return Err(Failure::new(Fault::TooManyAliases, span.clone()));
         }
         Ok(content)
@@ -193,7 +215,7 @@ impl<'a, 'm> Builder<'a, 'm> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
-                (Event::SequenceEnd, _) => return Ok(Content::List(items)),
+                (Event::SequenceEnd, _) => return Ok(Content::List(items.into())),
                 (event, at) => items.push(self.value(event, at, depth)?),
             }
         }
@@ -230,7 +252,7 @@ impl<'a, 'm> Builder<'a, 'm> {
     }
 
     /// Unlike the specification, go-yaml lets a merge override the keys that are written before it.
-    fn last_of_each(&mut self, mut entries: Vec<(Entry<'a>, Written)>, depth: usize) -> Vec<Entry<'a>> {
+    fn last_of_each(&mut self, mut entries: Vec<(Entry<'a>, Written)>, depth: usize) -> Box<[Entry<'a>]> {
         entries.sort_by(|(a, _), (b, _)| a.key.cmp(&b.key));
         entries.dedup_by(|later, earlier| {
             if later.0.key != earlier.0.key {

@@ -29,6 +29,8 @@ pub struct InventoryWriter {
     retired: BTreeSet<String>,
     /// Whether a record may be out of date: its object may be gone, or back in the files.
     needs_review: bool,
+    /// Nothing has been learned since the parent was last found to hold all that it should.
+    is_saved: bool,
     request: Request,
     tries: u32,
     /// Whether what it covers, or why it cannot be written, has changed.
@@ -52,6 +54,7 @@ impl InventoryWriter {
     }
 
     pub fn expect(&mut self, facts: &Facts, has_releases: bool) {
+        self.is_saved = false;
         let rules = &facts.settings.rules;
         let declared = rules.sources.iter().filter(|source| rules.has_all_sources && !source.observe);
         let sources = declared.map(|source| source.path.clone()).collect();
@@ -75,7 +78,7 @@ impl InventoryWriter {
         };
         self.changed |= (&stored.kinds, &stored.namespaces) != (&self.stored.kinds, &self.stored.namespaces);
         self.needs_review |= !stored.jobs.is_empty() || !stored.orphans.is_empty();
-        self.stored = stored;
+        (self.stored, self.is_saved) = (stored, false);
     }
 
     pub fn take_changed(&mut self) -> bool {
@@ -138,8 +141,13 @@ impl InventoryWriter {
         // Until a watch has been planned for each kind in the inventory, and has listed it, an object may only seem gone.
         if !self.changed && !cache.is_listing() && std::mem::take(&mut self.needs_review) {
             self.review(facts);
+            self.is_saved = false;
+        }
+        if self.is_saved && self.request == Request::Idle {
+            return;
         }
         let (target, version) = (self.target(), cache.parent().map(|parent| parent.version));
+        self.is_saved = target == self.stored;
         // With no parent, `down` and `prune` have nothing to keep.
         if (behavior.tears_down || !behavior.applies) && version.is_none() {
             // The refusal of a last write may come after the news that it has gone.
@@ -151,7 +159,7 @@ impl InventoryWriter {
         // A restart ends a pause, and would delete what the user has just kept.
         let is_newly_kept =
             |(uid, it): (&String, &Orphan)| *it == Orphan::Kept && self.stored.orphans.get(uid) != Some(it);
-        if target == self.stored
+        if self.is_saved
             || !cache.is_connected()
             || !behavior.writes
             || facts.paused && !target.orphans.iter().any(is_newly_kept)

@@ -37,18 +37,21 @@ impl InventoryWriter {
             State::Failed => false,
             _ => !gone,
         };
+        self.is_saved = false;
         self.jobs.insert(id.clone(), has_run.then(|| job.run.clone()));
     }
 
     /// So that a Job which comes back to the files runs again.
     pub fn forget_job(&mut self, id: &ResourceId) {
         if self.stored.jobs.contains_key(id) || self.jobs.contains_key(id) {
+            self.is_saved = false;
             self.jobs.insert(id.clone(), None);
         }
     }
 
     pub fn forget_jobs_from(&mut self, is_source: impl Fn(&str) -> bool) {
         for (id, _) in self.stored.jobs.iter().filter(|(_, run)| is_source(&run.path)) {
+            self.is_saved = false;
             self.jobs.insert(id.clone(), None);
         }
     }
@@ -57,6 +60,7 @@ impl InventoryWriter {
     pub fn add_orphans(&mut self, orphans: Vec<(String, Orphan)>) -> bool {
         let any = !orphans.is_empty();
         self.needs_review |= any;
+        self.is_saved &= !any;
         self.orphans.extend(orphans.into_iter().map(|(uid, orphan)| (uid, Some(orphan))));
         any
     }

@@ -19,7 +19,7 @@ use crate::{
     apply::{Pruning, Refusal},
     applyset::{self, Orphan, Tier},
     graph::Role,
-    model::{Live, Moment, Resource, ResourceId, kinds, shape::Workload},
+    model::{Live, Moment, Reason, Resource, ResourceId, kinds, shape::Workload},
 };
 
 #[derive(Default)]
@@ -43,6 +43,8 @@ pub struct Pruner {
     departed: HashMap<ResourceId, Workload>,
     /// For a refused write, the candidate that is in its way and is about to go.
     holders: HashMap<ResourceId, ResourceId>,
+    /// Every candidate is an orphan that only the user, or a change to a candidate, can move. They need no review then.
+    is_at_rest: bool,
     watch_requests: BTreeSet<Scope>,
     changed: BTreeSet<ResourceId>,
 }
@@ -89,6 +91,7 @@ enum Attempt {
 impl Pruner {
     /// For when the manifests' ids have changed, or all that was known of the cluster has been dropped.
     pub fn track_all(&mut self, facts: &Facts, now: Moment) {
+        self.is_at_rest = false;
         let desired = facts.desired();
         let unserved =
             desired.iter().filter(|(id, it)| it.role == Role::Applied && desired.catalog.get(id.kind()).is_none());
@@ -102,6 +105,7 @@ impl Pruner {
     pub fn track(&mut self, id: &ResourceId, facts: &Facts, now: Moment) {
         match facts.cache.get(id) {
             Some(live) if is_candidate(id, live, facts) => {
+                self.is_at_rest = false;
                 if self.candidates.get(id).is_none_or(|candidate| candidate.uid != live.uid) {
                     self.add(id, live, now);
                 }
@@ -109,6 +113,7 @@ impl Pruner {
             live => {
                 live.inspect(|live| _ = (self.orphans.remove(&live.uid), self.ordinary.remove(&live.uid)));
                 if self.candidates.remove(id).is_some() {
+                    self.is_at_rest = false;
                     self.changed.insert(id.clone());
                 }
             }
@@ -149,6 +154,9 @@ impl Pruner {
         let is_unproven = applier.startup_grace_ends(facts).is_some_and(|end| end > agenda.now());
         let awaits_rest =
             facts.settings.behavior().prunes_last && (is_unproven || applier.unfinished(facts).next().is_some());
+        if self.is_at_rest && blocker.is_none() && !awaits_rest && facts.sources.have_no_gap() {
+            return;
+        }
         Review {
             pruner: self,
             facts,
@@ -162,6 +170,9 @@ impl Pruner {
             holders_in_use: None,
         }
         .run();
+        let stands =
+            |it: &Resource| matches!(it.verdict.reason, Reason::Guarded | Reason::MassRemoval | Reason::PruningOff);
+        self.is_at_rest = self.candidates.values().all(|it| it.resource.as_deref().is_some_and(stands));
     }
 
     pub fn finish_teardown(
@@ -192,9 +203,10 @@ impl Pruner {
         }
     }
 
-    /// Withdraws the approval of the removals that have yet to leave.
+    /// Withdraws the approval of the removals that have yet to leave, and has all candidates reviewed again.
     pub fn reconsider(&mut self) {
         self.queue.clear();
+        self.is_at_rest = false;
     }
 
     pub fn on_connected(&mut self) {
@@ -290,7 +302,11 @@ impl Pruner {
 
     /// Those that are neither gone nor left as orphans.
     pub fn pending(&self) -> impl Iterator<Item = (&ResourceId, Option<&Resource>)> {
-        let all = self.candidates.iter().map(|(id, candidate)| (id, candidate.resource.as_deref()));
+        let all = self
+            .candidates
+            .iter()
+            .take_while(|_| !self.is_at_rest)
+            .map(|(id, candidate)| (id, candidate.resource.as_deref()));
         all.filter(|(_, resource)| resource.is_none_or(|resource| !resource.verdict.state.is_settled()))
     }
 

@@ -101,6 +101,8 @@ impl Project {
         command.args(self.fill(arguments).split_whitespace()).current_dir(self.folder.path()).stdin(Stdio::null());
         command.env("KUBECONFIG", &self.kubeconfig).env("DEVAPPLY_NAMESPACE", &self.namespace).env("NO_COLOR", "1");
         command.env("DEVAPPLY_TIMEOUT", "90s").env("XDG_STATE_HOME", self.path(".git/state"));
+        // A test's writes in a row are meant as one save, and a busy machine may pause between them.
+        command.env("DEVAPPLY_DEBOUNCE", "100ms");
         command.env("XDG_CACHE_HOME", self.path(".git/cache"));
         command
     }
