@@ -33,7 +33,7 @@ fn resources_that_stall_for_one_reason_are_one_block() {
     project.flush();
     watch.until_log("ConfigMap");
     assert_eq!(watch.log().matches("fix: install its CRD").count(), 1, "{}", watch.log());
-    assert!(watch.log().contains("the same goes for Widget"), "{}", watch.log());
+    assert!(watch.log().contains(&project.fill("Widget $NS/n01 and 13 others")), "{}", watch.log());
     drop(watch);
 
     let output =

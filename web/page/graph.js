@@ -27,7 +27,7 @@ const MATCHES_APART = 12;
 export function createGraph(host) {
   /** @type {View | undefined} */
   let view;
-  /** @type {{ asked?: string, subject?: string }} What the server was last asked for, and what the picture is of. */
+  /** @type {{ asked?: string, subject?: string, drawn?: string }} The last request, what it was of, and its answer. */
   const query = {};
   /** @type {string | undefined} What needed attention most when the picture was first shown. */
   let trouble;
@@ -54,7 +54,10 @@ export function createGraph(host) {
     const parameters = new URLSearchParams(asked);
     const subject = `${parameters.get("focus")} ${parameters.get("grouping")}`;
     if (subject !== query.subject) trouble = gravestCause(view.store);
-    scene.draw(picture, view.selected);
+    // Drawing the same again would take the focus and the pointer's place away.
+    const fingerprint = JSON.stringify(picture);
+    if (fingerprint !== query.drawn) scene.draw(picture, view.selected);
+    query.drawn = fingerprint;
     members.follow(picture.nodes);
     paint(view);
     camera.frame(scene.bounds, subject !== query.subject);
