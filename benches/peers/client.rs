@@ -22,7 +22,7 @@ pub struct Client {
     client: kube::Client,
 }
 
-/// The states of an object, each with the time at which its event came.
+/// The states of an object, each with the time at which its event came. `isDeleted` marks the last.
 pub struct Arrivals(mpsc::Receiver<(Instant, Value)>);
 
 impl Client {
@@ -64,6 +64,7 @@ impl Client {
                     let mut lines = std::pin::pin!(events.lines());
                     while let Some(Ok(line)) = lines.next().await {
                         let (at, mut event) = (Instant::now(), serde_json::from_str::<Value>(&line).unwrap());
+                        event["object"]["isDeleted"] = (event["type"] == "DELETED").into();
                         if event["type"] != "ERROR" && sender.send((at, event["object"].take())).is_err() {
                             return;
                         }

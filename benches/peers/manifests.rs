@@ -68,6 +68,31 @@ pub fn thing(operator: &str) -> Value {
     json!({"apiVersion": format!("{operator}.example.com/v1"), "kind": "Thing", "metadata": {"name": name}, "spec": {}})
 }
 
+/// A Deployment with its account, rights and settings. It has no pods, which the simulated node could not hold by thousands.
+pub fn app(name: &str, image: &str, verb: &str) -> [Value; 5] {
+    let (rbac, metadata) = ("rbac.authorization.k8s.io", json!({"name": name}));
+    let mut workload = deployment(name, 0);
+    workload["spec"]["replicas"] = 0.into();
+    let pod = &mut workload["spec"]["template"]["spec"];
+    pod["serviceAccountName"] = name.into();
+    pod["containers"][0]["image"] = image.into();
+    pod["containers"][0]["envFrom"] = json!([{"configMapRef": metadata}]);
+    [
+        workload,
+        json!({
+            "apiVersion": format!("{rbac}/v1"), "kind": "Role", "metadata": metadata,
+            "rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": [verb]}],
+        }),
+        json!({
+            "apiVersion": format!("{rbac}/v1"), "kind": "RoleBinding", "metadata": metadata,
+            "roleRef": {"apiGroup": rbac, "kind": "Role", "name": name},
+            "subjects": [{"kind": "ServiceAccount", "name": name}],
+        }),
+        json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}),
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"LOG_LEVEL": "info"}}),
+    ]
+}
+
 pub struct Operator<'a> {
     pub name: &'a str,
     pub namespace: &'a str,

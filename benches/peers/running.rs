@@ -12,7 +12,7 @@ use crate::lab::Project;
 
 /// The unit of processor time in `/proc`, on every architecture that Kubernetes runs on.
 const TICK: Duration = Duration::from_millis(10);
-const PATIENCE: Duration = Duration::from_secs(300);
+const PATIENCE: Duration = Duration::from_secs(900);
 
 pub struct Running {
     child: Child,

@@ -4,12 +4,14 @@ mod apply;
 mod chain;
 mod crowd;
 mod edit;
+mod mix;
 mod plan;
 mod platform;
 mod soak;
 
-pub const ALL: [(&str, fn()); 9] = [
+pub const ALL: [(&str, fn()); 10] = [
     ("edit", edit::run),
+    ("mix", mix::run),
     ("apply", apply::local),
     ("remote", apply::remote),
     ("down", apply::down),
