@@ -21,6 +21,8 @@ mod preview;
 mod redact;
 mod schedule;
 mod schema;
+#[cfg(test)]
+mod seeds;
 mod source;
 mod streams;
 

@@ -10,8 +10,14 @@ use super::{
 };
 use crate::{
     apply::ServerError,
-    model::{Endpoint, GroupKind, Json, ResourceId, kinds},
+    model::{
+        Endpoint, Json, ResourceId, kinds,
+        shape::{Owner, Shape},
+    },
+    schedule::WatchedClaims,
 };
+
+type Claims = Vec<(ResourceId, Vec<Owner>)>;
 
 /// The name of a claim that the garbage collector would delete after this object, through any chain of owners.
 pub async fn claim_at_stake(
@@ -19,43 +25,50 @@ pub async fn claim_at_stake(
     id: &ResourceId,
     uid: &str,
     except: &[ResourceId],
+    watched: Option<&WatchedClaims>,
 ) -> Result<Option<String>, ServerError> {
     let is_namespace = id.is(&kinds::NAMESPACE);
-    let endpoint = Endpoint::core(kinds::CLAIM, "persistentvolumeclaims");
-    let namespace = if is_namespace { Some(id.name()) } else { id.namespace() };
-    let claims = api.json(Call::get(collection_path(&endpoint, namespace))).await?.body;
-    let name = |claim: &Value| claim["metadata"]["name"].text().to_owned();
-    let id_of = |claim: &Value| ResourceId::new(kinds::CLAIM, claim["metadata"]["namespace"].filled(), &name(claim));
-    let mut claims = claims["items"].items().iter().filter(|claim| !except.contains(&id_of(claim)));
-    if is_namespace {
-        return Ok(claims.next().map(name));
-    }
-    let owned: Vec<&Value> = claims.filter(|claim| !owners(claim).is_empty()).collect();
-    if owned.is_empty() {
-        return Ok(None);
+    let mut claims = suspects(api, if is_namespace { Some(id.name()) } else { id.namespace() }, watched).await?;
+    claims.retain(|(claim, owners)| !except.contains(claim) && (is_namespace || !owners.is_empty()));
+    if is_namespace || claims.is_empty() {
+        return Ok(claims.first().map(|(claim, _)| claim.name().to_owned()));
     }
 
     let catalog = discover(api).await?;
     let mut seen = HashSet::new();
-    for claim in owned {
-        let mut pending = owners(claim).to_vec();
+    for (claim, mut pending) in claims {
         while let Some(owner) = pending.pop() {
-            let kind = GroupKind::of(owner["apiVersion"].text(), owner["kind"].text());
-            let defines_it = *id == catalog.crd_id(&kind);
-            if owner["uid"] == uid || defines_it {
-                return Ok(Some(name(claim)));
+            let defines_it = *id == catalog.crd_id(&owner.kind);
+            if owner.uid == uid || defines_it {
+                return Ok(Some(claim.name().to_owned()));
             }
-            let Some(endpoint) = catalog.endpoint(&kind, None).filter(|_| seen.insert(owner["uid"].to_string())) else {
+            let Some(endpoint) = catalog.endpoint(&owner.kind, None).filter(|_| seen.insert(owner.uid)) else {
                 continue;
             };
-            let namespace = claim["metadata"]["namespace"].filled().filter(|_| catalog.is_namespaced(&kind));
-            let path = object_path(&endpoint, &ResourceId::new(kind, namespace, owner["name"].text()));
-            pending.extend(api.find(&path).await?.iter().flat_map(owners).cloned());
+            let namespace = claim.namespace().filter(|_| catalog.is_namespaced(&owner.kind));
+            let path = object_path(&endpoint, &ResourceId::new(owner.kind.clone(), namespace, &owner.name));
+            pending.extend(api.find(&path).await?.iter().flat_map(|it| Shape::read(&owner.kind, it).owners));
         }
     }
     Ok(None)
 }
 
-fn owners(object: &Value) -> &[Value] {
-    object["metadata"]["ownerReferences"].items()
+/// A watch may lag, so it is believed only if the server counts as many claims. A page of one tells that count.
+async fn suspects(api: &Api, namespace: Option<&str>, watched: Option<&WatchedClaims>) -> Result<Claims, ServerError> {
+    let list = || Call::get(collection_path(&Endpoint::core(kinds::CLAIM, "persistentvolumeclaims"), namespace));
+    if let Some(watched) = watched {
+        let page = api.json(list().query("limit", 1)).await?.body;
+        if page["metadata"]["continue"].filled().is_none() {
+            return Ok(read(&page));
+        }
+        if page["metadata"]["remainingItemCount"].as_u64().map(|rest| rest + 1) == Some(watched.count as u64) {
+            return Ok(watched.suspects.clone());
+        }
+    }
+    Ok(read(&api.json(list()).await?.body))
+}
+
+fn read(list: &Value) -> Claims {
+    let id = |metadata: &Value| ResourceId::new(kinds::CLAIM, metadata["namespace"].filled(), metadata["name"].text());
+    list["items"].items().iter().map(|it| (id(&it["metadata"]), Shape::read(&kinds::CLAIM, it).owners)).collect()
 }

@@ -13,8 +13,8 @@ use crate::{
 pub async fn remove(api: &Api, set: &Set, request: &RemoveRequest) -> RemoveResult {
     let RemoveRequest { id, endpoint, uid, version, mode } = request;
     let mut object = ObjectClient { api, set, endpoint, id };
-    if let RemoveMode::DeleteUnlessClaims { except } = mode {
-        match claim_at_stake(api, id, uid, except).await {
+    if let RemoveMode::DeleteUnlessClaims { except, watched } = mode {
+        match claim_at_stake(api, id, uid, except, watched.as_ref()).await {
             Ok(None) => {}
             Ok(Some(claim)) => return RemoveResult::Spared(format!("deleting it deletes the claim {claim}")),
             Err(error) if error.code == 403 => {

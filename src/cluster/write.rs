@@ -75,7 +75,7 @@ impl Server for ObjectClient<'_> {
     }
 
     async fn claim_at_stake(&mut self, uid: &str) -> Result<Option<String>, ServerError> {
-        claim_at_stake(self.api, self.id, uid, &[]).await
+        claim_at_stake(self.api, self.id, uid, &[], None).await
     }
 
     async fn has_autoscaler(&mut self) -> Result<bool, ServerError> {

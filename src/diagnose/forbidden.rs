@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::{Diagnosis, Scene, excerpt::compile, place};
 use crate::{
-    graph::{Access, Grant, World},
+    graph::{Grant, grants},
     model::{FieldPath, ResourceId, kinds, shape::Workload},
 };
 
@@ -51,8 +51,7 @@ pub fn is_refusal(line: &str) -> bool {
 /// Drops the refusals of what has been granted since.
 pub fn drop_those_over(lines: &mut Vec<String>, id: &ResourceId, workload: &Workload, scene: &Scene<'_>) {
     if lines.iter().any(|line| is_refusal(line)) {
-        let access = Access::new(&World::new(scene.desired, scene.live, scene.rules));
-        let grants = access.grants(id, workload);
+        let grants = grants(&scene.world, id, workload);
         lines.retain(|line| {
             Refusal::read(line, id, scene).is_none_or(|it| !grants.iter().any(|by| it.is_granted_by(by)))
         });
@@ -62,8 +61,7 @@ pub fn drop_those_over(lines: &mut Vec<String>, id: &ResourceId, workload: &Work
 /// Gives the fix for the last refusal among `lines`, which the workload `id` has reported.
 pub fn advise(lines: &[String], id: &ResourceId, workload: &Workload, scene: &Scene<'_>, diagnosis: &mut Diagnosis) {
     let Some(refusal) = lines.iter().rev().find_map(|line| Refusal::read(line, id, scene)) else { return };
-    let access = Access::new(&World::new(scene.desired, scene.live, scene.rules));
-    let grants = access.grants(id, workload);
+    let grants = grants(&scene.world, id, workload);
     if grants.iter().any(|grant| refusal.is_granted_by(grant)) {
         return;
     }

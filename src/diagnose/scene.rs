@@ -7,8 +7,8 @@ use std::{
 };
 
 use crate::{
-    graph::DesiredSet,
-    model::{GroupKind, Live, LiveStore, Moment, ResourceId, Rules},
+    graph::{DesiredSet, World},
+    model::{GroupKind, Live, LiveStore, Moment, ResourceId},
     redact::{Redactor, Text},
 };
 
@@ -68,7 +68,7 @@ pub struct Wants {
 pub struct Scene<'a> {
     pub live: &'a LiveStore,
     pub desired: &'a DesiredSet,
-    pub rules: &'a Rules,
+    pub world: World<'a>,
     pub redactor: &'a Redactor,
     pub readings: &'a Readings,
     pub now: Moment,

@@ -1,12 +1,15 @@
 //! What a workload's ServiceAccount is granted.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
-use super::World;
+use super::{World, topic::Topic};
 use crate::model::{
     GroupKind, ResourceId, kinds,
-    shape::{Crd, Detail, PolicyRule, Subject, Workload},
+    shape::{Binding, Crd, Detail, PolicyRule, Shape, Subject, Workload},
 };
+
+/// Every cluster has this role, so it is understood with no cluster to read it from.
+const ADMIN: &str = "cluster-admin";
 
 /// A binding, with the rules of its role.
 pub struct Grant<'a> {
@@ -17,12 +20,31 @@ pub struct Grant<'a> {
     holders: Vec<Holder<'a>>,
 }
 
+/// The accounts that a binding is for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Holder<'a> {
+pub enum Holder<'a> {
     /// By namespace and name.
     Account(&'a str, &'a str),
     Namespace(&'a str),
     Everyone,
+}
+
+impl<'a> Holder<'a> {
+    pub fn of_binding(id: &'a ResourceId, binding: &'a Binding) -> impl Iterator<Item = Self> {
+        binding.subjects.iter().map(|subject| match subject {
+            Subject::Account { namespace, name } => {
+                Self::Account(namespace.as_deref().or(id.namespace()).unwrap_or_default(), name)
+            }
+            Subject::Namespace(namespace) => Self::Namespace(namespace),
+            Subject::Everyone => Self::Everyone,
+        })
+    }
+
+    /// All that its account is among.
+    pub fn of_workload(id: &'a ResourceId, workload: &'a Workload) -> [Self; 3] {
+        let namespace = id.namespace().unwrap_or_default();
+        [Self::Account(namespace, &workload.account), Self::Namespace(namespace), Self::Everyone]
+    }
 }
 
 impl Grant<'_> {
@@ -61,9 +83,8 @@ impl Grant<'_> {
         Some(if self.holders.contains(&Holder::Everyone) { Aim::AnyGroup } else { aim })
     }
 
-    /// Every cluster has this role, so it is understood with no cluster to read it from.
     fn is_admin(&self) -> bool {
-        self.roles.iter().any(|role| role.namespace().is_none() && role.name() == "cluster-admin")
+        self.roles.iter().any(|role| role.namespace().is_none() && role.name() == ADMIN)
     }
 
     pub fn has_custom_kinds(&self) -> bool {
@@ -79,56 +100,56 @@ pub enum Aim {
     Resource,
 }
 
-pub struct Access<'a> {
-    grants: Vec<Grant<'a>>,
-    holders: HashMap<Holder<'a>, Vec<usize>>,
+pub fn grants<'a>(world: &World<'a>, id: &ResourceId, workload: &Workload) -> Vec<Grant<'a>> {
+    let bindings_for = |holder| {
+        let mut bindings = world.list(Topic::BindingsFor(holder));
+        bindings.sort_by_key(|(binding, _)| binding.is(&kinds::CLUSTER_ROLE_BINDING));
+        bindings
+    };
+    let bindings = Holder::of_workload(id, workload).into_iter().flat_map(bindings_for);
+    bindings.filter_map(|(id, shape)| Some(grant(world, id, shape.binding()?))).collect()
 }
 
-impl<'a> Access<'a> {
-    pub fn new(world: &World<'a>) -> Self {
-        let mut access = Self { grants: Vec::new(), holders: HashMap::new() };
-        let cluster_roles = world.all(&kinds::CLUSTER_ROLE);
-        for (id, shape) in kinds::BINDINGS.iter().flat_map(|kind| world.all(kind)) {
-            let Detail::Binding(binding) = &shape.detail else { continue };
-            let holder = |subject: &'a Subject| match subject {
-                Subject::Account { namespace, name } => {
-                    Holder::Account(namespace.as_deref().or(id.namespace()).unwrap_or_default(), name)
-                }
-                Subject::Namespace(namespace) => Holder::Namespace(namespace),
-                Subject::Everyone => Holder::Everyone,
-            };
-            let holders: Vec<_> = binding.subjects.iter().map(holder).collect();
-            holders.iter().for_each(|holder| access.holders.entry(*holder).or_default().push(access.grants.len()));
-            let mut grant = Grant { binding: id, roles: Vec::new(), rules: Vec::new(), holders };
-            let (mut pending, mut seen) = (vec![binding.role(id)], HashSet::new());
-            while let Some(role_id) = pending.pop() {
-                if !seen.insert(role_id.clone()) {
-                    continue;
-                }
-                if let Some(Detail::Role(role)) = world.shape(&role_id).map(|shape| &shape.detail) {
-                    grant.rules.extend(&role.rules);
-                    for selector in &role.aggregates {
-                        let parts = cluster_roles.iter().filter(|(_, part)| selector.matches(&part.labels));
-                        pending.extend(parts.map(|(id, _)| (*id).clone()));
-                    }
-                }
-                grant.roles.push(role_id);
-            }
-            access.grants.push(grant);
+fn grant<'a>(world: &World<'a>, id: &'a ResourceId, binding: &'a Binding) -> Grant<'a> {
+    let holders = Holder::of_binding(id, binding).collect();
+    let mut grant = Grant { binding: id, roles: Vec::new(), rules: Vec::new(), holders };
+    let (mut pending, mut seen) = (vec![binding.role(id)], HashSet::new());
+    while let Some(role_id) = pending.pop() {
+        if !seen.insert(role_id.clone()) {
+            continue;
         }
-        access
+        if let Some(Detail::Role(role)) = world.shape(&role_id).map(|shape| &shape.detail) {
+            grant.rules.extend(&role.rules);
+            for selector in &role.aggregates {
+                let topic = world.shortest(selector, Topic::ClusterRolesLabelled);
+                let parts = world.list(topic.unwrap_or(Topic::Kind(&kinds::CLUSTER_ROLE))).into_iter();
+                pending.extend(parts.filter(|(_, part)| selector.matches(&part.labels)).map(|(id, _)| id.clone()));
+            }
+        }
+        grant.roles.push(role_id);
     }
+    grant
+}
 
-    pub fn grants(&self, id: &ResourceId, workload: &Workload) -> Vec<&Grant<'a>> {
-        let namespace = id.namespace().unwrap_or_default();
-        let holders: &HashMap<Holder<'_>, Vec<usize>> = &self.holders;
-        let own = [Holder::Account(namespace, &workload.account), Holder::Namespace(namespace), Holder::Everyone];
-        own.iter().filter_map(|holder| holders.get(holder)).flatten().map(|grant| &self.grants[*grant]).collect()
-    }
+/// The servers that may have rights in one of these API groups. Most have none, and are never looked at.
+pub fn servers_with_rights<'a, 'g>(
+    world: &World<'a>,
+    groups: impl Iterator<Item = &'g str>,
+) -> Vec<(&'a ResourceId, &'a Shape, &'a Workload)> {
+    let admin = ResourceId::new(kinds::CLUSTER_ROLE, None, ADMIN);
+    let roles = groups.chain(["*"]).flat_map(|group| world.list(Topic::RolesNamingGroup(group)));
+    let roles: HashSet<&ResourceId> = roles.map(|(id, _)| id).chain([&admin]).collect();
+    let bindings = roles.into_iter().flat_map(|role| world.list(Topic::BindingsOfRole(role)));
+    let bindings = bindings.filter_map(|(id, shape)| Some((id, shape.binding()?)));
+    let holders: HashSet<Holder<'_>> = bindings.flat_map(|(id, binding)| Holder::of_binding(id, binding)).collect();
+    let servers = holders.into_iter().flat_map(|holder| world.workloads(Topic::ServersIn(holder)));
+    let by_id: BTreeMap<_, _> =
+        servers.map(|server| ((world.manifest(server.0).is_none(), server.0), server)).collect();
+    by_id.into_values().collect()
 }
 
 /// The most explicit [`Grant::aim`] among them.
-pub fn allows(grants: &[&Grant<'_>], verbs: &[&str], crd: &Crd, subresource: Option<&str>) -> Option<Aim> {
+pub fn allows(grants: &[Grant<'_>], verbs: &[&str], crd: &Crd, subresource: Option<&str>) -> Option<Aim> {
     grants.iter().filter_map(|grant| grant.aim(verbs, crd, subresource)).max()
 }
 

@@ -1,10 +1,13 @@
-//! Turns the rules' edges into a graph with no cycle, in dependency order.
+//! Finds the edges that must be left out so that no cycle remains, and the dependency order of the rest.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
+    sync::Arc,
+};
 
 use petgraph::{algo::kosaraju_scc, graph::DiGraph};
 
-use super::{Edge, Index, Need, Node, World, edge::Edges};
+use super::{DesiredSet, Edge, Index, Need, nodes::Nodes};
 use crate::{
     manifest::{Part, locate},
     model::{Diagnostic, FieldPath, ResourceId, Rule, keys, kinds},
@@ -12,53 +15,55 @@ use crate::{
 
 const MOST_SPELLED: usize = 10;
 
-struct Arrow {
-    from: Index,
-    to: Index,
-    edge: Edge,
+pub struct Order {
+    /// Each comes after all that it waits for.
+    pub sorted: Vec<Index>,
+    /// For the nodes that lose an edge.
+    pub tangles: HashMap<Index, Tangle>,
 }
 
-pub fn order(world: &World<'_>, mut edges: Edges) -> (Vec<Node>, Vec<Diagnostic>) {
-    let mentioned = edges.from.iter().flat_map(|(from, all)| all.iter().map(|edge| &edge.on).chain([from]));
-    let others: BTreeSet<&ResourceId> = mentioned.filter(|id| !world.desired.contains(id)).collect();
-    let ids: Vec<ResourceId> = world.desired.iter().map(|(id, _)| id).chain(others).cloned().collect();
-    let position: HashMap<&ResourceId, Index> = ids.iter().zip(0..).collect();
+#[derive(Default)]
+pub struct Tangle {
+    /// Positions among the node's edges.
+    pub cut: BTreeSet<usize>,
+    pub cycle: Option<Arc<str>>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// An edge between two of the nodes at hand, which are numbered from 0.
+struct Arrow<'a> {
+    from: usize,
+    to: usize,
+    position: usize,
+    edge: &'a Edge,
+}
+
+/// `closure` holds all that its nodes wait for. What a node loses does not depend on what else it holds.
+pub fn order(desired: &DesiredSet, nodes: &Nodes, closure: &BTreeSet<Index>) -> Order {
+    let mut indexes = Vec::from_iter(closure.iter().copied());
+    indexes.sort_by_cached_key(|index| (!desired.contains(&nodes[*index].id), &nodes[*index].id));
+    let ids: Vec<&ResourceId> = indexes.iter().map(|index| &nodes[*index].id).collect();
+    let number: HashMap<Index, usize> = indexes.iter().copied().zip(0..).collect();
     let mut arrows = Vec::new();
-    for (from, id) in ids.iter().enumerate() {
-        let mut seen = HashSet::new();
-        let distinct = edges
-            .from
-            .remove(id)
-            .into_iter()
-            .flatten()
-            .filter(|edge| seen.insert((edge.on.clone(), edge.rule, edge.need)));
-        arrows.extend(distinct.map(|edge| Arrow { from, to: position[&edge.on], edge }));
+    for (from, index) in indexes.iter().enumerate() {
+        let edges = nodes[*index].all_edges().iter().enumerate();
+        arrows.extend(edges.map(|(position, (target, edge))| Arrow { from, to: number[target], position, edge }));
     }
 
-    let mut diagnostics = Vec::new();
-    let mut cycles = take_hard_cycles(world, &ids, &mut arrows, &mut diagnostics);
-    for Arrow { from, edge, .. } in take_closing_edges(ids.len(), &mut arrows) {
-        diagnostics.extend((edge.need != Need::Hidden).then(|| dropped(world, &ids[from], &edge)));
+    let mut tangles = take_hard_cycles(desired, &ids, &mut arrows);
+    for Arrow { from, position, edge, .. } in take_closing_edges(ids.len(), &mut arrows) {
+        let tangle = tangles.entry(from).or_default();
+        tangle.cut.insert(position);
+        tangle.diagnostics.extend((edge.need != Need::Hidden).then(|| dropped(desired, ids[from], edge)));
     }
-
-    let sorted = sort(ids.len(), &arrows);
-    let mut rank = vec![0; ids.len()];
-    let mut nodes = Vec::with_capacity(ids.len());
-    for (place, old) in sorted.into_iter().enumerate() {
-        rank[old] = place;
-        let (id, cycle) = (ids[old].clone(), cycles.remove(&old));
-        let own_webhooks = edges.own_webhooks.remove(&id).unwrap_or_default();
-        nodes.push(Node { id, edges: Vec::new(), dependents: Vec::new(), cycle, own_webhooks });
+    Order {
+        sorted: sort(ids.len(), &arrows).into_iter().map(|number| indexes[number]).collect(),
+        tangles: tangles.into_iter().map(|(number, tangle)| (indexes[number], tangle)).collect(),
     }
-    for Arrow { from, to, edge } in arrows {
-        nodes[rank[from]].edges.push((rank[to], edge));
-        nodes[rank[to]].dependents.push(rank[from]);
-    }
-    (nodes, diagnostics)
 }
 
 /// For each node, the number of its strongly connected component.
-fn components<'a>(nodes: usize, arrows: impl Iterator<Item = &'a Arrow>) -> Vec<usize> {
+fn components<'a>(nodes: usize, arrows: impl Iterator<Item = &'a Arrow<'a>>) -> Vec<usize> {
     let mut graph = DiGraph::<(), (), usize>::with_capacity(nodes, 0);
     for _ in 0..nodes {
         graph.add_node(());
@@ -71,38 +76,34 @@ fn components<'a>(nodes: usize, arrows: impl Iterator<Item = &'a Arrow>) -> Vec<
     component
 }
 
-/// Removes the edges of every hard cycle, reports it, and returns its text for each member.
-fn take_hard_cycles(
-    world: &World<'_>,
-    ids: &[ResourceId],
-    arrows: &mut Vec<Arrow>,
-    diagnostics: &mut Vec<Diagnostic>,
-) -> HashMap<Index, String> {
+/// Removes the edges of every hard cycle. The first member of each has its diagnostic.
+fn take_hard_cycles(desired: &DesiredSet, ids: &[&ResourceId], arrows: &mut Vec<Arrow<'_>>) -> HashMap<usize, Tangle> {
     let component = components(ids.len(), arrows.iter().filter(|arrow| arrow.edge.hard));
-    let mut tangles: BTreeMap<usize, BTreeMap<Index, Index>> = BTreeMap::new();
+    let mut tangles: HashMap<usize, Tangle> = HashMap::new();
+    let mut successors: HashMap<usize, BTreeMap<usize, usize>> = HashMap::new();
     for arrow in arrows.extract_if(.., |arrow| arrow.edge.hard && component[arrow.from] == component[arrow.to]) {
-        tangles.entry(component[arrow.from]).or_default().entry(arrow.from).or_insert(arrow.to);
+        successors.entry(component[arrow.from]).or_default().entry(arrow.from).or_insert(arrow.to);
+        tangles.entry(arrow.from).or_default().cut.insert(arrow.position);
     }
-    let mut cycles = HashMap::new();
-    for next in tangles.values() {
-        // Every member has a successor in the tangle, so a walk from any of them comes round.
-        let (mut walk, mut seen) = (Vec::new(), HashSet::new());
-        let mut at = next.keys().next().copied().unwrap_or_default();
+    for next in successors.values() {
+        // Every member has a successor in the component, so a walk from any of them comes round.
+        let first = next.keys().next().copied().unwrap_or_default();
+        let (mut walk, mut seen, mut at) = (Vec::new(), HashSet::new(), first);
         while seen.insert(at) {
             walk.push(at);
             at = next[&at];
         }
         let round: Vec<&ResourceId> =
-            walk.into_iter().skip_while(|node| *node != at).chain([at]).map(|node| &ids[node]).collect();
-        let spelled = spell(&round);
+            walk.into_iter().skip_while(|node| *node != at).chain([at]).map(|node| ids[node]).collect();
+        let spelled: Arc<str> = spell(&round).into();
         let declaring =
-            round.iter().filter_map(|id| world.manifest(id)).find(|d| !d.object.declared.depends_on.is_empty());
+            round.iter().filter_map(|id| desired.get(id)).find(|d| !d.object.declared.depends_on.is_empty());
         let place = declaring.map(|d| locate(&d.object, &FieldPath::annotation(keys::DEPENDS_ON), Part::Value));
         let problem = Diagnostic::error(format!("dependency cycle: {spelled}")).at(place.unwrap_or_default());
-        diagnostics.push(problem.fix("remove one of these dependencies"));
-        cycles.extend(next.keys().map(|member| (*member, spelled.clone())));
+        tangles.entry(first).or_default().diagnostics.push(problem.fix("remove one of these dependencies"));
+        next.keys().for_each(|member| tangles.entry(*member).or_default().cycle = Some(spelled.clone()));
     }
-    cycles
+    tangles
 }
 
 /// Every member repeats it, so a long one is cut short.
@@ -130,12 +131,12 @@ fn weakness(edge: &Edge) -> u8 {
 }
 
 /// Removes and returns the soft edges that would close a cycle.
-fn take_closing_edges(nodes: usize, arrows: &mut Vec<Arrow>) -> Vec<Arrow> {
+fn take_closing_edges<'a>(nodes: usize, arrows: &mut Vec<Arrow<'a>>) -> Vec<Arrow<'a>> {
     let component = components(nodes, arrows.iter());
-    let mut suspects: Vec<Arrow> =
+    let mut suspects: Vec<Arrow<'a>> =
         arrows.extract_if(.., |arrow| component[arrow.from] == component[arrow.to]).collect();
-    suspects.sort_by_key(|arrow| (weakness(&arrow.edge), arrow.to));
-    let mut kept: HashMap<Index, Vec<Index>> = HashMap::new();
+    suspects.sort_by_key(|arrow| (weakness(arrow.edge), arrow.to));
+    let mut kept: HashMap<usize, Vec<usize>> = HashMap::new();
     let mut dropped = Vec::new();
     // A kept edge into a node cannot change what that node reaches, so one search serves all edges into it.
     let (mut searched, mut reached) = (None, HashSet::new());
@@ -159,22 +160,21 @@ fn take_closing_edges(nodes: usize, arrows: &mut Vec<Arrow>) -> Vec<Arrow> {
     dropped
 }
 
-fn dropped(world: &World<'_>, from: &ResourceId, edge: &Edge) -> Diagnostic {
+fn dropped(desired: &DesiredSet, from: &ResourceId, edge: &Edge) -> Diagnostic {
     let (waiter, target) = (from.prose(), edge.on.prose());
-    let place = world.manifest(from).map(|desired| desired.object.origin.place());
+    let place = desired.get(from).map(|desired| desired.object.origin.place());
     let message = format!("{waiter} does not wait for {target} ({}), as that would close a cycle", edge.because);
     Diagnostic::note(message).at(place.unwrap_or_default())
 }
 
-/// Breadth first, so that nodes which wait for little come first.
-fn sort(nodes: usize, arrows: &[Arrow]) -> Vec<Index> {
+fn sort(nodes: usize, arrows: &[Arrow<'_>]) -> Vec<usize> {
     let mut unmet = vec![0_usize; nodes];
     let mut dependents = vec![Vec::new(); nodes];
     for arrow in arrows {
         unmet[arrow.from] += 1;
         dependents[arrow.to].push(arrow.from);
     }
-    let mut free: VecDeque<Index> = (0..nodes).filter(|node| unmet[*node] == 0).collect();
+    let mut free: VecDeque<usize> = (0..nodes).filter(|node| unmet[*node] == 0).collect();
     let mut sorted = Vec::with_capacity(nodes);
     while let Some(node) = free.pop_front() {
         sorted.push(node);

@@ -1,9 +1,6 @@
 //! An edge says that one object waits for a condition of another, and why.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use crate::model::{ResourceId, Rule};
 
@@ -23,7 +20,7 @@ pub enum Need {
     Hidden,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Edge {
     pub on: ResourceId,
     pub need: Need,
@@ -44,34 +41,10 @@ impl Edge {
 }
 
 /// A webhook, as the objects that its backend needs know it.
+#[derive(Debug, PartialEq)]
 pub struct OwnWebhook {
     pub configuration: ResourceId,
     pub name: String,
     pub service: ResourceId,
     pub backends: Vec<ResourceId>,
-}
-
-/// The edges that the rules have found so far.
-#[derive(Default)]
-pub struct Edges {
-    pub from: HashMap<ResourceId, Vec<Edge>>,
-    pub own_webhooks: HashMap<ResourceId, Vec<Arc<OwnWebhook>>>,
-}
-
-impl Edges {
-    pub fn add(&mut self, from: &ResourceId, edge: Edge) {
-        self.from.entry(from.clone()).or_default().push(edge);
-    }
-
-    /// `roots` and all that they wait for, directly or not.
-    pub fn closure(&self, roots: impl IntoIterator<Item = ResourceId>) -> HashSet<ResourceId> {
-        let mut found = HashSet::new();
-        let mut stack: Vec<ResourceId> = roots.into_iter().collect();
-        while let Some(id) = stack.pop() {
-            if found.insert(id.clone()) {
-                stack.extend(self.from.get(&id).into_iter().flatten().map(|edge| edge.on.clone()));
-            }
-        }
-        found
-    }
 }

@@ -100,8 +100,8 @@ impl Images {
     }
 
     /// A build that reaches no object leaves the old code running, and all would still seem ready.
-    pub fn report_unused(&self, matched: &BTreeSet<usize>) -> impl Iterator<Item = Diagnostic> {
-        let unused = self.replacements.iter().enumerate().filter(|(at, _)| !matched.contains(at));
+    pub fn report_unused(&self, is_used: impl Fn(usize) -> bool) -> impl Iterator<Item = Diagnostic> {
+        let unused = self.replacements.iter().enumerate().filter(move |(at, _)| !is_used(*at));
         unused.map(|(_, Replacement { name, reference })| {
             Diagnostic::warning(format!("no manifest has the image {name}, so {reference} is not used"))
                 .fix("check the name; in a custom resource, name the field under imagePaths in devapply.yaml")

@@ -4,88 +4,123 @@ mod access;
 mod acyclic;
 mod admission;
 mod desired;
+mod directory;
 mod edge;
 mod images;
 mod inference;
+mod nodes;
+mod readers;
 mod rules;
+#[cfg(test)]
+mod tests;
+mod topic;
+mod update;
 mod world;
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, ops};
 
 pub use self::{
-    access::{Access, Grant},
-    desired::{Desired, DesiredSet, HookRun, Manifests, Role},
+    access::{Grant, grants},
+    desired::{Desired, DesiredSet, HookRun, Manifests, Patch, Role},
     edge::{Edge, Need, OwnWebhook},
+    nodes::{Index, Node},
     rules::pre_hooks_of,
-    world::World,
+    update::{News, Updated},
+    world::{Inputs, World},
 };
-use self::{edge::Edges, inference::Inferred};
-use crate::model::{Catalog, Diagnostic, ResourceId, Rule, kinds};
+use self::{
+    directory::Directory,
+    inference::Inferred,
+    nodes::Nodes,
+    readers::Readers,
+    rules::{Stages, Webhooks},
+};
+use crate::model::{Diagnostic, ResourceId, Rule, kinds};
 
-/// A position in [`Graph::nodes`].
-pub type Index = usize;
-
+/// It has a node for every manifest, and for all else that one waits for.
 #[derive(Default)]
 pub struct Graph {
-    /// Every node comes after all that it waits for.
-    pub nodes: Vec<Node>,
-    index: HashMap<ResourceId, Index>,
-    /// The controllers of each CRD, by the CRD's name.
-    pub controllers: BTreeMap<String, Vec<ResourceId>>,
-    /// The workloads that an autoscaler in the manifests has as its target.
-    pub autoscaled: HashSet<ResourceId>,
+    nodes: Nodes,
+    directory: Directory,
+    readers: Readers,
+    inferred: Inferred,
+    webhooks: Webhooks,
+    stages: Stages,
     /// Cycles, and the edges dropped to avoid more of them.
-    pub diagnostics: Vec<Diagnostic>,
-}
-
-pub struct Node {
-    pub id: ResourceId,
-    pub edges: Vec<(Index, Edge)>,
-    pub dependents: Vec<Index>,
-    /// The cycle of hard edges that it is part of, spelled out.
-    pub cycle: Option<String>,
-    /// The webhooks that fail closed, and whose backends need this object in order to start.
-    pub own_webhooks: Vec<Arc<OwnWebhook>>,
+    diagnostics: BTreeMap<ResourceId, Vec<Diagnostic>>,
 }
 
 impl Graph {
-    pub fn build(world: &World<'_>) -> Self {
-        let inferred = Inferred::from(world);
-        let mut edges = Edges::default();
-        for rule in rules::ALL {
-            rule(world, &inferred, &mut edges);
-        }
-        let (nodes, diagnostics) = acyclic::order(world, edges);
-        let index = nodes.iter().enumerate().map(|(index, node)| (node.id.clone(), index)).collect();
-        let manifests = world.desired.iter().filter(|(_, desired)| !desired.is_skipped());
-        let targets = manifests.filter_map(|(id, desired)| Some((id, desired.object.shape.scale_target()?)));
-        let autoscaled = targets.map(|(id, (kind, name))| id.sibling(kind.clone(), name)).collect();
-        Self { nodes, index, controllers: inferred.by_crd_name(), autoscaled, diagnostics }
+    /// `inputs` are those of the last update.
+    pub fn world<'a>(&'a self, inputs: Inputs<'a>) -> World<'a> {
+        World::new(inputs, &self.directory)
+    }
+
+    pub fn index(&self, id: &ResourceId) -> Option<Index> {
+        self.nodes.index(id)
+    }
+
+    pub fn get(&self, index: Index) -> Option<&Node> {
+        self.nodes.get(index)
+    }
+
+    /// More than any index.
+    pub fn capacity(&self) -> usize {
+        self.nodes.capacity()
+    }
+
+    /// In no particular order.
+    pub fn nodes(&self) -> impl Iterator<Item = (Index, &Node)> {
+        self.nodes.iter()
+    }
+
+    /// Puts each after all that it waits for, in an order that does not depend on the graph's history.
+    pub fn sort(&self, indexes: impl IntoIterator<Item = Index>) -> Vec<Index> {
+        let mut sorted = Vec::from_iter(indexes);
+        sorted.sort_by_key(|index| (self[*index].level, &self[*index].id));
+        sorted
+    }
+
+    pub fn in_order(&self) -> Vec<Index> {
+        self.sort(self.nodes().map(|(index, _)| index))
     }
 
     /// The edges that wait for this object, each with the object that it leaves from.
     pub fn edges_to<'a>(&'a self, id: &'a ResourceId) -> impl Iterator<Item = (&'a ResourceId, &'a Edge)> {
-        let mut dependents = self.index(id).map(|index| self.nodes[index].dependents.clone()).unwrap_or_default();
-        dependents.dedup();
-        dependents.into_iter().map(|index| &self.nodes[index]).flat_map(move |node| {
+        let dependents = self.index(id).into_iter().flat_map(|index| &self[index].dependents);
+        let mut dependents: Vec<&Node> = dependents.map(|index| &self[*index]).collect();
+        dependents.sort_by_key(|node| &node.id);
+        dependents.into_iter().flat_map(move |node| {
             node.edges.iter().filter(move |(_, edge)| edge.on == *id).map(|(_, edge)| (&node.id, edge))
         })
     }
 
+    /// The controllers of each CRD, by the CRD's name.
+    pub fn controllers(&self) -> BTreeMap<String, Vec<ResourceId>> {
+        self.inferred.by_crd_name()
+    }
+
     /// Those that a custom resource waits for, or else those of its kind.
-    pub fn controllers_of(&self, id: &ResourceId, catalog: &Catalog) -> Vec<ResourceId> {
-        let edges = self.index(id).into_iter().flat_map(|index| &self.nodes[index].edges).map(|(_, edge)| edge);
+    pub fn controllers_of(&self, id: &ResourceId) -> Vec<ResourceId> {
+        let edges = self.index(id).into_iter().flat_map(|index| &self[index].edges).map(|(_, edge)| edge);
         let own: Vec<ResourceId> = edges.filter(|it| it.rule == Rule::Controller).map(|it| it.on.clone()).collect();
         if !own.is_empty() || kinds::is_built_in(id.kind()) {
             return own;
         }
-        self.controllers.get(catalog.crd_id(id.kind()).name()).cloned().unwrap_or_default()
+        self.inferred.of_kind(id.kind()).iter().map(|controller| controller.id.clone()).collect()
     }
 
-    pub fn index(&self, id: &ResourceId) -> Option<Index> {
-        self.index.get(id).copied()
+    /// The errors first.
+    pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
+        let all = || self.diagnostics.values().flatten();
+        all().filter(|it| it.is_error()).chain(all().filter(|it| !it.is_error()))
+    }
+}
+
+impl ops::Index<Index> for Graph {
+    type Output = Node;
+
+    fn index(&self, index: Index) -> &Node {
+        &self.nodes[index]
     }
 }

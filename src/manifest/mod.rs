@@ -35,7 +35,9 @@ use self::{
     field::Field,
     problem::Report,
 };
-use crate::model::{Diagnostic, FieldPath, Object, Place, Provenance, RenderedFrom, SourceText, Step, kinds};
+use crate::model::{
+    Diagnostic, FieldPath, MAX_OBJECTS, Object, Place, Provenance, RenderedFrom, SourceText, Step, kinds,
+};
 
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;
 const MAX_ALIASED_BYTES: usize = 16 << 20;
@@ -117,6 +119,10 @@ pub fn read_as(provenance: Provenance, name: &str, bytes: Vec<u8>) -> Reading {
         let mut problems = Vec::new();
         objects.extend(object::read_all(root, &mut problems).into_iter().map(Arc::new));
         report.add(&document, problems);
+        if objects.len() > MAX_OBJECTS {
+            let problem = Diagnostic::error("this source has more than 100,000 objects, which is the limit of a set");
+            return Reading::refused(problem.at(Place::file(name)).fix("split it into several projects"));
+        }
     }
     let has_stray_document = skipped.is_some();
     if let Some((what, document, spot)) = skipped {

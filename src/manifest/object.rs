@@ -8,7 +8,7 @@ use super::{
     problem::Problem,
     strings,
 };
-use crate::model::{Diagnostic, Digest, FieldPath, Json, Object, Packed, Severity, shape::Shape};
+use crate::model::{Diagnostic, Digest, FieldPath, Json, MAX_OBJECTS, Object, Packed, Severity, shape::Shape};
 
 /// As a JSON tree, this many may take some hundreds of megabytes.
 const MAX_VALUES: usize = 1_000_000;
@@ -65,7 +65,17 @@ fn read_items(list: Field, path: &FieldPath, implied: Option<Type>, problems: &m
         let error = Diagnostic::error(format!("items must be a list, but it is {}", items.node.type_name()));
         problems.push(items.problem(Part::Key, error.fix("start each item with a dash")));
     }
-    items.items().enumerate().flat_map(|(index, item)| read(item, path.index(index), implied, problems)).collect()
+    let mut objects = Vec::new();
+    for (index, item) in items.items().enumerate() {
+        objects.extend(read(item, path.index(index), implied, problems));
+        let has_endless_errors =
+            problems.len() > MAX_OBJECTS && problems.last().is_some_and(|it| it.diagnostic.is_error());
+        // The source is refused either way, and millions of either would fill the memory.
+        if objects.len() > MAX_OBJECTS || has_endless_errors {
+            break;
+        }
+    }
+    objects
 }
 
 fn read_one(field: Field, item: FieldPath, of_type: Type, problems: &mut Vec<Problem>) -> Object {

@@ -6,6 +6,9 @@ use super::{
     Diagnostic, ImageRules, Object, Ports, ReadyWhen, RenderAnswer, Replacement, ResourceName, Selector, SourceText,
 };
 
+/// In a set.
+pub const MAX_OBJECTS: usize = 100_000;
+
 /// Changes that arrived together, and so are ordered together.
 #[derive(Debug, Default)]
 pub struct Batch {

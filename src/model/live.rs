@@ -226,7 +226,7 @@ impl LiveStore {
         live.status_writers.iter().filter(is_new).count() > 0
     }
 
-    pub fn status_writers(&self, kind: &GroupKind) -> impl Iterator<Item = &str> {
+    pub fn status_writers<'a>(&'a self, kind: &GroupKind) -> impl Iterator<Item = &'a str> + use<'a> {
         self.status_writers.get(kind).into_iter().flatten().map(String::as_str)
     }
 

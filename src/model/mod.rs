@@ -41,7 +41,7 @@ pub use forward::{Forward, PortForward, Ports};
 pub use hook::{Hook, HookDeletion, HookEvent, HookTool};
 pub use id::{GroupKind, ResourceId};
 pub use image::{ImagePath, ImageRules, Replacement};
-pub use input::{Batch, Gap, Rules, SourceRule, Update};
+pub use input::{Batch, Gap, MAX_OBJECTS, Rules, SourceRule, Update};
 pub use json::Json;
 pub use keep::asks_to_be_kept;
 pub use labels::Labels;

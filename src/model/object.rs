@@ -70,7 +70,12 @@ impl Origin {
     }
 
     pub fn source_line(&self) -> SourceLine {
-        SourceLine { file: self.file.name.clone(), line: self.line, origin: self.file.origin_of(self.document.clone()) }
+        SourceLine { file: self.file.name.clone(), line: self.line, origin: self.made_from() }
+    }
+
+    /// For what a renderer made, the file that it was made from.
+    pub fn made_from(&self) -> Option<String> {
+        self.file.origin_of(self.document.clone())
     }
 }
 

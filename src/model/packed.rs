@@ -31,6 +31,10 @@ impl Packed {
         Value::deserialize(&mut reader).unwrap_or_default()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.text.get().len()
+    }
+
     /// A copy of the text alone. It is not `Clone`, which would be mistaken for a copy of the tree.
     pub fn repack(&self) -> Self {
         Self { text: self.text.clone(), tree: OnceLock::new() }
@@ -60,7 +64,7 @@ impl Serialize for Packed {
 /// Says nothing of the content, since it may be a Secret's.
 impl fmt::Debug for Packed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} bytes of JSON", self.text.get().len())
+        write!(f, "{} bytes of JSON", self.bytes())
     }
 }
 

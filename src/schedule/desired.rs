@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use super::{Settings, agenda::Agenda};
 use crate::{
     applyset,
-    graph::{DesiredSet, Manifests},
+    graph::{DesiredSet, Manifests, Patch},
     model::{Batch, Catalog, Diagnostic, Gap, Moment, Operation, ReadyWhen, ResourceId, Rules, SourceText, kinds},
 };
 
@@ -47,25 +47,18 @@ impl Sources {
         &self.desired
     }
 
-    /// Returns the edited objects, or `None` if more than their content changed, which calls for [`Self::resolve`].
-    pub fn update(&mut self, batch: Batch) -> Option<Vec<ResourceId>> {
+    /// The desired set stays as it is until [`Self::patch`] or [`Self::resolve`].
+    pub fn update(&mut self, batch: Batch) {
         self.loading.retain(|source| !batch.loaded.contains(source));
-        let (mut edited, mut reshaped) = (Vec::new(), false);
         for mut update in batch.updates {
             let objects = update.objects.as_ref().map(Vec::len);
             tracing::debug!(path = update.path, objects, problems = update.diagnostics.len(), "read a source");
             if self.salvages {
                 update.objects.get_or_insert(std::mem::take(&mut update.salvaged));
             }
-            match self.manifests.update(update, &mut self.desired) {
-                Some(ids) => edited.extend(ids),
-                None => reshaped = true,
-            }
+            self.manifests.update(update);
         }
-        for source in batch.loaded {
-            reshaped |= self.manifests.drop_inherited(source);
-        }
-        (!reshaped).then_some(edited)
+        batch.loaded.into_iter().for_each(|source| self.manifests.drop_inherited(source));
     }
 
     /// Keeps the last good objects of each source that stays, until it has been read again.
@@ -79,6 +72,15 @@ impl Sources {
 
     pub fn place_hooks(&mut self, source: usize, operation: Option<Operation>) {
         self.desired.place_hooks(source, operation);
+    }
+
+    /// Takes the changed files into the desired set, with no hook placed. Returns false if it must be resolved instead.
+    pub fn patch(&mut self, rules: &Rules) -> bool {
+        self.manifests.patch(&mut self.desired, rules)
+    }
+
+    pub fn take_patch(&mut self) -> Patch {
+        self.desired.take_patch()
     }
 
     /// Gives every object its id and its role again.

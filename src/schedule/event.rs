@@ -6,7 +6,7 @@ use crate::{
     apply::{Refusal, WriteRequest, WriteResult},
     applyset::{Inventory, ReleaseRecord, StoredRelease},
     diagnose::{Freshness, Query, Reading},
-    model::{Batch, Catalog, Depth, Endpoint, Live, ResourceId},
+    model::{Batch, Catalog, Depth, Endpoint, Live, ResourceId, shape::Owner},
     redact::Text,
 };
 
@@ -121,8 +121,18 @@ pub enum RemoveMode {
     DeleteUnlessClaims {
         /// The claims that may go with it.
         except: Vec<ResourceId>,
+        /// With `None`, the claims must be listed.
+        watched: Option<WatchedClaims>,
     },
     Delete,
+}
+
+/// What a watch has shown of the claims that an object could own.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WatchedClaims {
+    pub count: usize,
+    /// Those whose owners lead to the object or out of sight, each with its owners.
+    pub suspects: Vec<(ResourceId, Vec<Owner>)>,
 }
 
 #[derive(Debug)]

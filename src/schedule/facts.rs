@@ -6,12 +6,9 @@ use super::{Settings, cache::Cache, desired::Sources};
 use crate::{
     apply::Intent,
     applyset,
-    graph::{Desired, DesiredSet, HookRun},
+    graph::{Desired, DesiredSet, HookRun, Inputs},
     health::{self, Expectation},
-    model::{
-        Digest, Live, Object, Reason, ResourceId, Rules, SourceRule, Verdict, kinds,
-        shape::{Detail, Reporting},
-    },
+    model::{Digest, Live, Object, Reason, ResourceId, Rules, SourceRule, Verdict, kinds, shape::Reporting},
     redact::Redactor,
 };
 
@@ -78,21 +75,8 @@ impl Facts {
         self.paused.then(|| Verdict::waiting(Reason::Paused, "writing is paused"))
     }
 
-    /// Whether this change of a live object may change an edge.
-    pub fn bear_on_graph(&self, id: &ResourceId, before: Option<&Live>, after: Option<&Live>) -> bool {
-        let [before, after] = [before, after].map(|live| live.filter(|live| !live.terminating).map(|live| &live.shape));
-        let consulted = before.or(after).is_some_and(|shape| match shape.detail {
-            Detail::Webhooks(_) => true,
-            // Webhooks select by the labels that it has, until its manifest has been written.
-            _ if id.is(&kinds::NAMESPACE) => true,
-            // A manifest stands in for its live object.
-            _ if self.desired().contains(id) => false,
-            Detail::Crd(_) | Detail::ApiService(_) | Detail::Role(_) | Detail::Binding(_) | Detail::Service(_) => true,
-            _ => kinds::SERVERS.contains(id.kind()),
-        });
-        // The graph has taken a new Namespace's labels from its manifest.
-        let is_as_planned = before.is_none() && id.is(&kinds::NAMESPACE) && self.desired().contains(id);
-        consulted && before != after && !is_as_planned
+    pub fn graph_inputs(&self) -> Inputs<'_> {
+        Inputs { desired: self.desired(), live: self.cache.live(), rules: &self.settings.rules }
     }
 
     pub fn intent(&self, id: &ResourceId, desired: &Desired) -> Intent {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{facts::Facts, settings::Until};
 use crate::{
+    graph::News,
     model::{Forward, PortForward, ResourceId, ResourceName},
     redact::Text,
 };
@@ -23,8 +24,9 @@ pub struct Forwards {
 
 impl Forwards {
     /// For when the manifests or the settings have changed.
-    pub fn review(&mut self, facts: &Facts) {
-        if facts.settings.behavior().until != Until::Never {
+    pub fn review(&mut self, facts: &Facts, news: &News) {
+        let is_concerned = news.everything || news.reshaped.iter().any(|id| self.may_forward_to(id, facts));
+        if facts.settings.behavior().until != Until::Never || !is_concerned {
             return;
         }
         let manifests = facts.desired().iter().filter(|(_, desired)| !desired.is_skipped());
@@ -37,6 +39,12 @@ impl Forwards {
             wanted.map(|it| (it.clone(), self.all.get(&it).cloned().unwrap_or_default())).collect();
         self.changed |= !all.keys().eq(self.all.keys());
         self.all = all;
+    }
+
+    fn may_forward_to(&self, id: &ResourceId, facts: &Facts) -> bool {
+        facts.desired().get(id).is_some_and(|desired| !desired.object.declared.forwards.is_empty())
+            || facts.settings.rules.forwards.iter().any(|(name, _)| name.matches(id, &facts.desired().catalog))
+            || self.all.keys().any(|forward| forward.id == *id)
     }
 
     pub fn on_report(&mut self, forward: &PortForward, state: ForwardState) {

@@ -10,6 +10,7 @@ mod agenda;
 mod applier;
 pub mod backoff;
 mod cache;
+mod claims;
 mod controls;
 mod desired;
 mod event;
@@ -42,14 +43,17 @@ pub use self::{
     controls::Declined,
     event::{
         Action, Event, Filter, Observation, ReadRequest, ReleaseWrite, ReleaseWritten, RemoveMode, RemoveRequest,
-        RemoveResult, WatchId, WatchSpec,
+        RemoveResult, WatchId, WatchSpec, WatchedClaims,
     },
     forwards::ForwardState,
     pruner::Confirmation,
     settings::{Goal, Settings},
     status::{DetailSource, Ending},
 };
-use crate::model::{Batch, Live, Moment, ResourceId, Rules, kinds};
+use crate::{
+    graph::{News, Patch, Updated},
+    model::{Batch, Live, Moment, ResourceId, Rules, kinds},
+};
 
 pub struct Scheduler {
     facts: Facts,
@@ -61,6 +65,8 @@ pub struct Scheduler {
     status: Status,
     agenda: Agenda,
     stale: Stale,
+    /// For the graph's next update.
+    news: News,
 }
 
 /// How much must be worked out again. Each level includes the ones before it.
@@ -68,8 +74,9 @@ pub struct Scheduler {
 enum Stale {
     Nothing,
     Watches,
-    Graph,
-    Ids,
+    /// What follows from the changed files, the releases and the [`News`].
+    Changes,
+    Everything,
 }
 
 impl Scheduler {
@@ -84,7 +91,8 @@ impl Scheduler {
             forwards,
             status,
             agenda,
-            stale: Stale::Ids,
+            stale: Stale::Everything,
+            news: News::default(),
         }
     }
 
@@ -126,15 +134,15 @@ impl Scheduler {
     pub fn settle(&mut self, now: Moment) -> Vec<Action> {
         self.agenda.set_time(now);
         while let Some(timer) = self.agenda.pop_due() {
+            self.pruner.on_timer(timer.as_ref());
             timer.inspect(|id| self.applier.touch(id));
-            self.pruner.reconsider();
         }
         if self.facts.sources.end_grace_if_due(&mut self.agenda) {
             self.invalidate(Stale::Watches);
         }
         self.pass();
         // A release that has moved on has other hooks to run.
-        while self.stale == Stale::Ids {
+        while self.stale >= Stale::Changes {
             self.pass();
         }
         let actions = self.agenda.take_actions();
@@ -146,7 +154,7 @@ impl Scheduler {
     pub fn reconfigure(&mut self, rules: Rules) {
         self.facts.reconfigure(rules);
         self.pruner.reconsider();
-        self.invalidate(Stale::Ids);
+        self.invalidate(Stale::Everything);
     }
 
     fn pass(&mut self) {
@@ -184,20 +192,12 @@ impl Scheduler {
     }
 
     fn on_sources(&mut self, mut batch: Batch) {
-        if self.releases.on_sources(&mut batch) {
-            self.invalidate(Stale::Ids);
-        }
+        self.news.operations |= self.releases.on_sources(&mut batch);
         if self.facts.redactor.learn_from_manifests(batch.objects()) {
             self.applier.touch_those_that_quote();
         }
-        if !batch.loaded.is_empty() {
-            self.invalidate(Stale::Graph);
-        }
-        match self.facts.sources.update(batch) {
-            Some(edited) => edited.iter().for_each(|id| self.applier.touch(id)),
-            None => self.invalidate(Stale::Ids),
-        }
-        self.status.review_diagnostics();
+        self.invalidate(if batch.loaded.is_empty() { Stale::Changes } else { Stale::Everything });
+        self.facts.sources.update(batch);
     }
 
     /// Tells each part what has changed in another.
@@ -207,11 +207,12 @@ impl Scheduler {
         }
         if self.inventory.take_changed() {
             self.invalidate(Stale::Watches);
-            self.applier.touch_all();
+            self.applier.touch_unsettled();
             self.status.review_diagnostics();
         }
         if self.releases.take_changed() {
-            self.invalidate(Stale::Ids);
+            self.news.operations = true;
+            self.invalidate(Stale::Changes);
             self.pruner.reconsider();
             self.releases.take_delete_hooks(&self.facts).into_iter().for_each(|batch| self.on_sources(batch));
         }
@@ -229,13 +230,13 @@ impl Scheduler {
                 self.releases.reset();
                 self.applier.on_connected();
                 self.pruner.on_connected();
-                self.invalidate(Stale::Ids);
+                self.invalidate(Stale::Everything);
             }
             Change::Disconnected => {
                 self.applier.on_disconnected();
                 self.status.review_diagnostics();
             }
-            Change::Kinds => self.invalidate(Stale::Ids),
+            Change::Kinds => self.invalidate(Stale::Everything),
             Change::Parent => {
                 let had_releases = self.inventory.has_releases();
                 self.inventory.read_parent(&self.facts);
@@ -243,19 +244,24 @@ impl Scheduler {
                     self.releases.reset();
                 }
                 if self.facts.learn_former_sources(self.inventory.sources()) {
-                    self.invalidate(Stale::Ids);
+                    self.invalidate(Stale::Everything);
                 }
             }
             Change::WatchState(kind) => {
                 self.applier.touch_kind(&kind);
                 self.inventory.review_orphans();
+                self.pruner.reconsider();
                 self.status.review_diagnostics();
             }
-            Change::StatusWriter => self.invalidate(Stale::Graph),
+            Change::StatusWriter(kind) => {
+                self.news.status_writers = true;
+                self.invalidate(Stale::Changes);
+                self.applier.touch_kind(&kind);
+            }
             Change::WatchDenied => self.invalidate(Stale::Watches),
             // Writes wait for the gates that its list may hold, and the same grant may have allowed them too.
             Change::WatchAllowed => {
-                self.invalidate(Stale::Graph);
+                self.invalidate(Stale::Watches);
                 self.applier.retry_all_refused();
             }
             Change::FinalState(id, last) => self.on_object_state(&id, &last, true),
@@ -263,15 +269,17 @@ impl Scheduler {
                 if let Some(live) = &after {
                     self.on_object_state(&id, live, false);
                 }
-                self.pruner.track(&id, &self.facts, self.agenda.now());
+                let states = [before.as_deref(), after.as_deref()];
+                self.pruner.on_object_changed(&id, states, &self.facts, self.agenda.now());
                 self.applier.on_object_changed(&id, before.as_deref(), after.as_deref(), self.agenda.now());
                 let [was, is] =
                     [&before, &after].map(|it| it.as_ref().filter(|it| it.stamp.set.is_some()).map(|it| &it.uid));
-                if was.is_some() && was != is {
-                    self.inventory.review_orphans();
+                if let Some(uid) = was.filter(|_| was != is) {
+                    self.inventory.review_record_of(uid);
                 }
-                if self.facts.bear_on_graph(&id, before.as_deref(), after.as_deref()) {
-                    self.invalidate(Stale::Graph);
+                if self.applier.graph().depends_on_live(&id, states, self.facts.graph_inputs()) {
+                    self.news.live.insert(id);
+                    self.invalidate(Stale::Changes);
                 }
             }
         }
@@ -294,24 +302,44 @@ impl Scheduler {
 
     fn catch_up(&mut self) {
         let stale = std::mem::replace(&mut self.stale, Stale::Nothing);
-        let Self { facts, inventory, applier, pruner, releases, forwards, status, agenda, .. } = self;
-        if stale >= Stale::Ids {
-            facts.sources.resolve(facts.cache.served(), &facts.settings);
-            for (source, operation) in releases.observe(facts) {
-                facts.sources.place_hooks(source, operation);
-            }
-            inventory.expect(facts, releases.are_any());
-            pruner.track_all(facts, agenda.now());
+        if stale >= Stale::Changes {
+            let news = self.update_desired(stale == Stale::Everything);
+            self.spread(&news);
         }
-        if stale >= Stale::Graph {
-            applier.rebuild(facts).iter().for_each(|gone| inventory.forget_job(gone));
-            forwards.review(facts);
-            status.review_diagnostics();
-        }
+        let Self { facts, inventory, agenda, .. } = self;
         if stale >= Stale::Watches && facts.cache.is_connected() && !facts.sources.are_awaited() {
             let (settings, sources) = (&facts.settings, &facts.sources);
-            facts.cache.plan_watches(&Needs { settings, sources, graph: applier.graph(), inventory }, agenda);
+            facts.cache.plan_watches(&Needs { settings, sources, inventory }, agenda);
             self.pass_on_changes();
         }
+    }
+
+    /// Returns all that has changed for the graph.
+    fn update_desired(&mut self, is_all_stale: bool) -> News {
+        let Self { facts, releases, .. } = self;
+        let operations = |facts: &Facts| Vec::from_iter(facts.desired().operations().map(|(source, it)| (source, *it)));
+        let before = operations(facts);
+        let everything = is_all_stale || !facts.sources.patch(&facts.settings.rules);
+        if everything {
+            facts.sources.resolve(facts.cache.served(), &facts.settings);
+        }
+        for (source, operation) in releases.observe(facts, everything) {
+            facts.sources.place_hooks(source, operation);
+        }
+        self.news.operations |= before != operations(facts);
+        let Patch { edited, reshaped } = facts.sources.take_patch();
+        News { everything, edited, reshaped, ..std::mem::take(&mut self.news) }
+    }
+
+    fn spread(&mut self, news: &News) {
+        let Self { facts, inventory, applier, pruner, releases, forwards, status, agenda, .. } = self;
+        let Updated { touched, removed } = applier.update_graph(facts, news);
+        removed.iter().for_each(|(_, gone)| inventory.forget_job(gone));
+        inventory.expect(facts, news, releases.are_any());
+        pruner.on_manifests_changed(facts, applier.graph(), news, agenda.now());
+        forwards.review(facts, news);
+        status.review_diagnostics();
+        let nodes = touched.iter().map(|index| &applier.graph()[*index]);
+        facts.cache.watch_for(nodes, news.everything, &facts.sources, &facts.settings.rules);
     }
 }

@@ -90,7 +90,7 @@ impl Scheduler {
 
     /// What the manifests alone give away.
     pub fn lints(&self) -> Vec<Diagnostic> {
-        lints::all(self.desired(), self.facts.cache.live())
+        lints::all(self.applier.graph(), self.facts.graph_inputs())
     }
 
     /// The last write that changed its manifest, with the manifest that it led to.
@@ -99,7 +99,7 @@ impl Scheduler {
     }
 
     pub fn controllers_of(&self, id: &ResourceId) -> Vec<ResourceId> {
-        self.applier.graph().controllers_of(id, &self.desired().catalog)
+        self.applier.graph().controllers_of(id)
     }
 
     pub fn served(&self) -> &Catalog {
@@ -140,6 +140,7 @@ impl Scheduler {
             let version = &self.desired().applied(id)?.object.version;
             Some((id.clone(), self.facts.cache.served().endpoint(id.kind(), Some(version))?))
         };
-        self.applier.graph().nodes.iter().filter_map(|node| located(&node.id)).collect()
+        let graph = self.applier.graph();
+        graph.in_order().into_iter().filter_map(|index| located(&graph[index].id)).collect()
     }
 }

@@ -84,7 +84,7 @@ impl Follower {
     fn look(&mut self, Changes { paths, cause, .. }: &Changes, first: bool) -> Vec<Update> {
         let everything = *cause != Cause::Events;
         let reshaped: Vec<bool> =
-            self.trees.iter().map(|tree| everything || paths.iter().any(|path| tree.is_reshaped_by(path))).collect();
+            self.trees.iter_mut().map(|tree| everything || paths.iter().any(|path| tree.note_change(path))).collect();
         let settings_touched = everything || paths.iter().any(|path| self.settings_interest.concerns(path));
         if settings_touched || reshaped.contains(&true) {
             self.scan(&reshaped);

@@ -1,6 +1,6 @@
 //! What a scan leaves out.
 
-use std::{fs, io, path::Path, rc::Rc};
+use std::{fs, io, path::Path, sync::Arc};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
@@ -43,7 +43,7 @@ fn name_starts_with(path: &Path, prefix: &str) -> bool {
 
 /// The `.devapplyignore` files that hold in a folder, outermost first.
 #[derive(Clone, Default)]
-pub struct Ignores(Vec<Rc<Gitignore>>);
+pub struct Ignores(Vec<Arc<Gitignore>>);
 
 impl Ignores {
     /// Adds the file in the folder that is really at `real`, and that [`Self::hide`] will hear of as `folder`.
@@ -60,7 +60,7 @@ impl Ignores {
         for (line, pattern) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
             patterns.add_line(None, pattern).map_err(|error| io::Error::other(format!("{FILE}:{line}: {error}")))?;
         }
-        self.0.push(Rc::new(patterns.build().map_err(|error| io::Error::other(format!("{FILE}: {error}")))?));
+        self.0.push(Arc::new(patterns.build().map_err(|error| io::Error::other(format!("{FILE}: {error}")))?));
         Ok(self)
     }
 

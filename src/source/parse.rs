@@ -16,6 +16,10 @@ use crate::{
 /// Less than this is parsed faster than a thread is started.
 const BYTES_PER_THREAD: usize = 32 << 10;
 
+/// The tree of a source may take twenty times its size, so those above this size are parsed one at a time.
+const LARGE: usize = 8 << 20;
+static PARSING_LARGE: Mutex<()> = Mutex::new(());
+
 pub struct Finding {
     pub source: usize,
     /// As in [`Update::path`].
@@ -68,8 +72,7 @@ pub fn unreadable(shown: &str, error: &io::Error) -> Diagnostic {
 
 /// Parses on as many cores as pays. The updates are sorted by source and path.
 pub fn all(findings: Vec<Finding>) -> Vec<Update> {
-    let size = |finding: &Finding| if let Content::Bytes(bytes) = &finding.content { bytes.len() } else { 0 };
-    let mut threads = findings.len().min(findings.iter().map(size).sum::<usize>() / BYTES_PER_THREAD);
+    let mut threads = findings.len().min(findings.iter().map(Finding::size).sum::<usize>() / BYTES_PER_THREAD);
     if threads > 1 {
         threads = threads.min(thread::available_parallelism().map_or(1, NonZero::get));
     }
@@ -89,7 +92,12 @@ pub fn all(findings: Vec<Finding>) -> Vec<Update> {
 }
 
 impl Finding {
+    fn size(&self) -> usize {
+        if let Content::Bytes(bytes) | Content::Rendered(bytes, _) = &self.content { bytes.len() } else { 0 }
+    }
+
     pub fn parse(self) -> Update {
+        let _turn = (self.size() > LARGE).then(|| PARSING_LARGE.lock());
         let held = |problem: Diagnostic| {
             let placed = if problem.place.file.is_some() { problem } else { problem.at(Place::file(&self.shown)) };
             (None, vec![placed])

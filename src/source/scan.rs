@@ -12,7 +12,10 @@ use super::{
     stamp::{Identity, Stamp},
 };
 use crate::{
-    config::{Location, layout::Kind},
+    config::{
+        Location,
+        layout::{self, Kind},
+    },
     fswatch::Interest,
 };
 
@@ -31,6 +34,39 @@ pub struct Listing {
     /// The source's own folder, if it is one.
     pub folder: Option<Identity>,
     pub interest: Arc<Interest>,
+    /// The folders whose files are listed, by their real paths.
+    plain_folders: HashMap<PathBuf, (PathBuf, Ignores)>,
+    /// The source as ignore files see it.
+    top: PathBuf,
+}
+
+impl Listing {
+    /// Lists a manifest that is new in a known folder. Returns false if it takes a scan to tell what this path is.
+    pub fn add(&mut self, real: &Path, except: &[PathBuf]) -> bool {
+        let folder = real.parent().and_then(|folder| self.plain_folders.get(folder));
+        let (Some((folder, ignores)), Some(name), Ok(metadata)) = (folder, real.file_name(), real.symlink_metadata())
+        else {
+            return false;
+        };
+        let path = folder.join(name);
+        let is_left_out = except.contains(&path) || ignores.hide(&self.top.join(&path), false);
+        // It may have been a link or a folder, or be what a link leads to.
+        let is_known = self.interest.names(real) || self.unreadable.contains_key(&path);
+        let is_plain = metadata.is_file() && ignores::is_manifest(&path) && !layout::is_marker(real);
+        // The first file also ends the warning that there are none.
+        let can_add = is_plain && !is_left_out && !is_known && !self.files.is_empty();
+        if can_add {
+            self.file(path, real.to_owned(), &metadata);
+        }
+        can_add
+    }
+
+    fn file(&mut self, path: PathBuf, real: PathBuf, metadata: &fs::Metadata) {
+        if !self.by_real.contains_key(&real) {
+            self.by_real.insert(real.clone(), path.clone());
+            self.files.insert(path, File { real, stamp: Stamp::of(metadata) });
+        }
+    }
 }
 
 pub struct File {
@@ -40,9 +76,8 @@ pub struct File {
 
 pub fn scan(root: &Path, location: &Location, except: &[PathBuf]) -> Listing {
     let mut scan = Scan {
-        top: root.join(&location.from_root),
         except,
-        listing: Listing::default(),
+        listing: Listing { top: root.join(&location.from_root), ..Listing::default() },
         interest: Interest::default(),
         visited: HashSet::new(),
         links: VecDeque::new(),
@@ -57,8 +92,6 @@ pub fn scan(root: &Path, location: &Location, except: &[PathBuf]) -> Listing {
 }
 
 struct Scan<'a> {
-    /// The source as ignore files see it.
-    top: PathBuf,
     except: &'a [PathBuf],
     listing: Listing,
     interest: Interest,
@@ -80,7 +113,7 @@ impl Scan<'_> {
         let real = self.interest.resolve(Path::new(""), &location.absolute)?;
         let metadata = real.metadata()?;
         if metadata.is_file() {
-            self.file(PathBuf::new(), real, &metadata);
+            self.listing.file(PathBuf::new(), real, &metadata);
             return Ok(());
         }
         self.listing.folder = Some(Stamp::of(&metadata).identity);
@@ -102,13 +135,14 @@ impl Scan<'_> {
         }
         let mut entries = fs::read_dir(&real)?.collect::<io::Result<Vec<_>>>()?;
         entries.sort_by_cached_key(fs::DirEntry::file_name);
-        let ignores = ignores.enter(&self.top.join(path), &real, &mut self.interest)?;
+        let ignores = ignores.enter(&self.listing.top.join(path), &real, &mut self.interest)?;
         self.interest.list(real.clone(), entries.len(), ignores::counts);
         if let Some((kind, marker)) = Kind::marked(&real) {
             self.interest.resolve(&real, &marker)?;
             self.listing.nested.insert(path.to_owned(), kind);
             return Ok(());
         }
+        self.listing.plain_folders.insert(real, (path.to_owned(), ignores.clone()));
         for found in entries {
             let entry = Entry { path: path.join(found.file_name()), real: found.path(), ignores: ignores.clone() };
             match found.file_type() {
@@ -131,7 +165,7 @@ impl Scan<'_> {
         let is_folder = metadata.as_ref().is_ok_and(fs::Metadata::is_dir);
         if self.except.contains(&path)
             || is_folder && ignores::is_hidden(&path)
-            || ignores.hide(&self.top.join(&path), is_folder)
+            || ignores.hide(&self.listing.top.join(&path), is_folder)
         {
             return self.interest.ignore(real);
         }
@@ -143,7 +177,7 @@ impl Scan<'_> {
         let outcome = target.and_then(|real| match metadata? {
             _ if is_folder => self.folder(&path, real, ignores),
             metadata if metadata.is_file() && is_manifest => {
-                self.file(path.clone(), real, &metadata);
+                self.listing.file(path.clone(), real, &metadata);
                 Ok(())
             }
             _ => Ok(()),
@@ -154,13 +188,6 @@ impl Scan<'_> {
             Err(error) if !is_link && error.kind() == io::ErrorKind::NotFound => {}
             Err(error) if is_link && !is_folder && !is_manifest => _ = self.listing.dead_links.insert(path, error),
             Err(error) => _ = self.listing.unreadable.insert(path, error),
-        }
-    }
-
-    fn file(&mut self, path: PathBuf, real: PathBuf, metadata: &fs::Metadata) {
-        if !self.listing.by_real.contains_key(&real) {
-            self.listing.by_real.insert(real.clone(), path.clone());
-            self.listing.files.insert(path, File { real, stamp: Stamp::of(metadata) });
         }
     }
 }

@@ -76,8 +76,12 @@ impl Tree {
         self.listing.interest.clone()
     }
 
-    /// Whether a change at this real path could be more than new content in a known file.
-    pub fn is_reshaped_by(&self, real: &Path) -> bool {
+    /// Takes in a change at this real path. Returns whether it takes a scan: it may be more than a new or edited file.
+    pub fn note_change(&mut self, real: &Path) -> bool {
+        self.is_reshaped_by(real) && (self.listing.by_real.contains_key(real) || !self.listing.add(real, &self.except))
+    }
+
+    fn is_reshaped_by(&self, real: &Path) -> bool {
         let interest = &self.listing.interest;
         if self.listing.by_real.contains_key(real) {
             !real.symlink_metadata().is_ok_and(|found| found.is_file())

@@ -130,7 +130,8 @@ fn report(receipt: &PruneReceipt, before: &Snapshot, args: &Args) {
         let is_unconfirmed = |it: &&ResourceId| is_claim(it) && receipt.deletions.iter().all(|other| other.id != **it);
         let claim = takes.iter().find(is_unconfirmed).filter(|_| args.dry_run && args.include.is_none());
         if let Some(why) = refusal.clone().or_else(|| claim.map(Deletion::refusal_for)) {
-            let advice = if takes.iter().any(is_claim) { " (--include volumes)" } else { "" };
+            let is_for_a_claim = takes.iter().any(|it| is_claim(it) && why == Deletion::refusal_for(it));
+            let advice = if is_for_a_claim { " (--include volumes)" } else { "" };
             output::say(&format!("{kept} {}: {why}{advice}", names.of(id)));
             continue;
         }

@@ -6,7 +6,7 @@ mod service;
 
 pub use self::service::{Known, find as of_service, is_backed_by_manifests};
 use crate::{
-    graph::DesiredSet,
+    graph::{DesiredSet, Graph, Inputs, World},
     manifest::{Part, locate},
     model::{Diagnostic, FieldPath, LiveStore, Object, ResourceId, SourceLine},
 };
@@ -17,6 +17,7 @@ pub struct Subject<'a> {
     pub object: &'a Object,
     pub desired: &'a DesiredSet,
     pub live: &'a LiveStore,
+    pub world: &'a World<'a>,
 }
 
 const ALL: [fn(&Subject<'_>) -> Vec<Diagnostic>; 5] = [
@@ -28,9 +29,10 @@ const ALL: [fn(&Subject<'_>) -> Vec<Diagnostic>; 5] = [
 ];
 
 /// For `check`. A run that applies sees what really comes of most of them, and reports that.
-pub fn all(desired: &DesiredSet, live: &LiveStore) -> Vec<Diagnostic> {
+pub fn all(graph: &Graph, inputs: Inputs<'_>) -> Vec<Diagnostic> {
+    let (Inputs { desired, live, .. }, world) = (inputs, &graph.world(inputs));
     let own = desired.iter().filter(|(_, it)| it.is_own());
-    let subjects = own.map(|(id, it)| Subject { id, object: &it.object, desired, live });
+    let subjects = own.map(|(id, it)| Subject { id, object: &it.object, desired, live, world });
     subjects.flat_map(|subject| ALL.iter().flat_map(|find| find(&subject)).collect::<Vec<_>>()).collect()
 }
 

@@ -27,10 +27,16 @@ fn written<'a>(subject: &Subject<'a>) -> impl Iterator<Item = &'a Workload> {
     manifests.filter_map(|(_, it)| it.object.shape.workload())
 }
 
+/// Those of [`written`] that the Service selects.
+fn written_and_selected<'a>(subject: &Subject<'a>) -> impl Iterator<Item = &'a Workload> {
+    let selected = subject.world.selected_by(subject.id).into_iter();
+    selected.filter(|(id, _)| subject.desired.contains(id)).map(|(_, workload)| workload)
+}
+
 /// Whether the manifests alone tell that a Service has pods, or needs none.
 pub fn is_backed_by_manifests(subject: &Subject<'_>) -> bool {
     let Detail::Service(selector) = &subject.object.shape.detail else { return true };
-    selector.is_empty() || written(subject).any(|workload| selector.matches(&workload.pod_labels))
+    selector.is_empty() || written_and_selected(subject).next().is_some()
 }
 
 pub fn find(subject: &Subject<'_>, known: Known) -> Vec<Diagnostic> {
@@ -45,7 +51,7 @@ pub fn find(subject: &Subject<'_>, known: Known) -> Vec<Diagnostic> {
     if selector.is_empty() || body["spec"]["type"] == "ExternalName" {
         return Vec::new();
     }
-    let mut selected: Vec<&Workload> = written(subject).filter(is_selected).collect();
+    let mut selected: Vec<&Workload> = written_and_selected(subject).collect();
     if selected.is_empty() {
         selected.extend(live().filter(is_selected));
     }

@@ -1,16 +1,11 @@
-//! Which of the manifests' objects an admission webhook is called for.
+//! Whether an admission webhook is called for one of the manifests' objects.
 
 mod conditions;
 
-use std::{
-    cell::OnceCell,
-    collections::{BTreeMap, HashMap},
-};
-
 use self::conditions::Conditions;
-use super::{Desired, World};
+use super::World;
 use crate::model::{
-    GroupKind, Labels, ResourceId, kinds,
+    GroupKind, Labels, Object, ResourceId, kinds,
     shape::{Request, Webhook},
 };
 
@@ -22,51 +17,27 @@ pub struct Match {
     pub is_certain: bool,
 }
 
-pub struct Matcher<'a, 'w> {
-    world: &'a World<'w>,
-    namespaces: HashMap<&'w str, Labels>,
-    /// What a webhook for each API group might see. For a workload, that includes the group of its pods.
-    by_group: OnceCell<HashMap<&'w str, Vec<(&'w ResourceId, &'w Desired)>>>,
+pub struct Matcher {
+    hook: Webhook,
+    conditions: Conditions,
 }
 
-impl<'a, 'w> Matcher<'a, 'w> {
-    pub fn new(world: &'a World<'w>) -> Self {
-        Self { world, namespaces: HashMap::new(), by_group: OnceCell::new() }
+/// The conditions are compiled from the webhook.
+impl PartialEq for Matcher {
+    fn eq(&self, other: &Self) -> bool {
+        self.hook == other.hook
+    }
+}
+
+impl Matcher {
+    pub fn new(hook: &Webhook) -> Self {
+        Self { hook: hook.clone(), conditions: Conditions::compile(&hook.conditions) }
     }
 
-    pub fn matches(&mut self, hook: &Webhook) -> Vec<(&'w ResourceId, Match)> {
-        let conditions = Conditions::compile(&hook.conditions);
-        let candidates = self.in_groups_of(hook).into_iter();
-        candidates.filter_map(|(id, it)| Some((id, self.check(hook, &conditions, id, it)?))).collect()
-    }
-
-    fn in_groups_of(&self, hook: &Webhook) -> BTreeMap<&'w ResourceId, &'w Desired> {
-        if hook.groups().any(|group| group == "*") {
-            return self.world.applied().collect();
-        }
-        let by_group = self.by_group.get_or_init(|| {
-            let mut by_group: HashMap<_, Vec<_>> = HashMap::new();
-            for (id, desired) in self.world.applied() {
-                for group in [&*id.kind().group].into_iter().chain(desired.object.shape.workload().map(|_| "")) {
-                    by_group.entry(group).or_default().push((id, desired));
-                }
-            }
-            by_group
-        });
-        hook.groups().filter_map(|group| by_group.get(group)).flatten().copied().collect()
-    }
-
-    fn check(
-        &mut self,
-        hook: &Webhook,
-        conditions: &Conditions,
-        id: &'w ResourceId,
-        desired: &Desired,
-    ) -> Option<Match> {
-        let (world, object) = (self.world, &desired.object);
+    pub fn check(&self, world: &World<'_>, id: &ResourceId, object: &Object) -> Option<Match> {
+        let Self { hook, conditions } = self;
         let namespace = if id.is(&kinds::NAMESPACE) { Some(id.name()) } else { id.namespace() };
-        let namespace_labels =
-            namespace.map(|name| &*self.namespaces.entry(name).or_insert_with(|| world.namespace_labels(name)));
+        let namespace_labels = namespace.map(|name| world.namespace_labels(name));
         // `None` if it is not called, or else whether that is certain.
         let call = |operation, kind: &GroupKind, version: &str, labels: &Labels| {
             let info = world.catalog().get(kind)?;
@@ -79,7 +50,7 @@ impl<'a, 'w> Matcher<'a, 'w> {
                 equivalents: &info.versions,
                 plural: &info.plural,
                 labels,
-                namespace_labels,
+                namespace_labels: namespace_labels.as_ref(),
             };
             let holds = hook.matches(&request).then(|| conditions.hold_for(&request))?;
             (holds != Some(false)).then_some(holds.is_some())

@@ -60,7 +60,7 @@ impl DesiredSet {
         for (id, hook) in hooks {
             let is_running = hook.due_in().is_some_and(|phase| operation.is_some_and(|it| it.phase == phase));
             if self.get(&id).is_none_or(|other| is_running && other.hook_run.is_none()) {
-                self.objects.insert(id, hook);
+                self.cover(id, hook);
             }
         }
     }

@@ -1,20 +1,12 @@
 //! The last good objects of every file.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Desired, DesiredSet, Role};
+use super::{DesiredSet, FileKey, files::Replaced};
 use crate::{
-    graph::images::{Images, WithImages},
-    model::{
-        Catalog, Diagnostic, Gap, Hook, HookTool, Object, Reason, Replacement, ResourceId, Rules, Selector, SourceRule,
-        SourceText, Update,
-    },
+    graph::images::Images,
+    model::{Catalog, Diagnostic, Gap, MAX_OBJECTS, Object, Replacement, Rules, SourceText, Update},
 };
-
-const MAX_OBJECTS: usize = 100_000;
 
 #[derive(Default)]
 struct File {
@@ -29,41 +21,45 @@ struct File {
 
 #[derive(Default)]
 pub struct Manifests {
-    files: BTreeMap<(usize, Arc<str>), File>,
-    gaps: BTreeMap<(usize, Arc<str>), Gap>,
-    /// How many of them have an error.
+    files: BTreeMap<FileKey, File>,
+    gaps: BTreeMap<FileKey, Gap>,
+    /// How many files have an error, how many are stale, and how many objects they hold.
     broken: usize,
+    stale: usize,
+    objects: usize,
+    /// The files that have changed since the set was last brought up to date, with the objects that it has of them.
+    /// `None` if it must be resolved again.
+    replaced: Option<BTreeMap<FileKey, Vec<Arc<Object>>>>,
     /// The last good content of the build artifacts.
     built: Option<Vec<Replacement>>,
 }
 
 impl Manifests {
-    /// Takes in a file's new content. If only content changed, `set` is patched and the changed ids are returned.
-    /// Otherwise `set` is out of date and must be resolved again.
-    pub fn update(&mut self, update: Update, set: &mut DesiredSet) -> Option<Vec<ResourceId>> {
+    /// Takes in a file's new content.
+    pub fn update(&mut self, update: Update) {
         let key = (update.source, Arc::from(update.path));
         let file = self.files.entry(key.clone()).or_default();
         let broken = |diagnostics: &[Diagnostic]| usize::from(diagnostics.iter().any(Diagnostic::is_error));
         self.broken = self.broken + broken(&update.diagnostics) - broken(&file.diagnostics);
+        self.stale = self.stale + usize::from(update.objects.is_none()) - usize::from(file.stale);
         (file.diagnostics, file.text) = (update.diagnostics, update.text);
         match update.gap {
             Some(gap) => self.gaps.insert(key.clone(), gap),
             None => self.gaps.remove(&key),
         };
         (file.stale, file.inherited) = (update.objects.is_none(), false);
-        let Some(objects) = update.objects else { return Some(Vec::new()) };
+        let Some(objects) = update.objects else { return };
+        self.objects = self.objects + objects.len() - file.objects.len();
         let before = std::mem::replace(&mut file.objects, objects);
-        let changed = (before.len() == file.objects.len())
-            .then(|| before.iter().zip(&file.objects).map(|(old, new)| set.swap(old, new)).collect())
-            .flatten();
         if file.objects.is_empty() && file.diagnostics.is_empty() {
             self.files.remove(&key);
         }
-        if update.built.is_some() && update.built != self.built {
-            self.built = update.built;
-            return None;
+        if let Some(replaced) = &mut self.replaced {
+            replaced.entry(key).or_insert(before);
         }
-        changed
+        if update.built.is_some() && update.built != self.built {
+            (self.built, self.replaced) = (update.built, None);
+        }
     }
 
     /// For new settings. `renumber` gives each source's new index, if it is still one.
@@ -72,12 +68,15 @@ impl Manifests {
         let kept = files.filter_map(|((source, path), file)| Some(((renumber(source)?, path), file)));
         let last_good = |file: File| File { objects: file.objects, inherited: true, ..File::default() };
         self.files = kept.map(|(key, file)| (key, last_good(file))).collect();
-        (self.gaps, self.broken) = Default::default();
+        (self.gaps, self.broken, self.stale, self.replaced) = Default::default();
+        self.objects = self.files.values().map(|file| file.objects.len()).sum();
     }
 
-    /// Drops the inherited files that the first reading of their source did not find. Returns whether there were any.
-    pub fn drop_inherited(&mut self, source: usize) -> bool {
-        self.files.extract_if(.., |(of, _), file| *of == source && file.inherited).count() > 0
+    /// Drops the inherited files that the first reading of their source did not find.
+    pub fn drop_inherited(&mut self, source: usize) {
+        for (_, file) in self.files.extract_if(.., |(of, _), file| *of == source && file.inherited) {
+            (self.objects, self.replaced) = (self.objects - file.objects.len(), None);
+        }
     }
 
     pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
@@ -94,7 +93,7 @@ impl Manifests {
 
     /// Whether every file's objects are the ones that it holds now.
     pub fn is_current(&self) -> bool {
-        self.files.values().all(|file| !file.stale)
+        self.stale == 0
     }
 
     /// The paths of the files that are broken, with no good reading to go by.
@@ -108,62 +107,40 @@ impl Manifests {
     }
 
     /// Gives every object its id and its role. `served` is what the cluster knows.
-    pub fn resolve(&self, served: &Catalog, rules: &Rules, default_namespace: &str) -> DesiredSet {
-        let objects = || self.files.iter().flat_map(|(key, file)| file.objects.iter().map(move |object| (key, object)));
+    pub fn resolve(&mut self, served: &Catalog, rules: &Rules, default_namespace: &str) -> DesiredSet {
         let mut set = DesiredSet {
             catalog: served.clone(),
             default_namespace: default_namespace.into(),
             images: Images::new(&rules.images, self.built.as_deref()),
             ..DesiredSet::default()
         };
-        if objects().count() > MAX_OBJECTS {
+        self.replaced = (self.objects <= MAX_OBJECTS).then(BTreeMap::new);
+        if self.objects > MAX_OBJECTS {
             let problem = Diagnostic::error("the set has more than 100,000 objects, which is the limit");
             set.diagnostics.push(problem.fix("split it into several projects"));
             return set;
         }
-        for crd in objects().filter_map(|(_, object)| object.shape.crd()) {
+        for crd in self.files.values().flat_map(|file| &file.objects).filter_map(|object| object.shape.crd()) {
             set.catalog.insert(crd.kind.clone(), crd.info.clone());
         }
-        let mut used_images = BTreeSet::new();
-        for ((source, path), object) in objects() {
-            let id = set.id_of(object);
-            let rule = rules.sources.get(*source);
-            let role = role(&id, object, rule, rules, &set.catalog);
-            let WithImages { object, matched, awaits_artifacts } = set.images.put_into(&id, object, &set.catalog);
-            used_images.extend(matched);
-            let is_hook =
-                role == Role::Applied && object.declared.hook.as_ref().is_some_and(|it| is_of_release(it, rule));
-            let (source, path) = (*source, path.clone());
-            let desired = Desired { object, role, source, path, contested: false, awaits_artifacts, hook_run: None };
-            if is_hook { set.hooks.entry(source).or_default().push((id, desired)) } else { set.add(id, desired) }
-        }
-        set.skip_webhooks_without_backend(rules);
-        if !set.objects.is_empty() {
-            set.report_idle_selectors(rules);
-            set.diagnostics.extend(set.images.report_unused(&used_images));
-        }
+        set.replace(self.files.iter().map(|(file, it)| Replaced { file, old: &[], new: &it.objects }), rules);
         set
     }
-}
 
-/// Helm's hooks outside a chart are ordinary objects with a place in the order. `down` has hooks from no source.
-fn is_of_release(hook: &Hook, source: Option<&SourceRule>) -> bool {
-    source.is_none_or(|source| !source.observe && (source.is_chart || hook.tool == HookTool::ArgoCd))
-}
-
-fn role(id: &ResourceId, object: &Object, source: Option<&SourceRule>, rules: &Rules, catalog: &Catalog) -> Role {
-    let any = |selectors: &[Selector]| selectors.iter().any(|s| s.matches(id, &object.shape.labels, catalog));
-    let never_runs =
-        |hook: &Hook| if is_of_release(hook, source) { hook.events.is_empty() } else { hook.side().is_none() };
-    if object.declared.local_config {
-        Role::Skipped(Reason::LocalConfig)
-    } else if object.declared.hook.as_deref().is_some_and(never_runs) {
-        Role::Skipped(Reason::HookNotRun)
-    } else if any(&rules.skip) {
-        Role::Skipped(Reason::SkippedByFlag)
-    } else if source.is_some_and(|source| source.observe) || any(&rules.observe_only) {
-        Role::Observed
-    } else {
-        Role::Applied
+    /// Brings the last resolved set up to date. Returns false if that takes [`Self::resolve`], as when a kind is new.
+    pub fn patch(&mut self, set: &mut DesiredSet, rules: &Rules) -> bool {
+        let Some(replaced) = self.replaced.as_mut().map(std::mem::take) else { return false };
+        let new = |file| self.files.get(file).map_or(&[][..], |it| &it.objects);
+        let files = replaced.iter().map(|(file, old)| Replaced { file, old, new: new(file) });
+        let keeps_kinds = |it: Replaced<'_>| {
+            let [old, new] = [it.old, it.new].map(|objects| objects.iter().filter_map(|object| object.shape.crd()));
+            let [old, new] = [old, new].map(|crds| crds.map(|crd| (&crd.kind, &crd.info)));
+            old.eq(new)
+        };
+        let is_enough = self.objects <= MAX_OBJECTS && files.clone().all(keeps_kinds);
+        if is_enough {
+            set.replace(files, rules);
+        }
+        is_enough
     }
 }

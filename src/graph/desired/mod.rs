@@ -1,25 +1,24 @@
 //! The one set of objects that all sources make together.
 
+mod files;
 mod hooks;
 mod manifests;
+mod repeated;
+mod roles;
 mod versions;
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
+use self::{files::Matches, repeated::Repeated};
 pub use self::{hooks::HookRun, manifests::Manifests};
-use super::{World, images::Images};
-use crate::{
-    manifest::{Part, locate},
-    model::{
-        Catalog, Diagnostic, FieldPath, GroupKind, Json, LiveStore, Object, Operation, Reason, ResourceId, Rules, kinds,
-    },
-};
+use super::images::Images;
+use crate::model::{Catalog, Diagnostic, GroupKind, Object, Operation, Reason, ResourceId};
 
-/// An excerpt costs a parse of its document, which may be one `List` of everything.
-const MAX_EXCERPTS: usize = 20;
+/// A source, and a path in it.
+type FileKey = (usize, Arc<str>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -52,14 +51,39 @@ impl Desired {
     pub fn is_skipped(&self) -> bool {
         matches!(self.role, Role::Skipped(_))
     }
+
+    fn file(&self) -> (usize, &str) {
+        (self.source, &self.path)
+    }
+
+    /// Whether swapping one for the other leaves the graph as it is.
+    fn orders_like(&self, other: &Self) -> bool {
+        let [one, another] = [self, other].map(|it| (it.role, it.file(), &it.hook_run, it.object.origin.made_from()));
+        one == another && self.object.orders_like(&other.object)
+    }
+}
+
+/// The ids that have changed, sorted.
+#[derive(Default)]
+pub struct Patch {
+    /// In content alone.
+    pub edited: Vec<ResourceId>,
+    /// They have come or gone, or changed in what ordering depends on.
+    pub reshaped: Vec<ResourceId>,
 }
 
 #[derive(Default)]
 pub struct DesiredSet {
     objects: BTreeMap<ResourceId, Desired>,
     /// Ids with more than one definition.
-    repeated: HashSet<ResourceId>,
+    repeated: BTreeMap<ResourceId, Repeated>,
+    /// What the files define for the ids that a hook has taken, or whose role follows from other objects.
+    covered: HashMap<ResourceId, Option<Desired>>,
+    /// The ids that have changed since the last patch was taken, as they were then.
+    before: HashMap<ResourceId, Option<Desired>>,
     images: Images,
+    /// For the files that match any.
+    matches: BTreeMap<FileKey, Matches>,
     /// The hooks of each release, by source. Which of them are among the objects depends on its operation.
     hooks: BTreeMap<usize, Vec<(ResourceId, Desired)>>,
     operations: BTreeMap<usize, Operation>,
@@ -112,92 +136,47 @@ impl DesiredSet {
         self.id(&object.kind, object.namespace(), object.name())
     }
 
-    fn swap(&mut self, old: &Arc<Object>, new: &Arc<Object>) -> Option<ResourceId> {
-        let id = self.id_of(old);
-        let is_from_old = |desired: &&mut Desired| Arc::ptr_eq(&desired.object.origin.file, &old.origin.file);
-        let desired = self.objects.get_mut(&id).filter(is_from_old)?;
-        let [before, after] = [old, new].map(|object| self.images.put_into(&id, object, &self.catalog));
-        (old.orders_like(new) && before.matched == after.matched && !self.repeated.contains(&id)).then(|| {
-            desired.object = after.object;
-            id
-        })
+    /// The sources whose objects may have changed since the last [`Self::take_patch`], hooks aside.
+    pub fn touched_sources(&self) -> BTreeSet<usize> {
+        let states = self.before.iter().flat_map(|(id, before)| [before.as_ref(), self.get(id)]);
+        states.flatten().filter(|desired| desired.hook_run.is_none()).map(|desired| desired.source).collect()
     }
 
-    fn add(&mut self, id: ResourceId, new: Desired) {
-        let Some(first) = self.objects.get_mut(&id) else {
-            self.objects.insert(id, new);
-            return;
+    /// What has changed since the last call.
+    pub fn take_patch(&mut self) -> Patch {
+        let mut patch = Patch::default();
+        for (id, before) in std::mem::take(&mut self.before) {
+            match (before, self.objects.get(&id)) {
+                (None, None) => {}
+                (Some(before), Some(after)) if before.orders_like(after) => patch.edited.push(id),
+                _ => patch.reshaped.push(id),
+            }
+        }
+        patch.edited.sort();
+        patch.reshaped.sort();
+        patch
+    }
+
+    /// Every change of an object goes through here. Returns what it replaces.
+    fn put(&mut self, id: ResourceId, desired: Option<Desired>) -> Option<Desired> {
+        let replaced = match desired {
+            Some(desired) => self.objects.insert(id.clone(), desired),
+            None => self.objects.remove(&id),
         };
-        // A chart may hold an object twice, once as a hook that another hook needs.
-        let gives_way = |it: &Desired, to: &Desired| {
-            let [declared, other] = [it, to].map(|desired| &desired.object.declared);
-            declared.is_implied || declared.hook.is_some() && other.hook.is_none() && it.path == to.path
-        };
-        match (first.role, new.role) {
-            _ if gives_way(&new, first) => {}
-            _ if gives_way(first, &new) => *first = new,
-            (Role::Applied, Role::Applied) if versions::are_two(&first.object, &new.object) => {
-                self.diagnostics.push(versions::warning(&id, [&first.object, &new.object]));
-                if versions::is_preferred(&new.object, &first.object, &self.catalog) {
-                    *first = new;
-                }
-            }
-            (Role::Applied, Role::Applied) if !same_content(&first.object, &new.object) => {
-                first.contested = true;
-                let name = |object: &Object| match self.diagnostics.len() < MAX_EXCERPTS {
-                    true => locate(object, &FieldPath::of(&["metadata", "name"]), Part::Value),
-                    false => object.origin.place(),
-                };
-                let problem = Diagnostic::error(format!("{} is defined twice, differently", id.prose()));
-                let problem = problem.at(name(&new.object)).related(name(&first.object));
-                self.diagnostics.push(problem.fix("remove or rename one of the two"));
-            }
-            (Role::Applied, Role::Observed) | (Role::Skipped(Reason::LocalConfig | Reason::HookNotRun), _) => {
-                *first = new
-            }
-            _ => {}
-        }
-        self.repeated.insert(id);
+        self.before.entry(id).or_insert_with(|| replaced.clone());
+        replaced
     }
 
-    /// With its backend skipped, a configuration could only refuse every request that it matches.
-    fn skip_webhooks_without_backend(&mut self, rules: &Rules) {
-        if rules.skip.is_empty() {
-            return;
-        }
-        let nothing_live = LiveStore::default();
-        let world = World::new(self, &nothing_live, rules);
-        let skipped = |id: &ResourceId| self.get(id).is_some_and(Desired::is_skipped);
-        let unbacked = |service: &ResourceId| {
-            let backends = world.backends(service);
-            skipped(service) || !backends.is_empty() && backends.into_iter().all(skipped)
-        };
-        let configurations: Vec<ResourceId> = (kinds::WEBHOOKS.iter().flat_map(|kind| world.all(kind)))
-            .filter(|(_, shape)| shape.webhooks().iter().filter_map(|hook| hook.service.as_ref()).any(unbacked))
-            .map(|(id, _)| id.clone())
-            .collect();
-        for id in configurations {
-            self.objects.entry(id).and_modify(|desired| desired.role = Role::Skipped(Reason::BackendSkipped));
-        }
+    /// Puts something in the place of what the files define, until [`Self::uncover`].
+    fn cover(&mut self, id: ResourceId, desired: Desired) {
+        let replaced = self.put(id.clone(), Some(desired));
+        self.covered.entry(id).or_insert(replaced);
     }
 
-    fn report_idle_selectors(&mut self, rules: &Rules) {
-        for (flag, selectors) in [("--skip", &rules.skip), ("--observe-only", &rules.observe_only)] {
-            for selector in selectors {
-                if !self.iter().any(|(id, desired)| selector.matches(id, &desired.object.shape.labels, &self.catalog)) {
-                    self.diagnostics.push(Diagnostic::warning(format!("{flag} {} matches nothing", selector.spelled)));
-                }
-            }
+    fn uncover(&mut self) {
+        self.operations.clear();
+        for (id, desired) in std::mem::take(&mut self.covered) {
+            self.put(id, desired);
         }
     }
-}
-
-/// Equal, although one may name the namespace that the other gets by default.
-fn same_content(one: &Object, other: &Object) -> bool {
-    let bare = |object: &Object| {
-        let mut body = object.body.unpack();
-        body.take_at(&["metadata", "namespace"]);
-        body
-    };
-    one.digest == other.digest || bare(one) == bare(other)
 }

@@ -7,6 +7,7 @@ use super::{
 };
 use crate::{graph::access::Aim, model::shape::Crd};
 
+#[derive(PartialEq)]
 pub struct Candidate {
     controller: Controller,
     rank: Rank,

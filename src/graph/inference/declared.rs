@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Controller;
 use crate::{
-    graph::World,
+    graph::{World, topic::Topic},
     model::{GroupKind, ResourceId, ResourceName, kinds},
 };
 
@@ -19,7 +19,7 @@ pub fn controllers(
 }
 
 fn by_rule(world: &World<'_>, kind: &GroupKind) -> Option<Vec<Controller>> {
-    let (_, names) = world.rules.controllers.iter().find(|(crd, _)| crd.names_kind(kind, world.catalog()))?;
+    let (_, names) = world.rules().controllers.iter().find(|(crd, _)| crd.names_kind(kind, world.catalog()))?;
     let because = Arc::from("--controller or devapply.yaml names it");
     let ids = names.iter().filter_map(|name| workload_named(world, name));
     Some(ids.map(|id| Controller { id, because: Arc::clone(&because) }).collect())
@@ -28,15 +28,16 @@ fn by_rule(world: &World<'_>, kind: &GroupKind) -> Option<Vec<Controller>> {
 /// A name with no namespace means the workload of that name, and the default namespace if there is none yet.
 fn workload_named(world: &World<'_>, name: &ResourceName) -> Option<ResourceId> {
     let kind = kinds::SERVERS.iter().find(|kind| name.names_kind(kind, world.catalog()))?;
-    let assumed = world.desired.id(kind, name.namespace.as_deref(), name.name.as_deref()?);
-    let known = world.servers(None).into_iter().map(|(id, ..)| id).filter(|id| name.matches(id, world.catalog()));
-    Some(known.min_by_key(|id| (!world.desired.contains(id), **id != assumed)).cloned().unwrap_or(assumed))
+    let assumed = world.id(kind, name.namespace.as_deref(), name.name.as_deref()?);
+    let known = world.workloads(Topic::ServersNamed(assumed.name())).into_iter().map(|(id, ..)| id);
+    let known = known.filter(|id| name.matches(id, world.catalog()));
+    Some(known.min_by_key(|id| (world.desired(id).is_none(), **id != assumed)).cloned().unwrap_or(assumed))
 }
 
 fn by_annotation(world: &World<'_>, id: &ResourceId, subject: &str) -> Option<Vec<Controller>> {
     let declared = match world.manifest(id) {
         Some(desired) => desired.object.declared.controllers.as_ref()?,
-        None => world.live.get(id)?.shape.crd()?.controllers.as_ref()?,
+        None => world.live(id)?.crd()?.controllers.as_ref()?,
     };
     let because: Arc<str> = format!("{subject} names this controller in an annotation").into();
     Some(declared.0.iter().map(|id| Controller { id: id.clone(), because: because.clone() }).collect())

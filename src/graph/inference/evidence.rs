@@ -6,10 +6,11 @@ use super::names;
 use crate::{
     graph::{
         Desired, World,
-        access::{Access, Aim, Grant, allows},
+        access::{Aim, Grant, allows, grants, servers_with_rights},
+        world,
     },
     model::{
-        GroupKind, Labels, ResourceId, kinds,
+        GroupKind, Labels, ResourceId,
         shape::{Crd, Shape, Workload},
     },
 };
@@ -58,7 +59,7 @@ struct Server<'a> {
     id: &'a ResourceId,
     shape: &'a Shape,
     workload: &'a Workload,
-    grants: Vec<&'a Grant<'a>>,
+    grants: Vec<Grant<'a>>,
     file: Option<String>,
 }
 
@@ -71,11 +72,12 @@ struct Definition<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    pub fn gather(world: &World<'a>, access: &'a Access<'a>) -> Self {
-        let file = |id| world.desired.get(id).map(file_of);
+    pub fn gather(world: &World<'a>, crds: &[world::Definition<'a>]) -> Self {
+        let file = |id| world.desired(id).map(file_of);
         let server =
-            |(id, shape, workload)| Server { id, shape, workload, grants: access.grants(id, workload), file: file(id) };
-        let servers: Vec<Server<'a>> = world.servers(None).into_iter().map(server).collect();
+            |(id, shape, workload)| Server { id, shape, workload, grants: grants(world, id, workload), file: file(id) };
+        let groups: BTreeSet<&str> = crds.iter().map(|(.., crd)| &*crd.kind.group).collect();
+        let servers: Vec<Server<'a>> = servers_with_rights(world, groups.into_iter()).into_iter().map(server).collect();
         let mut by_group: HashMap<&str, BTreeSet<usize>> = HashMap::new();
         for (index, server) in servers.iter().enumerate() {
             for group in server.grants.iter().flat_map(|grant| grant.groups()) {
@@ -85,7 +87,7 @@ impl<'a> Evidence<'a> {
         let admitters = admitters(world);
 
         let mut evidence = Self::default();
-        for (id, shape, crd) in world.crds() {
+        for &(id, shape, crd) in crds {
             let group = &*crd.kind.group;
             let converters = crd.converter.iter().flat_map(|service| world.backends(service));
             let definition = Definition {
@@ -93,7 +95,7 @@ impl<'a> Evidence<'a> {
                 labels: &shape.labels,
                 file: file(id),
                 webhook_backends: admitters.get(group).into_iter().flatten().copied().chain(converters).collect(),
-                status_writers: world.live.status_writers(&crd.kind).collect(),
+                status_writers: world.status_writers(&crd.kind),
             };
             let granted: BTreeSet<&usize> = [group, "*"].iter().filter_map(|it| by_group.get(it)).flatten().collect();
             for watcher in granted.into_iter().filter_map(|index| Watcher::of(&servers[*index], &definition)) {
@@ -167,7 +169,7 @@ impl<'a> Watcher<'a> {
 /// The backends of admission webhooks, by each API group that their rules name.
 fn admitters<'a>(world: &World<'a>) -> HashMap<&'a str, Vec<&'a ResourceId>> {
     let mut admitters: HashMap<_, Vec<_>> = HashMap::new();
-    for hook in kinds::WEBHOOKS.iter().flat_map(|kind| world.all(kind)).flat_map(|(_, shape)| shape.webhooks()) {
+    for hook in world.webhook_configurations().into_iter().flat_map(|(_, shape)| shape.webhooks()) {
         let backends = hook.service.as_ref().map(|service| world.backends(service)).unwrap_or_default();
         hook.groups().for_each(|group| admitters.entry(group).or_default().extend(&backends));
     }
@@ -176,7 +178,7 @@ fn admitters<'a>(world: &World<'a>) -> HashMap<&'a str, Vec<&'a ResourceId>> {
 
 /// For what a renderer made, the file that it was made from.
 fn file_of(desired: &Desired) -> String {
-    desired.object.origin.source_line().origin.unwrap_or_else(|| desired.path.to_string())
+    desired.object.origin.made_from().unwrap_or_else(|| desired.path.to_string())
 }
 
 fn closeness((one, other): (&String, &String)) -> Closeness {

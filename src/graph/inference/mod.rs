@@ -7,28 +7,30 @@ mod names;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use self::{choice::Candidate, evidence::Evidence};
-use super::{World, access::Access};
-use crate::model::{GroupKind, ResourceId};
+use super::{
+    World,
+    topic::Topic,
+    update::{Difference, differing},
+};
+use crate::model::{GroupKind, ResourceId, kinds};
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Controller {
     pub id: ResourceId,
     pub because: Arc<str>,
 }
 
-pub struct Inferred<'a> {
-    pub access: Access<'a>,
+#[derive(Default)]
+pub struct Inferred {
     kinds: BTreeMap<GroupKind, Kind>,
     /// The same, by controller.
-    controlled: HashMap<ResourceId, Vec<GroupKind>>,
+    controlled: BTreeMap<ResourceId, Vec<GroupKind>>,
 }
 
+#[derive(PartialEq)]
 struct Kind {
     crd_name: String,
     controllers: Vec<Controller>,
@@ -36,38 +38,48 @@ struct Kind {
     candidates: Vec<Candidate>,
 }
 
-impl<'a> Inferred<'a> {
-    pub fn from(world: &World<'a>) -> Self {
-        let access = Access::new(world);
-        let used: BTreeSet<&GroupKind> = world.desired.iter().map(|(id, _)| id.kind()).collect();
-        let relevant = world.crds().filter(|(id, _, crd)| world.desired.contains(id) || used.contains(&crd.kind));
-        let mut relevant = relevant.peekable();
-        if relevant.peek().is_none() {
-            return Self { access, kinds: BTreeMap::new(), controlled: HashMap::new() };
+impl Inferred {
+    pub fn from(world: &World<'_>) -> Self {
+        let (mut inferred, crds) = (Self::default(), world.crds(Topic::Kind(&kinds::CRD)));
+        let is_used = |kind| world.desired_of(kind, None).next().is_some();
+        let relevant: Vec<_> =
+            crds.iter().filter(|(id, _, crd)| world.desired(id).is_some() || is_used(&crd.kind)).collect();
+        if relevant.is_empty() {
+            return inferred;
         }
-        let evidence = Evidence::gather(world, &access);
-        let (mut kinds, mut controlled) = (BTreeMap::new(), HashMap::<_, Vec<_>>::new());
+        let evidence = Evidence::gather(world, &crds);
         for (id, _, crd) in relevant {
             let declared = declared::controllers(world, &crd.kind, id, "its CRD");
             let candidates = if declared.is_some() { Vec::new() } else { choice::candidates(&evidence, crd) };
             let controllers = declared.unwrap_or_else(|| choice::best(candidates.iter()));
-            controllers.iter().for_each(|it| controlled.entry(it.id.clone()).or_default().push(crd.kind.clone()));
-            kinds.insert(crd.kind.clone(), Kind { crd_name: id.name().to_owned(), controllers, candidates });
+            for controller in &controllers {
+                inferred.controlled.entry(controller.id.clone()).or_default().push(crd.kind.clone());
+            }
+            inferred.kinds.insert(crd.kind.clone(), Kind { crd_name: id.name().to_owned(), controllers, candidates });
         }
-        drop(evidence);
-        Self { access, kinds, controlled }
+        inferred
     }
 
-    pub fn kinds_controlled_by(&self, workload: &ResourceId) -> &[GroupKind] {
+    pub fn replace(&mut self, new: Self) -> Difference {
+        let kinds = differing(&self.kinds, &new.kinds).map(Topic::ControllersOf);
+        let workloads = differing(&self.controlled, &new.controlled).map(Topic::KindsControlledBy);
+        let topics = kinds.chain(workloads).map(Topic::key).collect();
+        *self = new;
+        Difference { topics, nodes: Vec::new() }
+    }
+
+    pub fn kinds_controlled_by(&self, world: &World<'_>, workload: &ResourceId) -> &[GroupKind] {
+        world.note(Topic::KindsControlledBy(workload));
         self.controlled.get(workload).map_or(&[], Vec::as_slice)
     }
 
-    fn of_kind(&self, kind: &GroupKind) -> &[Controller] {
+    pub fn of_kind(&self, kind: &GroupKind) -> &[Controller] {
         self.kinds.get(kind).map_or(&[], |kind| &kind.controllers)
     }
 
     /// A declaration always wins, and needs no CRD in sight.
     pub fn of_resource(&self, world: &World<'_>, id: &ResourceId) -> Vec<Controller> {
+        world.note(Topic::ControllersOf(id.kind()));
         let in_its_namespace = || choice::best_in(id.namespace()?, &self.kinds.get(id.kind())?.candidates);
         declared::controllers(world, id.kind(), id, "it")
             .or_else(in_its_namespace)

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    graph::{DesiredSet, Graph, Manifests, World},
+    graph::{Graph, Inputs, Manifests, News},
     manifest,
     model::{Catalog, LiveStore, Rules, Update},
 };
@@ -17,7 +17,7 @@ fn controllers(objects: &[Vec<Value>]) -> Vec<String> {
 }
 
 fn controllers_among(files: &[(&str, Vec<Value>)]) -> Vec<String> {
-    graph(files).controllers["widgets.example.com"].iter().map(|id| id.name().to_owned()).collect()
+    graph(files).controllers()["widgets.example.com"].iter().map(|id| id.name().to_owned()).collect()
 }
 
 fn graph(files: &[(&str, Vec<Value>)]) -> Graph {
@@ -27,10 +27,12 @@ fn graph(files: &[(&str, Vec<Value>)]) -> Graph {
         let reading = manifest::read(path, text.into_bytes());
         assert!(!reading.has_errors(), "{:#?}", reading.diagnostics);
         let update = Update { path: (*path).into(), objects: Some(reading.objects), ..Update::default() };
-        manifests.update(update, &mut DesiredSet::default());
+        manifests.update(update);
     }
     let desired = manifests.resolve(&Catalog::built_in(), &rules, "default");
-    Graph::build(&World::new(&desired, &LiveStore::default(), &rules))
+    let (mut graph, news) = (Graph::default(), News { everything: true, ..News::default() });
+    graph.update(Inputs { desired: &desired, live: &LiveStore::default(), rules: &rules }, &news);
+    graph
 }
 
 /// Another project's CRD, `gadgets.other.org`.
@@ -300,7 +302,7 @@ fn a_resource_waits_only_for_the_controller_that_is_bound_in_its_namespace() {
     let graph = graph(&[("a.yaml", [crd(), east, west, ["east", "west", "north"].map(widget).into()].concat())]);
     let controllers_in = |namespace: &str| {
         let id = format!("Widget.example.com/{namespace}/one").parse().unwrap();
-        graph.controllers_of(&id, &Catalog::built_in()).iter().map(|id| id.name().to_owned()).collect::<Vec<_>>()
+        graph.controllers_of(&id).iter().map(|id| id.name().to_owned()).collect::<Vec<_>>()
     };
     assert_eq!(controllers_in("east"), ["east"]);
     assert_eq!(controllers_in("west"), ["west"]);

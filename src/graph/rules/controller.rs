@@ -2,12 +2,11 @@
 
 use super::prelude::*;
 
-pub fn edges(world: &World<'_>, inferred: &Inferred<'_>, edges: &mut Edges) {
-    for (id, _) in world.applied().filter(|(id, _)| !kinds::is_built_in(id.kind())) {
-        for controller in inferred.of_resource(world, id) {
-            if !world.runs_elsewhere(&controller.id) {
-                edges.add(id, Edge::soft(Rule::Controller, Need::Controlling, &controller.id, controller.because));
-            }
-        }
+pub fn edges(Waiter { world, inferred, id, .. }: Waiter<'_>, edges: &mut Vec<Edge>) {
+    if kinds::is_built_in(id.kind()) {
+        return;
+    }
+    for controller in inferred.of_resource(world, id).into_iter().filter(|it| !world.runs_elsewhere(&it.id)) {
+        edges.push(Edge::soft(Rule::Controller, Need::Controlling, &controller.id, controller.because));
     }
 }

@@ -2,13 +2,8 @@
 
 use super::prelude::*;
 
-pub fn edges(world: &World<'_>, _: &Inferred<'_>, edges: &mut Edges) {
-    for (_, _, crd) in world.crds() {
-        let Some(service) = &crd.converter else { continue };
-        let mut gates = super::webhook::backend_edges(world, service, "it converts between the kind's versions");
-        gates.retain(|edge| !world.runs_elsewhere(&edge.on));
-        for (id, _) in world.desired.of(&crd.kind, None).filter(|(id, _)| world.is_applied(id)) {
-            gates.iter().for_each(|edge| edges.add(id, edge.clone()));
-        }
-    }
+pub fn edges(Waiter { world, id, .. }: Waiter<'_>, edges: &mut Vec<Edge>) {
+    let Some(service) = world.crd(id.kind()).and_then(|(.., crd)| crd.converter.as_ref()) else { return };
+    let gates = super::webhook::backend_edges(world, service, "it converts between the kind's versions");
+    edges.extend(gates.into_iter().filter(|edge| !world.runs_elsewhere(&edge.on)));
 }

@@ -2,10 +2,8 @@
 
 use super::prelude::*;
 
-pub fn edges(world: &World<'_>, _: &Inferred<'_>, edges: &mut Edges) {
-    for (id, _) in world.applied() {
-        if let Some((crd, ..)) = world.crd(id.kind()) {
-            edges.add(id, Edge::hard(Rule::Crd, Need::Ready, crd, "it defines this kind"));
-        }
+pub fn edges(Waiter { world, id, .. }: Waiter<'_>, edges: &mut Vec<Edge>) {
+    if let Some((crd, ..)) = world.crd(id.kind()) {
+        edges.push(Edge::hard(Rule::Crd, Need::Ready, crd, "it defines this kind"));
     }
 }

@@ -2,11 +2,9 @@
 
 use super::prelude::*;
 
-pub fn edges(world: &World<'_>, _: &Inferred<'_>, edges: &mut Edges) {
-    for (id, desired) in world.applied() {
-        for target in &desired.object.declared.depends_on {
-            let target = world.desired.id(target.kind(), target.namespace().or(id.namespace()), target.name());
-            edges.add(id, Edge::hard(Rule::Declared, Need::Ready, &target, "its depends-on annotation names it"));
-        }
+pub fn edges(Waiter { world, id, object, .. }: Waiter<'_>, edges: &mut Vec<Edge>) {
+    for target in &object.declared.depends_on {
+        let target = world.id(target.kind(), target.namespace().or(id.namespace()), target.name());
+        edges.push(Edge::hard(Rule::Declared, Need::Ready, &target, "its depends-on annotation names it"));
     }
 }

@@ -2,38 +2,28 @@
 //!
 //! These edges gate nothing. They keep other rules from making the producer wait for the workload, and explain its wait.
 
-use std::collections::HashMap;
-
 use super::prelude::*;
-use crate::model::shape::{Detail, Mentions};
+use crate::model::shape::Shape;
 
-pub fn edges(world: &World<'_>, _: &Inferred<'_>, edges: &mut Edges) {
-    let mut producers: HashMap<&str, Vec<(&ResourceId, &Mentions)>> = HashMap::new();
-    let mut custom: HashMap<(&str, &str), Vec<&ResourceId>> = HashMap::new();
-    for (id, desired) in world.applied() {
-        let Some(mentions) = desired.object.shape.mentions() else { continue };
-        if matches!(desired.object.shape.detail, Detail::Custom(_)) {
-            custom.entry((&id.kind().group, id.name())).or_default().push(id);
-        }
-        mentions.secrets.iter().for_each(|secret| producers.entry(secret).or_default().push((id, mentions)));
-    }
-    if producers.is_empty() {
+pub fn edges(world: &World<'_>, id: &ResourceId, edges: &mut Vec<Edge>) {
+    if !kinds::SERVERS.contains(id.kind()) {
         return;
     }
-    let hidden = |on, because| Edge::soft(Rule::Reference, Need::Hidden, on, because);
-    for (id, _, workload) in world.servers(None) {
-        let required = workload.uses.iter().filter(|((kind, _), optional)| *kind == kinds::SECRET && !**optional);
-        for ((_, secret), _) in
-            required.filter(|((_, name), _)| world.manifest(&id.sibling(kinds::SECRET, name)).is_none())
-        {
-            let nearby = |other: &ResourceId| other.namespace().is_none() || other.namespace() == id.namespace();
-            for (producer, mentions) in producers.get(secret.as_str()).into_iter().flatten().filter(|(p, _)| nearby(p))
-            {
-                edges.add(id, hidden(producer, format!("it makes the Secret {secret}, which the pods need")));
-                // A Certificate produces nothing without its Issuer.
-                let named = mentions.references.iter().filter_map(|name| custom.get(&(&producer.kind().group, name)));
-                for other in named.flatten().filter(|other| nearby(other)) {
-                    edges.add(id, hidden(other, format!("it takes part in making the Secret {secret}")));
+    let Some(workload) = world.shape(id).and_then(Shape::workload) else { return };
+    let nearby = |topic| {
+        let listed = world.list(topic).into_iter();
+        listed.filter(|(other, _)| other.namespace().is_none() || other.namespace() == id.namespace())
+    };
+    let mut wait = |on, because| edges.push(Edge::soft(Rule::Reference, Need::Hidden, on, because));
+    let required = workload.uses.iter().filter(|((kind, _), optional)| *kind == kinds::SECRET && !**optional);
+    for ((_, secret), _) in required.filter(|((_, name), _)| world.manifest(&id.sibling(kinds::SECRET, name)).is_none())
+    {
+        for (producer, shape) in nearby(Topic::ProducersOfSecret(secret)) {
+            wait(producer, format!("it makes the Secret {secret}, which the pods need"));
+            // A Certificate produces nothing without its Issuer.
+            for name in shape.mentions().iter().flat_map(|mentions| &mentions.references) {
+                for (other, _) in nearby(Topic::CustomResourcesNamed(&producer.kind().group, name)) {
+                    wait(other, format!("it takes part in making the Secret {secret}"));
                 }
             }
         }

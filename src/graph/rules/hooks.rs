@@ -1,10 +1,13 @@
 //! The hooks of a release run in Helm's order, or Argo CD's, before and after its ordinary objects.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use super::{prelude::*, stages::barrier};
+use super::{
+    prelude::*,
+    stages::{Edges, barrier},
+};
 use crate::{
-    graph::Desired,
+    graph::{Desired, Role},
     model::{HookTool, Phase},
 };
 
@@ -48,52 +51,65 @@ pub fn pre_hooks_of(source: &str) -> ResourceId {
     barrier(&format!("pre hooks of {source}"))
 }
 
-pub fn edges(world: &World<'_>, _: &Inferred<'_>, edges: &mut Edges) {
-    for (source, _) in world.desired.operations().filter(|(_, operation)| operation.phase <= Phase::PostHooks) {
-        let rule = world.rules.sources.get(source);
+/// For each object of a release whose operation is under way: its source, the number of its turn there, and its phase.
+pub type Turns = BTreeMap<ResourceId, (usize, usize, Phase)>;
+
+/// The objects of each turn, sorted.
+type Groups<'a> = BTreeMap<Turn<'a>, Vec<&'a ResourceId>>;
+
+pub fn edges(world: &World<'_>, edges: &mut Edges) -> Turns {
+    let mut turns = Turns::new();
+    for (source, _) in world.operations().filter(|(_, operation)| operation.phase <= Phase::PostHooks) {
+        let rule = world.rules().sources.get(source);
         let (name, is_chart) = rule.map_or(("", false), |rule| (&*rule.name, rule.is_chart));
-        let goes_first = |id: &ResourceId, desired: &Desired| {
-            let is_basic = id.is(&kinds::NAMESPACE) || id.is(&kinds::CRD) && !is_chart;
-            desired.hook_run.is_none() && (is_basic || desired.object.declared.precedes_hooks)
-        };
-        let members = world.applied().filter(|(id, desired)| desired.source == source && !goes_first(id, desired));
-        let mut turns: HashMap<&ResourceId, Turn<'_>> =
-            members.map(|(id, desired)| (id, Turn::of(id, desired))).collect();
-        if turns.values().any(|turn| turn.phase == Phase::PreHooks) {
-            let crds = world.applied().filter(|(_, it)| it.source == source && it.object.declared.precedes_hooks);
-            crds.for_each(|(id, _)| _ = turns.entry(id).or_insert(Turn::CRDS));
+        let groups = groups(world, source, is_chart);
+        for (number, (turn, group)) in groups.iter().enumerate() {
+            turns.extend(group.iter().map(|id| ((*id).clone(), (source, number, turn.phase))));
         }
-        drop_edges_to_later_turns(world, &turns, edges);
-        chain(world, name, &turns, edges);
+        chain(world, name, &groups, edges);
     }
+    turns
+}
+
+fn groups<'a>(world: &World<'a>, source: usize, is_chart: bool) -> Groups<'a> {
+    let (mut groups, mut crds) = (Groups::new(), Vec::new());
+    for (id, desired) in world.all_desired().filter(|(_, it)| it.source == source && it.role == Role::Applied) {
+        let is_basic = id.is(&kinds::NAMESPACE) || id.is(&kinds::CRD) && !is_chart;
+        if desired.hook_run.is_none() && desired.object.declared.precedes_hooks {
+            crds.push(id);
+        } else if desired.hook_run.is_some() || !is_basic {
+            groups.entry(Turn::of(id, desired)).or_default().push(id);
+        }
+    }
+    if !crds.is_empty() && groups.keys().any(|turn| turn.phase == Phase::PreHooks) {
+        groups.insert(Turn::CRDS, crds);
+    }
+    groups
 }
 
 /// A pre-upgrade hook runs with the old ConfigMap, and pods may start before the post hook that makes theirs.
-fn drop_edges_to_later_turns(world: &World<'_>, turns: &HashMap<&ResourceId, Turn<'_>>, edges: &mut Edges) {
-    for (id, own) in turns {
-        let Some(from) = edges.from.get_mut(*id) else { continue };
-        from.retain(|edge| match turns.get(&edge.on).filter(|other| *other > own) {
+pub fn drop_edges_to_later_turns(world: &World<'_>, turns: &Turns, id: &ResourceId, edges: &mut Vec<Edge>) {
+    let Some((own_source, own_number, _)) = turns.get(id) else { return };
+    edges.retain(|edge| {
+        world.note(Topic::TurnOf(&edge.on));
+        match turns.get(&edge.on).filter(|(source, number, _)| source == own_source && number > own_number) {
             None => true,
             // The hook could never run without it, so it goes ahead.
-            Some(other) if other.phase == Phase::Resources && world.live.get(&edge.on).is_none() => {
+            Some((.., Phase::Resources)) if world.live(&edge.on).is_none() => {
                 matches!(edge.rule, Rule::Crd | Rule::Reference | Rule::Owner)
             }
             Some(_) => false,
-        });
-    }
+        }
+    });
 }
 
-fn chain(world: &World<'_>, source: &str, turns: &HashMap<&ResourceId, Turn<'_>>, edges: &mut Edges) {
-    let mut groups: BTreeMap<Turn<'_>, Vec<&ResourceId>> = BTreeMap::new();
-    turns.iter().for_each(|(id, turn)| groups.entry(*turn).or_default().push(id));
-    groups.values_mut().for_each(|group| group.sort());
+fn chain(world: &World<'_>, source: &str, groups: &Groups<'_>, edges: &mut Edges) {
     let on = |id: &ResourceId, because: &str| {
-        let need =
-            if world.desired.get(id).is_some_and(Desired::is_awaited_hook) { Need::Ready } else { Need::Applied };
+        let need = if world.desired(id).is_some_and(Desired::is_awaited_hook) { Need::Ready } else { Need::Applied };
         Edge::soft(Rule::Declared, need, id, because)
     };
     let awaits_health = |group: &[&ResourceId]| {
-        let mut hooks = group.iter().filter_map(|id| world.desired.get(id)?.hook());
+        let mut hooks = group.iter().filter_map(|id| world.desired(id)?.hook());
         hooks.any(|hook| hook.tool == HookTool::ArgoCd)
     };
     for ((before, earlier), (turn, group)) in groups.iter().zip(groups.iter().skip(1)) {

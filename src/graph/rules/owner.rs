@@ -2,11 +2,9 @@
 
 use super::prelude::*;
 
-pub fn edges(world: &World<'_>, _: &Inferred<'_>, edges: &mut Edges) {
-    for (id, desired) in world.applied() {
-        for owner in &desired.object.shape.owners {
-            let owner = world.desired.id(&owner.kind, id.namespace(), &owner.name);
-            edges.add(id, Edge::soft(Rule::Owner, Need::Applied, &owner, "its ownerReferences name it"));
-        }
+pub fn edges(Waiter { world, id, object, .. }: Waiter<'_>, edges: &mut Vec<Edge>) {
+    for owner in &object.shape.owners {
+        let owner = world.id(&owner.kind, id.namespace(), &owner.name);
+        edges.push(Edge::soft(Rule::Owner, Need::Applied, &owner, "its ownerReferences name it"));
     }
 }

@@ -1,7 +1,7 @@
 //! The part of an object that ordering depends on.
 //!
 //! Manifests and live objects are read into the same shape, so no rule cares where an object came from. An edit that
-//! leaves the shape as it was does not rebuild the graph.
+//! leaves the shape as it was does not touch the graph.
 
 mod api;
 mod classes;
@@ -81,6 +81,10 @@ impl Shape {
 
     pub fn workload(&self) -> Option<&Workload> {
         if let Detail::Workload(workload) = &self.detail { Some(workload) } else { None }
+    }
+
+    pub fn binding(&self) -> Option<&Binding> {
+        if let Detail::Binding(binding) = &self.detail { Some(binding) } else { None }
     }
 
     pub fn mentions(&self) -> Option<&Mentions> {

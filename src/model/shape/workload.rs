@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use serde_json::Value;
 
 use super::{ClassUse, Mentions, classes, labels, references};
-use crate::model::{GroupKind, Json, LabelSelector, Labels, kinds};
+use crate::model::{GroupKind, Json, LabelSelector, Labels, ResourceId, kinds};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
@@ -67,6 +67,14 @@ impl Workload {
                 Mentions::default()
             },
         })
+    }
+
+    /// What the pods of the workload `id` cannot start without.
+    pub fn needs(&self, id: &ResourceId) -> impl Iterator<Item = ResourceId> {
+        let needed = self.uses.iter().filter(|(_, is_optional)| !**is_optional);
+        // Every namespace has a default account again at once.
+        let account = (self.account != "default").then(|| id.sibling(kinds::SERVICE_ACCOUNT, &self.account));
+        needed.map(|((kind, name), _)| id.sibling(kind.clone(), name)).chain(account)
     }
 }
 

@@ -21,7 +21,8 @@ impl Nodes {
     /// The server names no manager for a count that had none before. Then only the autoscaler's deletion tells.
     pub fn has_lost_autoscaler(&self, id: &ResourceId, facts: &Facts) -> bool {
         let (cache, namespace) = (&facts.cache, id.namespace().unwrap_or_default());
-        let Some(live) = cache.get(id).filter(|_| !self.graph.autoscaled.contains(id)) else { return false };
+        let has_manifest = self.graph.index(id).is_some_and(|index| self.graph[index].is_autoscaled);
+        let Some(live) = cache.get(id).filter(|_| !has_manifest) else { return false };
         let is_targeted = || {
             let autoscalers = cache.live().of(&kinds::AUTOSCALER, Some(namespace));
             let mut targets = autoscalers.filter_map(|(_, autoscaler)| autoscaler.shape.scale_target());
@@ -39,6 +40,6 @@ impl Nodes {
     }
 
     pub fn touch_scaled(&mut self) {
-        self.dirty.extend(self.scaled.iter().filter_map(|id| self.graph.index(id)));
+        self.scaled.iter().filter_map(|id| self.graph.index(id)).for_each(|it| self.dirty.insert(it, &self.graph));
     }
 }

@@ -51,7 +51,7 @@ impl Nodes {
     /// Ends the lift if it has done its job.
     pub fn webhooks_to_lift(&mut self, index: Index) -> BTreeSet<String> {
         if self.awaited_by_lift(index).is_none() && self.entries[index].lift.take().is_some() {
-            self.lifted.remove(&self.graph.nodes[index].id);
+            self.lifted.remove(&self.graph[index].id);
         }
         let lift = self.entries[index].lift.as_ref().filter(|lift| !lift.has_failed);
         lift.map(|lift| lift.webhooks.clone()).unwrap_or_default()
@@ -64,12 +64,12 @@ impl Nodes {
 
     pub fn touch_lifted_for(&mut self, index: Index) {
         let lifted: Vec<Index> = self.lifts_for(index).collect();
-        self.dirty.extend(lifted);
+        lifted.into_iter().for_each(|configuration| self.mark(configuration));
     }
 
     /// The lifted configurations that this object has a part in.
     fn lifts_for(&self, index: Index) -> impl Iterator<Item = Index> {
-        let node = &self.graph.nodes[index];
+        let node = &self.graph[index];
         self.lifted.iter().filter_map(|id| self.graph.index(id)).filter(move |configuration| {
             let mut awaited = self.entries[*configuration].lift.iter().flat_map(|lift| &lift.awaited);
             // The lift itself may have taken the webhook out of the graph.
@@ -94,7 +94,7 @@ impl Nodes {
         let awaited = self.entries[index].lift.iter().flat_map(|lift| &lift.awaited);
         for other in awaited.filter_map(|(id, _)| self.graph.index(id)).collect::<Vec<_>>() {
             self.entries[other].retry_at_once();
-            self.dirty.insert(other);
+            self.mark(other);
         }
     }
 }
@@ -117,7 +117,7 @@ impl Pass<'_> {
             return self.follow_lift(index, &id, evaluation);
         }
         let Some(name) = unanswering_webhook(evaluation) else { return };
-        let mut own = self.nodes.graph.nodes[index].own_webhooks.iter();
+        let mut own = self.nodes.graph[index].own_webhooks.iter();
         match own.find(|it| it.name == name && fails_closed(&it.configuration, &name, self.facts)).cloned() {
             Some(webhook) => self.clear_the_way(index, &webhook, evaluation),
             None if evaluation.applied => self.retry_pods(index, &id, &name),
@@ -177,7 +177,7 @@ impl Pass<'_> {
         lift.awaited.extend(webhook.backends.iter().map(|id| (id.clone(), Awaited::Ready)).chain([refused]));
         if lift.webhooks.insert(webhook.name.clone()) {
             tracing::debug!(webhook = webhook.name, "lifting a webhook that blocks its own backend");
-            self.nodes.dirty.insert(configuration);
+            self.nodes.mark(configuration);
         }
     }
 
@@ -214,7 +214,7 @@ impl Pass<'_> {
         if !retry.is_due && retry.tries < POD_RETRIES && !self.agenda.wait_until(retry.last + POD_RETRY_PAUSE, Some(id))
         {
             **retry = PodRetry { is_due: true, last: self.agenda.now(), tries: retry.tries + 1 };
-            self.nodes.dirty.insert(index);
+            self.nodes.mark(index);
         }
     }
 }

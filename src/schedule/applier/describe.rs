@@ -39,7 +39,7 @@ impl Pass<'_> {
     fn describe(&mut self, index: Index, mut evaluation: Evaluation) -> Resource {
         let root_cause = self.root_cause(index, &mut evaluation);
         let (nodes, facts) = (&*self.nodes, self.facts);
-        let (id, edges) = (nodes.id(index), &nodes.graph.nodes[index].edges);
+        let (id, edges) = (nodes.id(index), &nodes.graph[index].edges);
         let (desired, verdict) = (facts.desired().get(id), evaluation.verdict);
         let is_base = match desired {
             Some(desired) => desired.role != Role::Observed,
@@ -80,7 +80,7 @@ impl Pass<'_> {
         if let Some(blocker) = evaluation.blocked_by {
             return self.nodes.entries[blocker].resource.as_ref()?.root_cause.clone();
         }
-        let (node, verdict) = (&self.nodes.graph.nodes[index], &evaluation.verdict);
+        let (node, verdict) = (&self.nodes.graph[index], &evaluation.verdict);
         if verdict.state.is_settled() || verdict.state == State::Applying {
             return None;
         }

@@ -54,8 +54,7 @@ impl Diagnoses {
         }
     }
 
-    /// For when a list of pods has ended. One that is empty tells something too.
-    pub fn on_pods_listed(&self, nodes: &mut Nodes) {
+    pub fn touch_all(&self, nodes: &mut Nodes) {
         self.touch(nodes, |_| true);
     }
 
@@ -100,13 +99,13 @@ impl Pass<'_> {
         let scene = Scene {
             live: facts.cache.live(),
             desired: facts.desired(),
-            rules: &facts.settings.rules,
+            world: self.nodes.graph.world(facts.graph_inputs()),
             redactor: &facts.redactor,
             readings: self.diagnoses.readings.known(),
             now: self.agenda.now(),
             wants: RefCell::default(),
         };
-        let controllers = self.nodes.graph.controllers_of(id, &facts.desired().catalog);
+        let controllers = self.nodes.graph.controllers_of(id);
         let mut diagnosis = diagnose::explain(id, live, &evaluation.verdict, &controllers, &scene);
         if let Some(failure) = diagnosis.failure.take().filter(|_| !evaluation.verdict.is_final()) {
             evaluation.verdict = failure;
@@ -123,8 +122,8 @@ impl Pass<'_> {
     fn lint_service(&mut self, id: &ResourceId, evaluation: &mut Evaluation) -> Wants {
         let (facts, mut wants) = (self.facts, Wants::default());
         let (Some(desired), Some(namespace)) = (facts.desired().get(id), id.namespace()) else { return wants };
-        let subject =
-            lints::Subject { id, object: &desired.object, desired: facts.desired(), live: facts.cache.live() };
+        let (object, world) = (&desired.object, &self.nodes.graph.world(facts.graph_inputs()));
+        let subject = lints::Subject { id, object, desired: facts.desired(), live: facts.cache.live(), world };
         if !lints::is_backed_by_manifests(&subject) {
             wants.namespaces.insert(namespace.to_owned());
         }

@@ -70,7 +70,7 @@ impl Pass<'_> {
     }
 
     pub fn show_new_as_starting(mut self) {
-        let marked = self.nodes.dirty.iter().copied();
+        let marked = self.nodes.dirty.iter();
         let new: Vec<Index> = marked.filter(|index| self.nodes.entries[*index].resource.is_none()).collect();
         for index in new {
             self.publish(index, Verdict::waiting(Reason::Starting, "reading the cluster").into());
@@ -78,11 +78,11 @@ impl Pass<'_> {
     }
 
     fn next(&mut self) -> Option<Index> {
-        if let Some(index) = self.nodes.dirty.pop_first().or_else(|| self.writes.next_queued()) {
+        if let Some(index) = self.nodes.dirty.pop().or_else(|| self.writes.next_queued()) {
             return Some(index);
         }
         self.writes.retry_denials_if_idle(self.nodes);
-        self.nodes.dirty.pop_first()
+        self.nodes.dirty.pop()
     }
 
     fn evaluate(&mut self, index: Index) {
@@ -101,8 +101,8 @@ impl Pass<'_> {
         let gate_moved = self.update_gate_state(index, &id, &evaluation);
         if self.publish(index, evaluation) || gate_moved {
             self.nodes.touch_lifted_for(index);
-            for &dependent in &self.nodes.graph.nodes[index].dependents {
-                self.nodes.dirty.insert(dependent);
+            for &dependent in &self.nodes.graph[index].dependents {
+                self.nodes.dirty.insert(dependent, &self.nodes.graph);
                 if gate_moved {
                     self.nodes.entries[dependent].retry_at_once();
                 }

@@ -80,7 +80,7 @@ impl Nodes {
 
     /// Of the edges that `is_unmet` picks, the one that leads to the gravest fault, else the first.
     pub fn worst_edge(&self, index: Index, is_unmet: impl Fn(&Edge, &GateState) -> bool) -> Option<&(Index, Edge)> {
-        let edges = self.graph.nodes[index].edges.iter();
+        let edges = self.graph[index].edges.iter();
         edges.filter(|(target, edge)| is_unmet(edge, &self.entries[*target].gate)).min_by_key(|(target, _)| {
             let cause = self.entries[*target].resource.as_ref().and_then(|resource| resource.root_cause.as_ref());
             cause.map_or((true, true), |cause| (!cause.verdict.is_final(), cause.verdict.state != State::Failed))

@@ -33,7 +33,7 @@ impl StatusWait {
 
 impl Pass<'_> {
     pub fn status_wait(&mut self, index: Index, id: &ResourceId, live: &Live) -> StatusWait {
-        let has_controller = self.nodes.graph.nodes[index].edges.iter().any(|(_, edge)| edge.rule == Rule::Controller);
+        let has_controller = self.nodes.graph[index].edges.iter().any(|(_, edge)| edge.rule == Rule::Controller);
         let Some(reporting) = self.facts.reporting(id).filter(|_| has_controller) else { return StatusWait::None };
         if health::promises_status(reporting) {
             return StatusWait::Awaited;

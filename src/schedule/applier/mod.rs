@@ -10,6 +10,7 @@ mod fight;
 mod gate;
 mod grace;
 mod hooks;
+mod marks;
 mod nodes;
 mod readings;
 mod remedies;
@@ -39,7 +40,7 @@ use super::{
 };
 use crate::{
     diagnose::{Query, Reading},
-    graph::{Graph, World},
+    graph::{Graph, News, Updated},
     model::{Diagnostic, GroupKind, Live, Moment, Object, Reason, Resource, ResourceId, State, kinds},
 };
 
@@ -56,12 +57,18 @@ pub struct Applier {
 
 /// What it is told.
 impl Applier {
-    /// Builds the graph again. Returns the resources that are no longer in it.
-    pub fn rebuild(&mut self, facts: &Facts) -> Vec<ResourceId> {
-        let graph = Graph::build(&World::new(facts.desired(), facts.cache.live(), &facts.settings.rules));
-        tracing::debug!(nodes = graph.nodes.len(), "built the graph");
-        self.writes.clear_queue();
-        self.nodes.replace_graph(graph)
+    /// Marks the resources that the news may bear on.
+    pub fn update_graph(&mut self, facts: &Facts, news: &News) -> Updated {
+        let updated = self.nodes.update_graph(facts.graph_inputs(), news);
+        if !updated.removed.is_empty() {
+            self.writes.follow(&self.nodes.graph);
+        }
+        // An explanation may draw on any manifest or role, and a release may hold any of its writes.
+        if !news.reshaped.is_empty() || !news.live.is_empty() || news.operations {
+            self.nodes.touch_unsettled();
+            self.diagnoses.touch_all(&mut self.nodes);
+        }
+        updated
     }
 
     /// Marks a resource for the next pass.
@@ -73,10 +80,14 @@ impl Applier {
         self.nodes.touch_where(|_, _| true);
     }
 
+    pub fn touch_unsettled(&mut self) {
+        self.nodes.touch_unsettled();
+    }
+
     pub fn touch_kind(&mut self, kind: &GroupKind) {
         self.nodes.touch_where(|id, _| id.is(kind));
         if *kind == kinds::POD {
-            self.diagnoses.on_pods_listed(&mut self.nodes);
+            self.diagnoses.touch_all(&mut self.nodes);
         }
         if *kind == kinds::AUTOSCALER {
             self.nodes.touch_scaled();
@@ -85,7 +96,10 @@ impl Applier {
 
     /// For when there is more to hide in the words of others.
     pub fn touch_those_that_quote(&mut self) {
-        let may_quote = |it: &Arc<Resource>| it.verdict.reason != Reason::Applied || !it.warnings.is_empty();
+        let may_quote = |it: &Arc<Resource>| {
+            let reports_by_itself = || it.verdict.reason != Reason::Applied && !kinds::is_built_in(it.id.kind());
+            it.verdict.state != State::Ready || !it.warnings.is_empty() || reports_by_itself()
+        };
         self.nodes.touch_where(|_, entry| entry.resource.as_ref().is_some_and(may_quote));
     }
 
@@ -120,7 +134,7 @@ impl Applier {
         if before.map(|live| (&live.uid, live.generation)) != after.map(|live| (&live.uid, live.generation)) {
             self.nodes.entries[index].retry_at_once();
         }
-        self.nodes.dirty.insert(index);
+        self.nodes.mark(index);
     }
 
     pub fn on_read(&mut self, query: Query, reading: Reading, now: Moment) {
@@ -193,11 +207,11 @@ impl Applier {
 
     /// In dependency order.
     pub fn resources(&self) -> impl Iterator<Item = &Arc<Resource>> {
-        self.nodes.entries.iter().filter_map(|entry| entry.resource.as_ref())
+        self.nodes.graph.in_order().into_iter().filter_map(|index| self.nodes.entries[index].resource.as_ref())
     }
 
     pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
-        self.nodes.graph.diagnostics.iter().chain(self.nodes.diagnostics.values().flatten())
+        self.nodes.graph.diagnostics().chain(self.nodes.diagnostics.values().flatten())
     }
 
     pub fn diagnostics_of(&self, id: &ResourceId) -> &[Diagnostic] {

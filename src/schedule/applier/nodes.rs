@@ -1,19 +1,22 @@
 //! The graph, what is remembered of each of its nodes, and which of them need another look.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    sync::Arc,
+};
 
-use super::entry::Entry;
+use super::{entry::Entry, marks::Marks};
 use crate::{
-    graph::{Graph, Index},
-    model::{Diagnostic, ResourceId},
+    graph::{Graph, Index, Inputs, News, Updated},
+    model::{Diagnostic, Resource, ResourceId},
 };
 
 #[derive(Default)]
 pub struct Nodes {
     pub graph: Graph,
-    /// Parallel to the graph's nodes.
+    /// By the index of their nodes.
     pub entries: Vec<Entry>,
-    pub dirty: BTreeSet<Index>,
+    pub dirty: Marks,
     /// The resources from manifests that are neither ready nor skipped.
     pub unsettled: HashSet<ResourceId>,
     /// The workloads whose pods have started during this run, or just before it.
@@ -29,14 +32,15 @@ pub struct Nodes {
 }
 
 impl Nodes {
-    /// Carries each surviving node's entry over, and returns the ids of the others.
-    pub fn replace_graph(&mut self, graph: Graph) -> Vec<ResourceId> {
-        let old = std::mem::replace(&mut self.graph, graph);
-        let mut entries: HashMap<ResourceId, Entry> =
-            old.nodes.into_iter().map(|node| node.id).zip(self.entries.drain(..)).collect();
-        self.entries = self.graph.nodes.iter().map(|node| entries.remove(&node.id).unwrap_or_default()).collect();
-        self.dirty = (0..self.entries.len()).collect();
-        for id in entries.keys() {
+    /// A node that stays keeps its entry.
+    pub fn update_graph(&mut self, inputs: Inputs<'_>, news: &News) -> Updated {
+        let updated = self.graph.update(inputs, news);
+        self.entries.resize_with(self.graph.capacity(), Entry::default);
+        self.dirty.follow(&self.graph);
+        updated.touched.iter().for_each(|index| self.mark(*index));
+        news.edited.iter().for_each(|id| self.touch(id));
+        for (index, id) in &updated.removed {
+            self.entries[*index] = Entry::default();
             self.changed.insert(id.clone());
             self.unsettled.remove(id);
             self.young.remove(id);
@@ -44,11 +48,11 @@ impl Nodes {
             self.lifted.remove(id);
             self.diagnostics.remove(id);
         }
-        entries.into_keys().collect()
+        updated
     }
 
     pub fn id(&self, index: Index) -> &ResourceId {
-        &self.graph.nodes[index].id
+        &self.graph[index].id
     }
 
     pub fn entry(&self, id: &ResourceId) -> Option<&Entry> {
@@ -59,13 +63,28 @@ impl Nodes {
         Some(&mut self.entries[self.graph.index(id)?])
     }
 
+    pub fn mark(&mut self, index: Index) {
+        self.dirty.insert(index, &self.graph);
+    }
+
     pub fn touch(&mut self, id: &ResourceId) {
-        self.dirty.extend(self.graph.index(id));
+        self.graph.index(id).into_iter().for_each(|index| self.mark(index));
     }
 
     pub fn touch_where(&mut self, is_affected: impl Fn(&ResourceId, &Entry) -> bool) {
-        let nodes = self.graph.nodes.iter().zip(&self.entries).enumerate();
-        self.dirty.extend(nodes.filter(|(_, (node, entry))| is_affected(&node.id, entry)).map(|(index, _)| index));
+        for (index, _) in self.graph.nodes().filter(|(index, node)| is_affected(&node.id, &self.entries[*index])) {
+            self.dirty.insert(index, &self.graph);
+        }
+    }
+
+    /// Leaves out those at a closed gate, which only their edges can move.
+    pub fn touch_unsettled(&mut self) {
+        let is_at_gate = |it: &Arc<Resource>| it.blocked_by.is_some() && it.verdict.reason.is_gate();
+        for index in self.unsettled.iter().filter_map(|id| self.graph.index(id)) {
+            if !self.entries[index].resource.as_ref().is_some_and(is_at_gate) {
+                self.dirty.insert(index, &self.graph);
+            }
+        }
     }
 
     pub fn set_diagnostics(&mut self, id: &ResourceId, diagnostics: &[Diagnostic]) {

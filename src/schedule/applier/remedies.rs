@@ -6,7 +6,7 @@ use crate::{
     graph::Index,
     model::{Digest, Live, Object, Reason, Remedy, ResourceId, State, Verdict, Withheld, kinds},
     redact::Text,
-    schedule::{Action, Declined, RemoveMode, RemoveRequest, RemoveResult, agenda::Agenda, facts::Facts},
+    schedule::{Action, Declined, RemoveRequest, RemoveResult, agenda::Agenda, facts::Facts},
 };
 
 enum Way {
@@ -128,7 +128,7 @@ impl Nodes {
                     endpoint: facts.cache.served().endpoint(id.kind(), None)?,
                     uid: live.uid.clone(),
                     version: live.version,
-                    mode: RemoveMode::DeleteUnlessClaims { except: Vec::new() },
+                    mode: facts.deletion_that_spares_claims(id, live, Vec::new()),
                 })))
             }
             (Reason::InventoryNotWritten, _) => Some(Way::Inventory),

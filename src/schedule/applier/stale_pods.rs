@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use crate::{
     model::{Endpoint, Json, Live, ResourceId, kinds},
-    schedule::{Action, RemoveMode, RemoveRequest, RemoveResult, agenda::Agenda, facts::Facts},
+    schedule::{Action, RemoveRequest, RemoveResult, agenda::Agenda, facts::Facts},
 };
 
 #[derive(Default)]
@@ -44,7 +44,7 @@ impl StalePods {
                 endpoint: Endpoint::core(kinds::POD, "pods"),
                 uid: pod.uid.clone(),
                 version: pod.version,
-                mode: RemoveMode::DeleteUnlessClaims { except: Vec::new() },
+                mode: facts.deletion_that_spares_claims(id, pod, Vec::new()),
             })));
         }
     }

@@ -60,7 +60,7 @@ impl Pass<'_> {
 
     /// A fault in the manifests, which no write could get past.
     fn defect(&self, index: Index, desired: &Desired) -> Option<Evaluation> {
-        let node = &self.nodes.graph.nodes[index];
+        let node = &self.nodes.graph[index];
         let verdict = if node.id == self.facts.settings.set.parent {
             Verdict::new(State::Skipped, Reason::ManagedElsewhere, "it is this set's own inventory")
         } else if desired.contested {
@@ -121,7 +121,7 @@ impl Pass<'_> {
             return verdict.into();
         }
         if !self.writes.has_room() {
-            self.writes.enqueue(index);
+            self.writes.enqueue(index, &self.nodes.graph);
             return self.while_writing(index, &intent, Reason::Queued);
         }
         tracing::debug!("writing it, because {why}");
@@ -153,7 +153,7 @@ impl Pass<'_> {
     fn held_by_release(&self, index: Index, id: &ResourceId) -> Option<Verdict> {
         let desired = self.facts.desired().get(id).filter(|_| self.releases.are_any())?;
         let pre_hooks = self.facts.settings.rules.sources.get(desired.source).map(|source| pre_hooks_of(&source.name));
-        let follows = self.nodes.graph.nodes[index].edges.iter().any(|(_, edge)| Some(&edge.on) == pre_hooks.as_ref());
+        let follows = self.nodes.graph[index].edges.iter().any(|(_, edge)| Some(&edge.on) == pre_hooks.as_ref());
         let verdict = self.releases.objection(desired, follows, self.facts)?;
         // The record is written after the inventory.
         Some(self.inventory.obstacle().cloned().unwrap_or(verdict))
@@ -198,7 +198,7 @@ impl Pass<'_> {
 
     /// The garbage collector would delete the child as fast as it could be created.
     fn missing_owner(&self, index: Index, intent: &Intent) -> Option<Evaluation> {
-        let mut owners = self.nodes.graph.nodes[index].edges.iter().filter(|(_, edge)| edge.rule == Rule::Owner);
+        let mut owners = self.nodes.graph[index].edges.iter().filter(|(_, edge)| edge.rule == Rule::Owner);
         let (_, edge) = owners.find(|(target, edge)| {
             let is_absent = self.nodes.entries[*target].verdict().is_some_and(|it| it.reason == Reason::NotDeployed);
             is_absent && !self.facts.desired().contains(&edge.on)

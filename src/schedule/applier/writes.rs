@@ -9,11 +9,12 @@ use std::{
 use super::{
     Applier,
     entry::{Retry, RetryState, Synced, Waiver},
+    marks::Marks,
     nodes::Nodes,
 };
 use crate::{
     apply::{self, Intent, Refusal, ServerError, WriteRequest, WriteResult},
-    graph::{Index, Need, Node, Role},
+    graph::{Graph, Index, Need, Node, Role},
     model::{Digest, Live, Moment, Object, Reason, ResourceId, Rule},
     redact::Text,
     schedule::{Action, Filter, agenda::Agenda, backoff, cache::Scope, facts::Facts, settings::Until, window::Window},
@@ -25,12 +26,15 @@ const SCHEMA_LAG: Duration = Duration::from_secs(5);
 /// How long a port or a host name may count as taken after its holder has gone.
 const RELEASE_LAG: Duration = Duration::from_secs(5);
 
+/// A write and its answer are trees for a while, which take up to a hundred times the memory of their text.
+const MAX_BYTES_IN_FLIGHT: usize = 1 << 20;
+
 /// Writes queue here and not in the client, so that each is checked against its gates and its file as it leaves.
 #[derive(Default)]
 pub struct Writes {
     /// With the key and the manifest of each one's intent.
     in_flight: HashMap<ResourceId, (Digest, Arc<Object>)>,
-    queue: BTreeSet<Index>,
+    queue: Marks,
     window: Window,
     /// How many writes have landed, and other changes been seen, that may have cleared the way of a denied write.
     landed: u64,
@@ -67,19 +71,20 @@ impl Writes {
     }
 
     pub fn has_room(&self) -> bool {
-        self.window.has_room_beside(self.in_flight.len())
+        let bytes = || self.in_flight.values().map(|(_, object)| object.body.bytes()).sum::<usize>();
+        self.window.has_room_beside(self.in_flight.len()) && bytes() < MAX_BYTES_IN_FLIGHT
     }
 
-    pub fn enqueue(&mut self, index: Index) {
-        self.queue.insert(index);
+    pub fn enqueue(&mut self, index: Index, graph: &Graph) {
+        self.queue.insert(index, graph);
     }
 
     pub fn next_queued(&mut self) -> Option<Index> {
-        if self.has_room() { self.queue.pop_first() } else { None }
+        if self.has_room() { self.queue.pop() } else { None }
     }
 
-    pub fn clear_queue(&mut self) {
-        self.queue.clear();
+    pub fn follow(&mut self, graph: &Graph) {
+        self.queue.follow(graph);
     }
 
     pub fn send(&mut self, request: WriteRequest, agenda: &mut Agenda) {
@@ -121,14 +126,14 @@ impl Nodes {
         let (id, cache, entry) = (&intent.id, &facts.cache, &self.entries[index]);
         // Whoever passes the gates by hand asks for the write itself.
         let is_waived = matches!(entry.waiver, Some(Waiver::Granted(_)));
-        let needs = |need| self.graph.nodes[index].edges.iter().any(|(_, edge)| edge.need == need);
+        let needs = |need| self.graph[index].edges.iter().any(|(_, edge)| edge.need == need);
         let may_match = needs(Need::Probed) && !self.is_aggregated(index);
         Some(WriteRequest {
             endpoint: cache.served().endpoint(id.kind(), Some(&intent.object.version))?,
             intent: intent.clone(),
             live: cache.get(id).cloned(),
             previous: entry.synced.as_ref().map(|synced| synced.object.clone()),
-            is_autoscaled: self.graph.autoscaled.contains(id),
+            is_autoscaled: self.graph[index].is_autoscaled,
             has_lost_autoscaler: self.has_lost_autoscaler(id, facts),
             probe_webhook: !is_waived && (may_match || !self.unproven_webhook_parts(index).is_empty()),
             probe_schema: cache.schema_changed_at(id.kind()).is_some_and(|at| now.since(at) < SCHEMA_LAG),
@@ -138,13 +143,13 @@ impl Nodes {
 
     /// Whether an aggregated API server has its kind. Such a server may take a dry run for a real write.
     pub fn is_aggregated(&self, index: Index) -> bool {
-        self.graph.nodes[index].edges.iter().any(|(_, edge)| edge.rule == Rule::ApiService)
+        self.graph[index].edges.iter().any(|(_, edge)| edge.rule == Rule::ApiService)
     }
 
     /// A pod is Ready a moment before its Service leads to it, and nothing in the API tells when that moment is over.
     /// So a webhook that fails closed counts as reachable only once a write has passed through it.
     fn unproven_webhook_parts(&self, index: Index) -> Vec<Index> {
-        let Node { id, edges, .. } = &self.graph.nodes[index];
+        let Node { id, edges, .. } = &self.graph[index];
         let fails_closed = edges.iter().any(|(_, edge)| edge.need == Need::Serving);
         if !fails_closed || self.is_aggregated(index) {
             return Vec::new();
@@ -252,7 +257,7 @@ impl Applier {
             planned.push(PlannedWrite {
                 request: request.map(|it| WriteRequest { probe_webhook: false, probe_schema: false, ..it }),
                 applied: self.nodes.entries[index].gate.applied,
-                needs: self.nodes.graph.nodes[index].edges.iter().map(|(_, edge)| edge.on.clone()).collect(),
+                needs: self.nodes.graph[index].edges.iter().map(|(_, edge)| edge.on.clone()).collect(),
                 intent,
             });
         }

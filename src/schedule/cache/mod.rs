@@ -11,7 +11,7 @@ use std::{
     sync::Arc,
 };
 
-use self::{parent::Parent, watches::Watches};
+use self::{parent::Parent, plan::Wanted, watches::Watches};
 pub use self::{
     plan::Needs,
     watches::{Scope, WatchState},
@@ -31,6 +31,7 @@ pub struct Cache {
     live: LiveStore,
     parent: Parent,
     watches: Watches,
+    wanted: Wanted,
     /// The writes in flight, each with the version at which a watch has reported its object deleted meanwhile.
     writes: HashMap<ResourceId, u64>,
     /// When each kind's CRD last changed.
@@ -56,7 +57,7 @@ pub enum Change {
     WatchDenied,
     WatchAllowed,
     /// A custom kind's status has a writer that was not known, which may be its controller.
-    StatusWriter,
+    StatusWriter(GroupKind),
     /// The state in which a watch reported an object deleted.
     FinalState(ResourceId, Arc<Live>),
     Object {
@@ -69,9 +70,9 @@ pub enum Change {
 /// What goes in.
 impl Cache {
     pub fn new(set: Arc<Set>) -> Self {
-        let (live, parent, watches, writes, schema_changes, changes) = Default::default();
+        let (live, parent, watches, wanted, writes, schema_changes, changes) = Default::default();
         let (connection, served) = (Connection::First, Catalog::built_in());
-        Self { set, connection, served, live, parent, watches, writes, schema_changes, changes }
+        Self { set, connection, served, live, parent, watches, wanted, writes, schema_changes, changes }
     }
 
     /// Starts from nothing: this may be another cluster, whose versions cannot be compared with the last one's.
@@ -223,7 +224,10 @@ impl Cache {
 
     /// Whether every object that is missing from the cache, and that a watch would report, is gone.
     pub fn is_complete(&self) -> bool {
-        self.watches.iter().all(|(_, state)| matches!(state, WatchState::Synced | WatchState::Fresh))
+        self.watches.iter().all(|(scope, state)| {
+            matches!(state, WatchState::Synced | WatchState::Fresh)
+                || *state == WatchState::Denied && scope.is_optional()
+        })
     }
 
     /// Whether it knows every object of this kind in the namespace, and not only members.

@@ -42,7 +42,7 @@ impl Cache {
         }
         let before = self.live.insert(id.clone(), live.clone());
         if self.live.note_status_writers(id.kind(), &live) {
-            self.changes.push(Change::StatusWriter);
+            self.changes.push(Change::StatusWriter(id.kind().clone()));
         }
         if let Some(crd) = live.shape.crd() {
             if before.as_ref().is_some_and(|before| live.generation > before.generation) {

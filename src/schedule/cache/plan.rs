@@ -1,70 +1,72 @@
 //! Which watches the set needs. A folder of ConfigMaps has no reason to read the cluster's RBAC.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::{Cache, Scope, WatchState};
 use crate::{
-    graph::{Graph, Role},
-    model::{Depth, Diagnostic, GroupKind, ReadyWhen, ResourceId, Rule, kinds},
+    graph::{Desired, Node, Role},
+    model::{Depth, Diagnostic, GroupKind, ReadyWhen, ResourceId, Rule, Rules, kinds},
     schedule::{
         Filter, Settings, WatchSpec, agenda::Agenda, desired::Sources, inventory::InventoryWriter, settings::Until,
     },
 };
 
-/// All that calls for a watch.
+/// All that calls for a watch, besides the graph.
 pub struct Needs<'a> {
     pub settings: &'a Settings,
     pub sources: &'a Sources,
-    pub graph: &'a Graph,
     pub inventory: &'a InventoryWriter,
 }
 
-impl Needs<'_> {
-    fn scopes(&self) -> BTreeSet<Scope> {
-        let (desired, nodes) = (self.sources.desired(), &self.graph.nodes);
+/// What the graph's nodes have called for. Watches stay, so a node that leaves takes nothing back.
+#[derive(Default)]
+pub struct Wanted {
+    has_custom_kinds: bool,
+    has_backends: bool,
+    /// For what another tool applies.
+    foreign: BTreeSet<Scope>,
+    /// The kinds whose objects `ready-when` may look anywhere into.
+    whole: BTreeSet<GroupKind>,
+}
+
+impl Wanted {
+    fn add(&mut self, Node { id, edges, .. }: &Node, sources: &Sources, rules: &Rules) {
+        let desired = sources.desired().get(id);
+        let is_custom =
+            !kinds::is_built_in(id.kind()) && !id.is(&kinds::BARRIER) && !desired.is_some_and(Desired::is_skipped);
+        self.has_custom_kinds |= is_custom || id.is(&kinds::CRD);
+        self.has_backends |= edges.iter().any(|(_, edge)| matches!(edge.rule, Rule::Webhook | Rule::ApiService));
+        if desired.is_none_or(|desired| desired.role == Role::Observed) {
+            self.foreign.insert(Scope::new(id.kind(), Filter::All, id.namespace()));
+        }
+        if let Some(ReadyWhen::JsonPath { .. }) = sources.ready_when(id, rules) {
+            self.whole.insert(id.kind().clone());
+        }
+    }
+
+    fn scopes(&self, Needs { settings, inventory, .. }: &Needs<'_>) -> BTreeSet<Scope> {
         let mut everywhere = vec![kinds::NAMESPACE];
         everywhere.extend(kinds::WEBHOOKS.clone());
-        if nodes.iter().any(|node| node.id.is(&kinds::CRD) || self.is_custom(&node.id)) {
+        if self.has_custom_kinds {
             everywhere.extend([kinds::CRD, kinds::API_SERVICE]);
             everywhere.extend(kinds::ROLES.iter().chain(&kinds::BINDINGS).chain(&kinds::SERVERS).cloned());
         }
         // To a watch of members, a CRD that is released would seem deleted, and its resources with it.
-        everywhere.extend(self.inventory.kinds().find(|kind| **kind == kinds::CRD).cloned());
+        everywhere.extend(inventory.kinds().find(|kind| **kind == kinds::CRD).cloned());
         // A chart may render more once a kind appears.
-        if self.settings.behavior().until == Until::Never && self.settings.rules.sources.iter().any(|it| it.is_chart) {
+        if settings.behavior().until == Until::Never && settings.rules.sources.iter().any(|it| it.is_chart) {
             everywhere.extend([kinds::CRD, kinds::API_SERVICE]);
         }
-        if self.settings.behavior().tears_down {
+        if settings.behavior().tears_down {
             everywhere.push(kinds::API_SERVICE);
         }
-        let mut edges = nodes.iter().flat_map(|node| &node.edges);
-        if edges.any(|(_, edge)| matches!(edge.rule, Rule::Webhook | Rule::ApiService)) {
+        if self.has_backends {
             everywhere.extend(kinds::SERVERS.iter().cloned().chain([kinds::SERVICE]));
         }
         let mut scopes: BTreeSet<Scope> = everywhere.iter().map(|kind| Scope::new(kind, Filter::All, None)).collect();
-        scopes.extend(self.inventory.kinds().map(|kind| Scope::new(kind, Filter::Members, None)));
-        let is_foreign = |id: &&ResourceId| desired.get(id).is_none_or(|desired| desired.role == Role::Observed);
-        let others = nodes.iter().map(|node| &node.id).filter(is_foreign);
-        scopes.extend(others.map(|id| Scope::new(id.kind(), Filter::All, id.namespace())));
+        scopes.extend(inventory.kinds().map(|kind| Scope::new(kind, Filter::Members, None)));
+        scopes.extend(self.foreign.iter().cloned());
         scopes
-    }
-
-    fn is_custom(&self, id: &ResourceId) -> bool {
-        let is_skipped = self.sources.desired().get(id).is_some_and(|desired| desired.is_skipped());
-        !kinds::is_built_in(id.kind()) && !id.is(&kinds::BARRIER) && !is_skipped
-    }
-
-    /// For each kind in the manifests: the version that they use, and how much of its objects `ready-when` needs.
-    fn readings(&self) -> BTreeMap<&GroupKind, (&str, Depth)> {
-        let mut readings = BTreeMap::new();
-        for (id, desired) in self.sources.desired().iter() {
-            let (_, depth) = readings.entry(id.kind()).or_insert((&*desired.object.version, usual_depth(id.kind())));
-            *depth = match self.sources.ready_when(id, &self.settings.rules) {
-                Some(ReadyWhen::JsonPath { .. }) => Depth::Whole,
-                _ => *depth,
-            };
-        }
-        readings
     }
 }
 
@@ -74,6 +76,20 @@ fn usual_depth(kind: &GroupKind) -> Depth {
 }
 
 impl Cache {
+    /// Notes what these nodes need for the next plan. If they `are_all`, what others needed is forgotten.
+    pub fn watch_for<'a>(
+        &mut self,
+        nodes: impl Iterator<Item = &'a Node>,
+        are_all: bool,
+        sources: &Sources,
+        rules: &Rules,
+    ) {
+        if are_all {
+            self.wanted = Wanted::default();
+        }
+        nodes.for_each(|node| self.wanted.add(node, sources, rules));
+    }
+
     /// Starts the watches that are missing, and stops those of kinds that are no longer served.
     pub fn plan_watches(&mut self, needs: &Needs<'_>, agenda: &mut Agenda) {
         let running = self.watches.iter().map(|(scope, _)| scope);
@@ -84,18 +100,18 @@ impl Cache {
             stale.iter().for_each(|id| self.forget(id, None));
         }
 
-        let mut wanted = needs.scopes();
+        let mut wanted = self.wanted.scopes(needs);
         wanted.extend(self.watches.requested().iter().cloned().chain([self.parent_scope()]));
         wanted.extend(self.narrowed_to_rights(&wanted, needs));
-        let readings = needs.readings();
         let uncovered: Vec<&Scope> = wanted.iter().filter(|scope| !self.is_covered(scope, &wanted)).collect();
         for scope in uncovered {
-            let reading = readings.get(&scope.kind).copied();
-            let endpoint = self.served.endpoint(&scope.kind, reading.map(|(version, _)| version));
+            let first = needs.sources.desired().of(&scope.kind, None).next();
+            let endpoint = self.served.endpoint(&scope.kind, first.map(|(_, it)| &*it.object.version));
             let Some(endpoint) = endpoint.or_else(|| self.served.endpoint(&scope.kind, None)) else { continue };
             let depth = match scope.filter {
                 Filter::Parent => Depth::Trimmed,
-                _ => reading.map_or(usual_depth(&scope.kind), |(_, depth)| depth),
+                _ if self.wanted.whole.contains(&scope.kind) => Depth::Whole,
+                _ => usual_depth(&scope.kind),
             };
             let spec = WatchSpec { endpoint, namespace: scope.namespace.clone(), filter: scope.filter, depth };
             self.watches.ensure(scope.clone(), spec, agenda);
@@ -128,7 +144,7 @@ impl Cache {
         let denied = self.watches.iter().filter(|(_, state)| **state == WatchState::Denied).map(|(scope, _)| scope);
         let mut unreadable = BTreeSet::new();
         let mut elsewhere = BTreeSet::new();
-        for scope in denied {
+        for scope in denied.filter(|scope| !scope.is_optional()) {
             let everywhere = scope.namespace.is_some() || !self.served.is_namespaced(&scope.kind);
             if everywhere {
                 unreadable.insert(self.served.plural(&scope.kind));

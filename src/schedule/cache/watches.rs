@@ -21,6 +21,11 @@ impl Scope {
     pub fn new(kind: &GroupKind, filter: Filter, namespace: Option<&str>) -> Self {
         Self { kind: kind.clone(), filter, namespace: namespace.map(str::to_owned) }
     }
+
+    /// Whether it only saves requests, so that nothing is missed if it is denied.
+    pub fn is_optional(&self) -> bool {
+        self.kind == kinds::CLAIM && self.filter == Filter::All
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

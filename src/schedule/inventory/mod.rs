@@ -11,7 +11,7 @@ use super::{
 use crate::{
     apply::{Refusal, WriteResult},
     applyset::{Inventory, JobRun, Orphan, Set},
-    graph::Role,
+    graph::{News, Role},
     model::{Endpoint, GroupKind, Moment, Reason, ResourceId, State, Verdict, kinds},
 };
 
@@ -53,15 +53,25 @@ impl InventoryWriter {
         *self = Self { expected: std::mem::take(&mut self.expected), ..Self::default() };
     }
 
-    pub fn expect(&mut self, facts: &Facts, has_releases: bool) {
-        self.is_saved = false;
-        let rules = &facts.settings.rules;
-        let declared = rules.sources.iter().filter(|source| rules.has_all_sources && !source.observe);
-        let sources = declared.map(|source| source.path.clone()).collect();
-        (self.expected, self.needs_review) = (Inventory { sources, has_releases, ..Inventory::default() }, true);
-        for (id, _) in facts.desired().iter().filter(|(_, desired)| desired.role == Role::Applied) {
-            self.expected.admit(id, &facts.settings.set);
+    pub fn expect(&mut self, facts: &Facts, news: &News, has_releases: bool) {
+        let (desired, rules, set) = (facts.desired(), &facts.settings.rules, &facts.settings.set);
+        if news.everything {
+            let declared = rules.sources.iter().filter(|source| rules.has_all_sources && !source.observe);
+            let sources = declared.map(|source| source.path.clone()).collect();
+            (self.expected, self.needs_review) = (Inventory { sources, ..Inventory::default() }, true);
+            let applied = desired.iter().filter(|(_, desired)| desired.role == Role::Applied);
+            applied.for_each(|(id, _)| self.expected.admit(id, set));
         }
+        for id in news.reshaped.iter().filter(|id| !news.everything && desired.contains(id)) {
+            if desired.applied(id).is_some() && !self.expected.covers(id, set) {
+                self.expected.admit(id, set);
+                self.is_saved = false;
+            }
+            self.needs_review |= id.is(&kinds::JOB);
+            facts.cache.get(id).inspect(|live| self.review_record_of(&live.uid));
+        }
+        self.is_saved &= !news.everything && self.expected.has_releases == has_releases;
+        self.expected.has_releases = has_releases;
     }
 
     pub fn read_parent(&mut self, facts: &Facts) {
@@ -180,6 +190,8 @@ impl InventoryWriter {
             orphans = target.orphans.len(),
             "writing the inventory"
         );
+        // What waited for its Namespace is now merely queued. The retry of a refusal goes on showing that refusal.
+        self.changed |= matches!(self.request, Request::Held(_, Some(at)) if at == Moment::default());
         self.request = Request::InFlight;
         agenda.send(Action::WriteInventory { inventory: target, version });
     }

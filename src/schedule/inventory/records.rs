@@ -65,7 +65,12 @@ impl InventoryWriter {
         any
     }
 
-    /// For when a member has gone, or a list has ended.
+    /// For a member that has gone, or is back in the files. It may be an orphan, or the last of a former source.
+    pub fn review_record_of(&mut self, uid: &str) {
+        self.needs_review |= self.orphan(uid).is_some() || !self.stored.sources.is_subset(&self.expected.sources);
+    }
+
+    /// For when a list has ended.
     pub fn review_orphans(&mut self) {
         self.needs_review = true;
     }

@@ -153,7 +153,7 @@ impl Review<'_> {
     }
 
     fn sign_that_it_has_not_left(&self, id: &ResourceId, live: &Live) -> Option<&'static str> {
-        if self.pruner.unserved_names.contains(id.name()) {
+        if self.pruner.unserved.iter().any(|other| other.name() == id.name()) {
             return Some("an object of this name has a kind that is not served, perhaps by a typo");
         }
         Some(match self.facts.sources.gap_over(live.stamp.source.as_deref()?)? {
@@ -172,10 +172,10 @@ impl Review<'_> {
             }
         }
         // What has been created since is not of the set that they left.
-        let stayed = facts.desired().iter().filter(|(id, desired)| {
+        let mut stayed = facts.desired().iter().filter(|(id, desired)| {
             desired.role == Role::Applied && facts.cache.get(id).is_some() && !self.applier.created_since(id, earliest)
         });
-        let is_mass = !facts.settings.behavior().tears_down && count > FEW && count > stayed.count();
+        let is_mass = !facts.settings.behavior().tears_down && count > FEW && stayed.nth(count - 1).is_none();
         let mut uids = Vec::new();
         for (other, candidate) in pruner.candidates.iter_mut().filter(|(_, it)| it.removal == Removal::Unjudged) {
             if is_mass {

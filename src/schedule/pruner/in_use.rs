@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{Review, decision::Decision};
 use crate::{
     applyset,
-    model::{Live, Reason, ResourceId, Rule, State, kinds, shape::Workload},
+    model::{Json, Live, Reason, ResourceId, Rule, State, kinds, shape::Workload},
     schedule::{
         Filter,
         cache::{Scope, WatchState},
@@ -13,7 +13,7 @@ use crate::{
     },
 };
 
-/// For each object in use in one namespace, the user that will keep it longest.
+/// For each candidate that pods of one namespace use, the pod that will keep it longest.
 pub type Users = HashMap<ResourceId, (Outlook, ResourceId)>;
 
 /// What is to become of a user.
@@ -72,6 +72,10 @@ impl Review<'_> {
                 return Some(Decision::wait(Reason::Starting, "looking for pods that use it"));
             }
         }
+        let users = self.applier.graph().world(self.facts.graph_inputs()).users_of(id);
+        if let Some(user) = users.iter().find(|it| kinds::SERVERS.contains(it.kind()) || it.is(&kinds::CRON_JOB)) {
+            return Some(Decision::orphan(Reason::InUse, format!("{} still uses it", user.prose())));
+        }
         if !self.users.contains_key(namespace) {
             self.users.insert(namespace.to_owned(), self.users_in(namespace));
         }
@@ -86,28 +90,18 @@ impl Review<'_> {
     }
 
     fn users_in(&self, namespace: &str) -> Users {
-        let (desired, live) = (self.facts.desired(), self.facts.cache.live());
         let mut users = Users::new();
-        let mut note = |id: &ResourceId, workload: &Workload, outlook| {
-            let needed = workload.uses.iter().filter(|(_, is_optional)| !**is_optional);
-            let needed = needed.map(|((kind, name), _)| id.sibling(kind.clone(), name));
-            // Every namespace has a default account again at once.
-            let account =
-                (workload.account != "default").then(|| id.sibling(kinds::SERVICE_ACCOUNT, &workload.account));
-            for used in needed.chain(account) {
+        for (id, pod) in self.facts.cache.live().of(&kinds::POD, Some(namespace)) {
+            let needed = pod.shape.workload().into_iter().flat_map(|workload| workload.needs(id));
+            let candidates: Vec<ResourceId> = needed.filter(|it| self.pruner.candidates.contains_key(it)).collect();
+            if candidates.is_empty() || ["Succeeded", "Failed"].contains(&pod.body["status"]["phase"].text()) {
+                continue;
+            }
+            let outlook = self.outlook_of(id, pod);
+            for used in candidates {
                 if users.get(&used).is_none_or(|(known, _)| *known < outlook) {
                     users.insert(used, (outlook, id.clone()));
                 }
-            }
-        };
-        for kind in kinds::SERVERS.iter().chain([&kinds::CRON_JOB]) {
-            for (id, manifest) in desired.of(kind, Some(namespace)).filter(|(_, it)| !it.is_skipped()) {
-                manifest.object.shape.workload().inspect(|workload| note(id, workload, Outlook::Stays));
-            }
-        }
-        for (id, pod) in live.of(&kinds::POD, Some(namespace)) {
-            if pod.body["status"]["phase"] != "Succeeded" && pod.body["status"]["phase"] != "Failed" {
-                pod.shape.workload().inspect(|workload| note(id, workload, self.outlook_of(id, pod)));
             }
         }
         users

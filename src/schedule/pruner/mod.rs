@@ -2,6 +2,7 @@
 
 mod decision;
 mod in_use;
+mod rest;
 mod review;
 pub mod teardown;
 
@@ -10,7 +11,7 @@ use std::{
     sync::Arc,
 };
 
-use self::review::Review;
+use self::{rest::Rest, review::Review};
 use super::{
     Event, Observation, RemoveResult, agenda::Agenda, applier::Applier, backoff, cache::Scope, facts::Facts,
     inventory::InventoryWriter, releases::Releases, window::Window,
@@ -18,8 +19,8 @@ use super::{
 use crate::{
     apply::{Pruning, Refusal},
     applyset::{self, Orphan, Tier},
-    graph::Role,
-    model::{Live, Moment, Reason, Resource, ResourceId, kinds, shape::Workload},
+    graph::{Graph, News},
+    model::{Live, Moment, Resource, ResourceId, kinds, shape::Workload},
 };
 
 #[derive(Default)]
@@ -31,8 +32,8 @@ pub struct Pruner {
     /// Removals that are approved but over the concurrency limit. While nothing happens but removals, these leave with
     /// no new review of all the rest, which would make a large removal quadratic.
     queue: VecDeque<ResourceId>,
-    /// The names of objects whose kind nothing serves. One of them may be a member under a misspelt kind.
-    unserved_names: HashSet<String>,
+    /// The manifests whose kind nothing serves. One of them may be a member under a misspelt kind.
+    unserved: BTreeSet<ResourceId>,
     /// What this run has judged, by uid. It outlasts a lost connection.
     orphans: HashMap<String, Orphan>,
     /// Those of them that the inventory has yet to hear of.
@@ -43,8 +44,8 @@ pub struct Pruner {
     departed: HashMap<ResourceId, Workload>,
     /// For a refused write, the candidate that is in its way and is about to go.
     holders: HashMap<ResourceId, ResourceId>,
-    /// Every candidate is an orphan that only the user, or a change to a candidate, can move. They need no review then.
-    is_at_rest: bool,
+    /// While it is set, the candidates need no review.
+    rest: Option<Rest>,
     watch_requests: BTreeSet<Scope>,
     changed: BTreeSet<ResourceId>,
 }
@@ -89,23 +90,34 @@ enum Attempt {
 }
 
 impl Pruner {
-    /// For when the manifests' ids have changed, or all that was known of the cluster has been dropped.
-    pub fn track_all(&mut self, facts: &Facts, now: Moment) {
-        self.is_at_rest = false;
-        let desired = facts.desired();
-        let unserved =
-            desired.iter().filter(|(id, it)| it.role == Role::Applied && desired.catalog.get(id.kind()).is_none());
-        self.unserved_names = unserved.map(|(id, _)| id.name().to_owned()).collect();
-        let labelled = facts.cache.live().iter().filter(|(_, live)| facts.settings.set.labels(live)).map(|(id, _)| id);
-        let ids: Vec<ResourceId> = labelled.chain(self.candidates.keys()).cloned().collect();
-        ids.iter().for_each(|id| self.track(id, facts, now));
+    pub fn on_manifests_changed(&mut self, facts: &Facts, graph: &Graph, news: &News, now: Moment) {
+        let (desired, mut ids) = (facts.desired(), news.reshaped.clone());
+        if news.everything {
+            (self.rest, self.unserved) = Default::default();
+            let labelled = facts.cache.live().iter().filter(|(_, live)| facts.settings.set.labels(live));
+            ids.extend(labelled.map(|(id, _)| id).chain(self.candidates.keys()).cloned());
+        }
+        for id in ids {
+            self.track(&id, facts, now);
+            match desired.applied(&id).is_some() && desired.catalog.get(id.kind()).is_none() {
+                true => self.unserved.insert(id),
+                false => self.unserved.remove(&id),
+            };
+        }
+        self.wake_for_manifests(facts, graph, news);
+    }
+
+    /// `states` are those before and after.
+    pub fn on_object_changed(&mut self, id: &ResourceId, states: [Option<&Live>; 2], facts: &Facts, now: Moment) {
+        self.track(id, facts, now);
+        self.wake_for_object(id, states, facts);
     }
 
     /// Makes this object a candidate, or stops it being one.
-    pub fn track(&mut self, id: &ResourceId, facts: &Facts, now: Moment) {
+    fn track(&mut self, id: &ResourceId, facts: &Facts, now: Moment) {
         match facts.cache.get(id) {
             Some(live) if is_candidate(id, live, facts) => {
-                self.is_at_rest = false;
+                self.rest = None;
                 if self.candidates.get(id).is_none_or(|candidate| candidate.uid != live.uid) {
                     self.add(id, live, now);
                 }
@@ -113,7 +125,7 @@ impl Pruner {
             live => {
                 live.inspect(|live| _ = (self.orphans.remove(&live.uid), self.ordinary.remove(&live.uid)));
                 if self.candidates.remove(id).is_some() {
-                    self.is_at_rest = false;
+                    self.rest = None;
                     self.changed.insert(id.clone());
                 }
             }
@@ -154,9 +166,10 @@ impl Pruner {
         let is_unproven = applier.startup_grace_ends(facts).is_some_and(|end| end > agenda.now());
         let awaits_rest =
             facts.settings.behavior().prunes_last && (is_unproven || applier.unfinished(facts).next().is_some());
-        if self.is_at_rest && blocker.is_none() && !awaits_rest && facts.sources.have_no_gap() {
+        if self.rest.is_some_and(|rest| rest.blocker == blocker) && !awaits_rest {
             return;
         }
+        self.rest = None;
         Review {
             pruner: self,
             facts,
@@ -170,9 +183,9 @@ impl Pruner {
             holders_in_use: None,
         }
         .run();
-        let stands =
-            |it: &Resource| matches!(it.verdict.reason, Reason::Guarded | Reason::MassRemoval | Reason::PruningOff);
-        self.is_at_rest = self.candidates.values().all(|it| it.resource.as_deref().is_some_and(stands));
+        if !awaits_rest {
+            self.rest_if_all_stand(blocker);
+        }
     }
 
     pub fn finish_teardown(
@@ -206,7 +219,7 @@ impl Pruner {
     /// Withdraws the approval of the removals that have yet to leave, and has all candidates reviewed again.
     pub fn reconsider(&mut self) {
         self.queue.clear();
-        self.is_at_rest = false;
+        self.rest = None;
     }
 
     pub fn on_connected(&mut self) {
@@ -305,7 +318,7 @@ impl Pruner {
         let all = self
             .candidates
             .iter()
-            .take_while(|_| !self.is_at_rest)
+            .take_while(|_| self.rest.is_none())
             .map(|(id, candidate)| (id, candidate.resource.as_deref()));
         all.filter(|(_, resource)| resource.is_none_or(|resource| !resource.verdict.state.is_settled()))
     }

@@ -11,8 +11,8 @@ use crate::{
     diagnose,
     model::{Live, Reason, Remedy, Resource, ResourceId, SourceLine, State, Verdict, Withheld},
     schedule::{
-        Action, RemoveMode, RemoveRequest, agenda::Agenda, applier::Applier, facts::Facts, inventory::InventoryWriter,
-        releases::Releases, root_cause::OwnCause,
+        Action, RemoveMode, RemoveRequest, agenda::Agenda, applier::Applier, claims, facts::Facts,
+        inventory::InventoryWriter, releases::Releases, root_cause::OwnCause,
     },
 };
 
@@ -31,6 +31,12 @@ pub struct Review<'a> {
     pub users: HashMap<String, Users>,
     /// The Namespaces and CRDs that have something which is still in the files, once that has been needed.
     pub holders_in_use: Option<HashMap<ResourceId, ResourceId>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Release,
+    Delete,
 }
 
 impl Review<'_> {
@@ -76,19 +82,11 @@ impl Review<'_> {
             (Decision::Stay(verdict), _) => (verdict, None),
             (Decision::Release(why), _) => {
                 let message = format!("it leaves the set, and stays in the cluster: {why}");
-                (
-                    self.remove(
-                        id,
-                        live,
-                        RemoveMode::Release,
-                        Verdict::new(State::Deleting, Reason::Releasing, message),
-                    ),
-                    None,
-                )
+                (self.remove(id, live, Way::Release, Verdict::new(State::Deleting, Reason::Releasing, message)), None)
             }
             (Decision::Delete, None) => {
                 let verdict = Verdict::new(State::Deleting, Reason::Deleting, "deleting");
-                (self.remove(id, live, self.mode_of_deletion(id), verdict), None)
+                (self.remove(id, live, Way::Delete, verdict), None)
             }
             (Decision::Delete, Some(earlier)) => {
                 let why = format!("{} goes first", earlier.prose());
@@ -102,6 +100,8 @@ impl Review<'_> {
             None => self.pruner.departed.remove(id),
         };
         if is_to_be_deleted {
+            let spares_claims = !self.facts.settings.policy.lifted.has(Guard::Volume);
+            self.pruner.watch_requests.extend(claims::scope_for(id).filter(|_| spares_claims));
             let held: Vec<_> = self.writes_held_by(id, live).map(|write| (write.clone(), id.clone())).collect();
             self.pruner.holders.extend(held);
         }
@@ -109,16 +109,17 @@ impl Review<'_> {
         is_to_go
     }
 
-    fn mode_of_deletion(&self, id: &ResourceId) -> RemoveMode {
+    /// It is worked out only as the request leaves, since it looks at every claim in reach.
+    fn mode_of_deletion(&self, id: &ResourceId, live: &Live) -> RemoveMode {
         if self.facts.settings.policy.lifted.has(Guard::Volume) {
             return RemoveMode::Delete;
         }
         let confirmed = self.pruner.candidates[id].confirmed.as_ref();
-        RemoveMode::DeleteUnlessClaims { except: confirmed.map(|it| it.claims.clone()).unwrap_or_default() }
+        self.facts.deletion_that_spares_claims(id, live, confirmed.map(|it| it.claims.clone()).unwrap_or_default())
     }
 
     /// Returns `verdict`, unless something is in the way.
-    fn remove(&mut self, id: &ResourceId, live: &Live, mode: RemoveMode, mut verdict: Verdict) -> Verdict {
+    fn remove(&mut self, id: &ResourceId, live: &Live, way: Way, mut verdict: Verdict) -> Verdict {
         match &self.pruner.candidates[id].attempt {
             Attempt::None | Attempt::Spared(_) => {}
             Attempt::Done => return verdict,
@@ -131,17 +132,17 @@ impl Review<'_> {
             }
         }
         match self.facts.hold_for_pause() {
-            Some(paused) if mode == RemoveMode::Release => return paused,
+            Some(paused) if way == Way::Release => return paused,
             Some(_) if !self.pruner.in_flight.contains_key(id) => {
                 return Verdict::new(State::Deleting, Reason::Paused, "it will be deleted when writing is resumed");
             }
             _ => {}
         }
-        self.send(id, live, mode);
+        self.send(id, live, way);
         verdict
     }
 
-    fn send(&mut self, id: &ResourceId, live: &Live, mode: RemoveMode) {
+    fn send(&mut self, id: &ResourceId, live: &Live, way: Way) {
         let is_busy = self.pruner.in_flight.contains_key(id) || self.applier.is_writing(id);
         if is_busy || !self.facts.cache.is_connected() || !self.facts.settings.behavior().writes {
             return;
@@ -150,6 +151,7 @@ impl Review<'_> {
         if !self.pruner.has_room() {
             return self.pruner.queue.push_back(id.clone());
         }
+        let mode = if way == Way::Release { RemoveMode::Release } else { self.mode_of_deletion(id, live) };
         tracing::debug!(?mode, confirmed = ?self.pruner.candidates[id].confirmed, "removing it");
         self.pruner.in_flight.insert(id.clone(), live.uid.clone());
         let request = RemoveRequest { id: id.clone(), endpoint, uid: live.uid.clone(), version: live.version, mode };

@@ -45,7 +45,7 @@ enum Listing {
 struct Release {
     /// The index of its source. `None` if this run has no such source.
     source: Option<usize>,
-    /// Of its objects as they are now.
+    /// Of its objects as they are now. `None` from a change of theirs until they are observed.
     content: Option<Digest>,
     record: Record,
     /// Its operation is for these objects. Until it is, none of them is written.
@@ -79,21 +79,28 @@ impl Releases {
         let mut is_concerned = false;
         for update in &mut batch.updates {
             is_concerned |= update.answer.take().map(|answer| self.charts.on_answer(&update.path, answer)).is_some();
-            is_concerned |= self.of_source(update.source).is_some();
+            for release in self.all.values_mut().filter(|release| release.source == Some(update.source)) {
+                (release.content, is_concerned) = (None, true);
+            }
         }
         is_concerned
     }
 
-    /// Takes note of the objects as they have just been resolved. Returns each release's source and operation.
-    pub fn observe(&mut self, facts: &Facts) -> Vec<(usize, Option<Operation>)> {
+    /// Takes note of the objects, with no hook placed among them. Returns each release's source and operation.
+    pub fn observe(&mut self, facts: &Facts, is_all_new: bool) -> Vec<(usize, Option<Operation>)> {
         let tears_down = facts.settings.behavior().tears_down;
-        self.charts.review();
+        if is_all_new {
+            self.charts.review();
+        }
         if !tears_down {
+            let touched = facts.desired().touched_sources();
             self.all.values_mut().for_each(|release| release.source = None);
             for (source, rule) in facts.settings.rules.sources.iter().enumerate().filter(|(_, rule)| !rule.observe) {
                 if rule.is_chart || !facts.desired().hooks_of(source).is_empty() || self.all.contains_key(&rule.path) {
                     let release = self.all.entry(rule.path.clone()).or_default();
-                    (release.source, release.content) = (Some(source), Some(operation::content(source, facts)));
+                    release.content.take_if(|_| is_all_new || touched.contains(&source));
+                    release.content.get_or_insert_with(|| operation::content(source, facts));
+                    release.source = Some(source);
                     release.is_current &= release.record.get().map(|it| it.content) == release.content;
                 }
             }

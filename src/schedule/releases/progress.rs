@@ -7,7 +7,7 @@ use crate::{
     applyset,
     graph::{Desired, Role},
     model::{Hook, HookEvent, HookTool, Moment, Operation, Phase, Reason, Resource, ResourceId, State, kinds},
-    schedule::{Action, RemoveMode, RemoveRequest, agenda::Agenda, applier::Applier, facts::Facts},
+    schedule::{Action, RemoveRequest, agenda::Agenda, applier::Applier, facts::Facts},
 };
 
 const PHASES: [Phase; 5] = [Phase::PreHooks, Phase::PreCleanup, Phase::Resources, Phase::PostHooks, Phase::PostCleanup];
@@ -109,7 +109,7 @@ impl Release {
                 tracing::debug!(%id, "deleting a hook, as its policy asks");
                 self.deleting.insert(id.clone(), (live.uid.clone(), false));
                 let (id, uid, mode) =
-                    (id.clone(), live.uid.clone(), RemoveMode::DeleteUnlessClaims { except: Vec::new() });
+                    (id.clone(), live.uid.clone(), facts.deletion_that_spares_claims(id, live, Vec::new()));
                 agenda.send(Action::Remove(Box::new(RemoveRequest { id, endpoint, uid, version: 0, mode })));
             }
         }

@@ -62,13 +62,13 @@ impl Status {
         for id in changed {
             match (view.leaving(&id), view.applier.graph().index(&id)) {
                 (Some(resource), _) => leaving.push(resource.clone()),
-                (None, Some(index)) => nodes.push((index, id)),
+                (None, Some(index)) => nodes.push(index),
                 (None, None) => change.removed.push(id),
             }
         }
-        nodes.sort_unstable();
+        let graph = view.applier.graph();
         (change.resources, change.external) =
-            view.partition(nodes.iter().filter_map(|(_, id)| view.applier.resource(id)));
+            view.partition(graph.sort(nodes).into_iter().filter_map(|index| view.applier.resource(&graph[index].id)));
         change.resources.extend(leaving);
         change.overview = self.overview(view);
         let catalog = &view.facts.desired().catalog;
@@ -93,7 +93,7 @@ impl Status {
         Snapshot {
             overview: self.overview.clone(),
             diagnostics: self.diagnostics.clone(),
-            controllers: view.applier.graph().controllers.clone(),
+            controllers: view.applier.graph().controllers(),
             kinds: view.facts.desired().catalog.names(used),
             resources,
             external,

@@ -1,8 +1,6 @@
-//! Random projects, orders, edits and faults. `DEVAPPLY_SEEDS=17` runs one seed, and `DEVAPPLY_SEEDS=0..5000` many.
+//! Random projects, orders, edits and faults.
 
-use std::{ops::Range, panic, time::Duration};
-
-use fastrand::Rng;
+use std::time::Duration;
 
 use super::{
     generator,
@@ -15,9 +13,9 @@ use crate::{
     applyset::Inventory,
     model::{Reason, State},
     schedule::Goal,
+    seeds::for_each_seed,
 };
 
-const SEEDS: Range<u64> = 0..100;
 /// Shorter than it takes a wait to stall, since that timer would make up for any other that was lost.
 pub const PROMPTLY: Duration = Duration::from_secs(20);
 /// Longer than any backoff, and than it takes a wait to stall.
@@ -64,22 +62,6 @@ fn gates_hold_and_the_latest_content_wins_through_edits_and_faults() {
         assert_converges(&mut simulation);
         assert_stays_quiet(&mut simulation);
     });
-}
-
-pub fn for_each_seed(property: fn(Rng)) {
-    let seeds = std::env::var("DEVAPPLY_SEEDS").map_or(SEEDS, |text| {
-        let number = |text: &str| text.parse::<u64>().expect("DEVAPPLY_SEEDS is a number, or a range such as 0..5000");
-        text.split_once("..").map_or_else(|| number(&text)..number(&text) + 1, |(from, to)| number(from)..number(to))
-    });
-    // So that `RUST_LOG=devapply=debug` tells the story of a seed.
-    let _ = tracing_subscriber::fmt()
-        .with_env_filter(tracing_subscriber::EnvFilter::from_default_env())
-        .with_test_writer()
-        .without_time()
-        .try_init();
-    let failed: Vec<u64> =
-        seeds.filter(|seed| panic::catch_unwind(|| property(Rng::with_seed(*seed))).is_err()).take(5).collect();
-    assert!(failed.is_empty(), "seeds {failed:?} fail; run one again with DEVAPPLY_SEEDS={}", failed[0]);
 }
 
 /// Plays one move, in which a request may fail, or lets a moment pass.

@@ -9,12 +9,13 @@ use super::{
     generator,
     objects::{self, HOME},
     project::{Manifest, Project},
-    properties::{PROMPTLY, assert_converges, assert_stays_quiet, for_each_seed, step},
+    properties::{PROMPTLY, assert_converges, assert_stays_quiet, step},
     simulation::Simulation,
 };
 use crate::{
     model::{Json, Reason, ResourceId, State, keys, kinds},
     schedule::{Ending, Goal},
+    seeds::for_each_seed,
 };
 
 #[test]

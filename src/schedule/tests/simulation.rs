@@ -20,7 +20,7 @@ use crate::{
     apply::{Policy, Pruning},
     applyset::{Guard, Lifted, Set, Writer},
     model::{Batch, Diagnostic, Moment, Resource, ResourceId, Rules, SourceRule, Update},
-    schedule::{Action, Event, Goal, Scheduler, Settings},
+    schedule::{Action, Event, Goal, Scheduler, Settings, Stale},
 };
 
 /// Several times what the largest project needs. A run that takes more is going round in circles.
@@ -216,6 +216,19 @@ impl Simulation {
             }
         }
         self.replica.check(self.scheduler.take_change(), self.scheduler.snapshot());
+        // A pass may itself begin a list, and the next would then say that it waits for that.
+        if self.rng.u8(..8) == 0 && !self.scheduler.facts.cache.is_listing() {
+            self.assert_nothing_was_missed();
+        }
+    }
+
+    /// A pass looks only at what has changed. One that looks at everything must find no more to do or to say.
+    fn assert_nothing_was_missed(&mut self) {
+        self.scheduler.invalidate(Stale::Everything);
+        let actions = self.scheduler.settle(self.cluster.now);
+        assert!(actions.is_empty(), "a pass has missed {actions:#?}");
+        let change = self.scheduler.take_change();
+        assert!(change.is_none(), "a pass has missed {change:#?}");
     }
 
     fn check(&mut self, action: &Action) {

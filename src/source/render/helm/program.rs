@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, io, panic, path::Path, time::Duration};
 
-use tokio::task;
+use tokio::{sync::OnceCell, task};
 
 use crate::source::render::process::{Failure, Invocation, Outcome};
 
@@ -31,6 +31,13 @@ impl From<io::Error> for Failed {
 }
 
 impl Helm<'_> {
+    /// It is asked only once, since Helm takes as long to start as to render a small chart.
+    pub async fn version(self) -> Result<&'static str, Failed> {
+        static VERSION: OnceCell<String> = OnceCell::const_new();
+        let ask = || self.run(vec!["version".into(), "--short".into()], Vec::new());
+        Ok(VERSION.get_or_try_init(ask).await?)
+    }
+
     /// Returns its standard output.
     pub async fn run(
         self,

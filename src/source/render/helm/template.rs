@@ -62,7 +62,7 @@ impl<'a> Template<'a> {
         }
         let mut environment = Vec::new();
         if let Some(view) = view {
-            flags.extend(flags_for_cluster(&helm.run(vec!["version".into(), "--short".into()], Vec::new()).await?));
+            flags.extend(flags_for_cluster(helm.version().await?));
             environment = vec![
                 ("KUBECONFIG", write(&scratch, "kubeconfig", &view.kubeconfig())?.into()),
                 ("KUBECACHEDIR", scratch.path().join("cache").into()),

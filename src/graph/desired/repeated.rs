@@ -1,0 +1,69 @@
+//! Which definition counts, for an id that has several.
+
+use super::{Desired, Role, versions};
+use crate::{
+    manifest::{Part, locate},
+    model::{Catalog, Diagnostic, FieldPath, Json, Object, Reason, ResourceId},
+};
+
+#[derive(Default)]
+pub struct Repeated {
+    pub definitions: Vec<Desired>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Repeated {
+    /// An excerpt costs a parse of its document, which may be one `List` of everything. So they are counted down.
+    pub fn choose(&mut self, id: &ResourceId, catalog: &Catalog, excerpts: &mut usize) -> Option<Desired> {
+        self.definitions.sort_by(|one, other| one.file().cmp(&other.file()));
+        self.diagnostics.clear();
+        let mut chosen = self.definitions.first()?.clone();
+        for next in &self.definitions[1..] {
+            match (chosen.role, next.role) {
+                _ if gives_way(next, &chosen) => {}
+                _ if gives_way(&chosen, next) => chosen = next.clone(),
+                (Role::Applied, Role::Applied) if versions::are_two(&chosen.object, &next.object) => {
+                    self.diagnostics.push(versions::warning(id, [&chosen.object, &next.object]));
+                    if versions::is_preferred(&next.object, &chosen.object, catalog) {
+                        chosen = next.clone();
+                    }
+                }
+                (Role::Applied, Role::Applied) if !same_content(&chosen.object, &next.object) => {
+                    chosen.contested = true;
+                    self.diagnostics.push(contest(id, &chosen.object, &next.object, *excerpts > 0));
+                    *excerpts = excerpts.saturating_sub(1);
+                }
+                (Role::Applied, Role::Observed) | (Role::Skipped(Reason::LocalConfig | Reason::HookNotRun), _) => {
+                    chosen = next.clone();
+                }
+                _ => {}
+            }
+        }
+        Some(chosen)
+    }
+}
+
+/// A chart may hold an object twice, once as a hook that another hook needs.
+fn gives_way(it: &Desired, to: &Desired) -> bool {
+    let [declared, other] = [it, to].map(|desired| &desired.object.declared);
+    declared.is_implied || declared.hook.is_some() && other.hook.is_none() && it.path == to.path
+}
+
+fn contest(id: &ResourceId, first: &Object, second: &Object, has_excerpts: bool) -> Diagnostic {
+    let name = |object: &Object| match has_excerpts {
+        true => locate(object, &FieldPath::of(&["metadata", "name"]), Part::Value),
+        false => object.origin.place(),
+    };
+    let problem = Diagnostic::error(format!("{} is defined twice, differently", id.prose()));
+    problem.at(name(second)).related(name(first)).fix("remove or rename one of the two")
+}
+
+/// Equal, although one may name the namespace that the other gets by default.
+fn same_content(one: &Object, other: &Object) -> bool {
+    let bare = |object: &Object| {
+        let mut body = object.body.unpack();
+        body.take_at(&["metadata", "namespace"]);
+        body
+    };
+    one.digest == other.digest || bare(one) == bare(other)
+}

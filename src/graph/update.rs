@@ -1,0 +1,211 @@
+//! Brings the graph up to date, by working out again only what has read something that changed.
+//!
+//! A new graph is made in the same way, with everything out of date.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use super::{
+    Graph, Index, Inputs, World, acyclic,
+    inference::Inferred,
+    readers::Reader,
+    rules::{self, Stages, Webhooks},
+    topic::{self, Key, Topic},
+};
+use crate::model::{Live, ResourceId};
+
+/// What has changed since the last update.
+#[derive(Default)]
+pub struct News {
+    /// The rules, the kinds or the cluster may be others. The rest is then of no account.
+    pub everything: bool,
+    /// The manifests that have come, gone or changed in more than content.
+    pub reshaped: Vec<ResourceId>,
+    /// Those that have changed in content alone.
+    pub edited: Vec<ResourceId>,
+    /// The live objects that [`Graph::depends_on_live`] has picked.
+    pub live: BTreeSet<ResourceId>,
+    pub status_writers: bool,
+    pub operations: bool,
+}
+
+#[derive(Default)]
+pub struct Updated {
+    /// The nodes that are new, or that something has changed for.
+    pub touched: BTreeSet<Index>,
+    pub removed: Vec<(Index, ResourceId)>,
+}
+
+impl Graph {
+    /// Whether this change of a live object may change an edge.
+    pub fn depends_on_live(&self, id: &ResourceId, states: [Option<&Live>; 2], inputs: Inputs<'_>) -> bool {
+        let [before, after] = states.map(|live| live.filter(|live| !live.terminating).map(|live| &live.shape));
+        let is_listed = || {
+            let belongs_in_a_list = || after.is_some_and(|shape| !topic::filed_under(id, shape, None).is_empty());
+            !inputs.desired.contains(id) && (self.directory.has(id) || belongs_in_a_list())
+        };
+        before != after && (self.readers.of(Topic::Live(id).key()).next().is_some() || is_listed())
+    }
+
+    pub fn update(&mut self, inputs: Inputs<'_>, news: &News) -> Updated {
+        let mut stale = if news.everything { self.start_over(inputs) } else { self.take_in(inputs, news) };
+        let mut updated = Updated::default();
+        let mut former_targets = Vec::new();
+        while let Some(reader) = stale.pop_first() {
+            match reader {
+                Reader::Node(index) => {
+                    former_targets.extend(self.find_edges(index as Index, inputs, &mut stale));
+                    updated.touched.insert(index as Index);
+                }
+                _ => self.work_out_shared(reader, inputs, &mut stale),
+            }
+        }
+        // A cycle that has been opened lies below the edges that have gone.
+        let roots = updated.touched.iter().copied().chain(former_targets).collect();
+        let roots = self.remove_unwanted(roots, inputs, &mut updated);
+        self.untangle(roots, inputs, &mut updated);
+        tracing::debug!(touched = updated.touched.len(), removed = updated.removed.len(), "updated the graph");
+        updated
+    }
+
+    fn start_over(&mut self, inputs: Inputs<'_>) -> BTreeSet<Reader> {
+        (self.directory, self.readers) = Default::default();
+        for (id, _) in inputs.desired.iter() {
+            self.refile(id, inputs);
+            self.node_for(id);
+        }
+        for (id, _) in inputs.live.iter().filter(|(id, _)| !inputs.desired.contains(id)) {
+            self.refile(id, inputs);
+        }
+        let nodes = self.nodes.iter().map(|(index, _)| Reader::node(index));
+        nodes.chain([Reader::Inference, Reader::Webhooks, Reader::Stages]).collect()
+    }
+
+    /// Returns what the news has put out of date.
+    fn take_in(&mut self, inputs: Inputs<'_>, news: &News) -> BTreeSet<Reader> {
+        let (mut keys, mut stale) = (HashSet::new(), BTreeSet::new());
+        keys.extend(news.status_writers.then(|| Topic::StatusWriters.key()));
+        keys.extend(news.operations.then(|| Topic::Operations.key()));
+        for id in &news.reshaped {
+            keys.extend(self.refile(id, inputs).into_iter().chain(Topic::of_manifest(id)));
+            stale.insert(Reader::node(self.node_for(id)));
+        }
+        for id in &news.live {
+            keys.insert(Topic::Live(id).key());
+            if !inputs.desired.contains(id) {
+                keys.extend(self.refile(id, inputs));
+            }
+        }
+        // What is said of a cycle names lines, which may have moved.
+        let edited = news.edited.iter().filter_map(|id| self.index(id));
+        stale.extend(edited.filter(|index| self[*index].has_cut_edges()).map(Reader::node));
+        stale.extend(keys.into_iter().flat_map(|key| self.readers.of(key)));
+        stale
+    }
+
+    /// Returns the lists that it was in, and those that it is in now.
+    fn refile(&mut self, id: &ResourceId, inputs: Inputs<'_>) -> Vec<Key> {
+        let keys = inputs.find(id).map(|(shape, manifest)| topic::filed_under(id, shape, manifest));
+        let mut keys = keys.unwrap_or_default();
+        keys.extend(self.directory.file(id, &keys));
+        keys
+    }
+
+    fn node_for(&mut self, id: &ResourceId) -> Index {
+        self.index(id).unwrap_or_else(|| self.nodes.insert(id))
+    }
+
+    /// Replaces one of the tables that serve many nodes, and marks those who read an entry that differs.
+    fn work_out_shared(&mut self, reader: Reader, inputs: Inputs<'_>, stale: &mut BTreeSet<Reader>) {
+        let world = World::new(inputs, &self.directory);
+        let difference = match reader {
+            Reader::Inference => self.inferred.replace(Inferred::from(&world)),
+            Reader::Webhooks => self.webhooks.replace(Webhooks::plan(&world, &self.inferred)),
+            _ => self.stages.replace(Stages::plan(&world)),
+        };
+        self.readers.record(reader, world.take_reads());
+        stale.extend(difference.topics.into_iter().flat_map(|key| self.readers.of(key)).filter(|it| *it > reader));
+        stale.extend(difference.nodes.iter().filter_map(|id| self.index(id)).map(Reader::node));
+    }
+
+    /// Asks the rules about one node, and marks the nodes that its edges call into being. Returns its former targets.
+    fn find_edges(&mut self, index: Index, inputs: Inputs<'_>, stale: &mut BTreeSet<Reader>) -> Vec<Index> {
+        let (world, node) = (World::new(inputs, &self.directory), &mut self.nodes[index]);
+        let edges = rules::all_edges(&world, &self.inferred, &self.webhooks, &self.stages, &node.id);
+        node.own_webhooks = self.webhooks.that_need(&node.id);
+        node.is_autoscaled = !world.list(Topic::AutoscalersOf(&node.id)).is_empty();
+        // A Service's warnings are about its workloads, so it is to be touched when they change.
+        world.selected_by(&node.id);
+        self.readers.record(Reader::node(index), world.take_reads());
+
+        let mut target = |id: &ResourceId| {
+            self.nodes.index(id).unwrap_or_else(|| {
+                let new = self.nodes.insert(id);
+                stale.insert(Reader::node(new));
+                new
+            })
+        };
+        let edges = edges.into_iter().map(|edge| (target(&edge.on), edge)).collect();
+        self.nodes.set_edges(index, edges)
+    }
+
+    /// Removes those that are in no manifest, and that nothing waits for. Returns the rest, and what has lost an edge.
+    fn remove_unwanted(
+        &mut self,
+        mut suspects: Vec<Index>,
+        inputs: Inputs<'_>,
+        updated: &mut Updated,
+    ) -> BTreeSet<Index> {
+        let mut staying = BTreeSet::new();
+        while let Some(index) = suspects.pop() {
+            let Some(node) = self.nodes.get(index) else { continue };
+            if !node.dependents.is_empty() || inputs.desired.contains(&node.id) {
+                staying.insert(index);
+                continue;
+            }
+            let (id, targets) = self.nodes.remove(index);
+            suspects.extend(targets);
+            self.readers.forget(Reader::node(index));
+            self.diagnostics.remove(&id);
+            staying.remove(&index);
+            updated.touched.remove(&index);
+            updated.removed.push((index, id));
+        }
+        staying
+    }
+
+    /// Any cycle through a node lies among what that node waits for, so the rest of the graph is left alone.
+    fn untangle(&mut self, roots: BTreeSet<Index>, inputs: Inputs<'_>, updated: &mut Updated) {
+        let closure = self.nodes.closure(roots);
+        let mut order = acyclic::order(inputs.desired, &self.nodes, &closure);
+        for index in closure {
+            let (node, tangle) = (&mut self.nodes[index], order.tangles.remove(&index).unwrap_or_default());
+            if node.cut(&tangle.cut) || node.cycle != tangle.cycle {
+                updated.touched.insert(index);
+            }
+            node.cycle = tangle.cycle;
+            if tangle.diagnostics.is_empty() {
+                self.diagnostics.remove(&node.id);
+            } else {
+                self.diagnostics.insert(node.id.clone(), tangle.diagnostics);
+            }
+        }
+        self.nodes.set_levels(&order.sorted);
+    }
+}
+
+/// What differs between two versions of a shared table.
+#[derive(Default)]
+pub struct Difference {
+    pub topics: Vec<Key>,
+    /// The objects whose own entries differ.
+    pub nodes: Vec<ResourceId>,
+}
+
+/// The keys that only one of them has, or whose values differ.
+pub fn differing<'a, K: Ord, V: PartialEq>(
+    old: &'a BTreeMap<K, V>,
+    new: &'a BTreeMap<K, V>,
+) -> impl Iterator<Item = &'a K> {
+    let changed = new.iter().filter(|(key, value)| old.get(key) != Some(value)).map(|(key, _)| key);
+    changed.chain(old.keys().filter(|key| !new.contains_key(key)))
+}

@@ -1,0 +1,76 @@
+//! Orphans that stand need no review, until something happens that can move one.
+
+use super::Pruner;
+use crate::{
+    applyset,
+    graph::{Graph, News},
+    model::{Live, Reason, ResourceId, Rule, State, kinds},
+    schedule::facts::Facts,
+};
+
+/// Every candidate was left as an orphan by the last review.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Rest {
+    /// Why nothing could be pruned then, if that was so.
+    pub blocker: Option<&'static str>,
+    /// One of them waits for the files to be mended.
+    is_paused: bool,
+    /// One of them is still needed.
+    is_in_use: bool,
+}
+
+impl Pruner {
+    /// For the end of a review.
+    pub(super) fn rest_if_all_stand(&mut self, blocker: Option<&'static str>) {
+        let mut rest = Rest { blocker, is_paused: false, is_in_use: false };
+        for candidate in self.candidates.values() {
+            let Some(verdict) = candidate.resource.as_ref().map(|it| &it.verdict) else { return };
+            match (verdict.state, verdict.reason) {
+                (State::Orphaned, Reason::InUse) => rest.is_in_use = true,
+                (_, Reason::PruningPaused | Reason::SourceUnread) => rest.is_paused = true,
+                (State::Orphaned, _) => {}
+                _ => return,
+            }
+        }
+        self.rest = Some(rest);
+    }
+
+    /// `None` is a timer of no resource in particular.
+    pub fn on_timer(&mut self, resource: Option<&ResourceId>) {
+        if resource.is_none_or(|id| self.candidates.contains_key(id)) {
+            self.reconsider();
+        }
+    }
+
+    pub(super) fn wake_for_object(&mut self, id: &ResourceId, states: [Option<&Live>; 2], facts: &Facts) {
+        let Some(rest) = self.rest else { return };
+        let [before, after] = states.map(|live| live.map(|it| (&it.shape.owners, it.terminating, &it.stamp.set)));
+        let has_owners = states.iter().flatten().any(|live| !live.shape.owners.is_empty());
+        let is_member = states.iter().flatten().any(|live| facts.settings.set.labels(live));
+        // Its owner may be an orphan, or be owned by one.
+        let is_owned_anew = before != after && has_owners && (is_member || rest.is_in_use && !id.is(&kinds::POD));
+        // An orphan that is in use goes with its last pod, which the rollout of a workload may replace.
+        let is_user = || {
+            let mut needed =
+                states.iter().flatten().filter_map(|live| live.shape.workload()).flat_map(|it| it.needs(id));
+            needed.any(|it| self.candidates.contains_key(&it)) || kinds::SERVERS.contains(id.kind())
+        };
+        if is_owned_anew || rest.is_in_use && (is_user() || is_member && after.is_none()) {
+            self.rest = None;
+        }
+    }
+
+    pub(super) fn wake_for_manifests(&mut self, facts: &Facts, graph: &Graph, news: &News) {
+        let Some(rest) = self.rest else { return };
+        // Deleting an orphan may now take a manifest along.
+        let depends_on_orphan = |id: &ResourceId| {
+            let edges = graph.index(id).into_iter().flat_map(|index| &graph[index].edges);
+            let owners = edges.filter(|(_, edge)| edge.rule == Rule::Owner).map(|(_, edge)| edge.on.clone());
+            owners.chain(applyset::holders(id, facts.cache.served())).any(|it| self.candidates.contains_key(&it))
+        };
+        let has_doubts = rest.is_paused || !facts.sources.have_no_gap() || !self.unserved.is_empty();
+        if has_doubts || news.reshaped.iter().any(|id| rest.is_in_use || depends_on_orphan(id)) {
+            self.rest = None;
+        }
+    }
+}
