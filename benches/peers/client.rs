@@ -15,7 +15,7 @@ use tokio::runtime::Runtime;
 use crate::transport;
 
 const IN_FLIGHT: usize = 32;
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Client {
     runtime: Runtime,
@@ -79,8 +79,12 @@ impl Client {
 
 impl Arrivals {
     pub fn first(&self, wanted: impl Fn(&Value) -> bool) -> Instant {
+        self.first_if_ever(wanted).expect("the object never arrived")
+    }
+
+    pub fn first_if_ever(&self, wanted: impl Fn(&Value) -> bool) -> Option<Instant> {
         let mut events = std::iter::from_fn(|| self.0.recv_timeout(PATIENCE).ok());
-        events.find(|(_, object)| wanted(object)).expect("the object never arrived").0
+        events.find(|(_, object)| wanted(object)).map(|(at, _)| at)
     }
 }
 

@@ -1,4 +1,4 @@
-//! A fresh control plane, projects on it, and the commands of the three tools.
+//! A fresh control plane, projects on it, and the commands of the tools.
 
 use std::{
     cell::Cell,
@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use devapply_sandbox::{AuditEvent, Sandbox};
+use devapply_sandbox::{AuditEvent, Sandbox, program};
 use tempfile::TempDir;
 
 use crate::{
@@ -78,11 +78,18 @@ impl Project<'_> {
     }
 
     pub fn write(&self, relative: &str, text: &str) {
-        fs::write(self.path(relative), text).unwrap();
+        let path = self.path(relative);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
     }
 
     pub fn write_tiltfile(&self, rest: &str) {
-        self.write("Tiltfile", &format!("allow_k8s_contexts('devapply-sandbox')\nk8s_yaml(listdir('k8s'))\n{rest}"));
+        self.write_tiltfile_for("listdir('k8s', recursive=True)", rest);
+    }
+
+    /// `manifests` is an expression in Starlark.
+    pub fn write_tiltfile_for(&self, manifests: &str, rest: &str) {
+        self.write("Tiltfile", &format!("allow_k8s_contexts('devapply-sandbox')\nk8s_yaml({manifests})\n{rest}"));
     }
 
     /// The name and text of the file that holds a ConfigMap, with that one's value changed.
@@ -129,6 +136,21 @@ impl Project<'_> {
         self.aim(command)
     }
 
+    /// `None` unless kapp is on the `PATH`. It waits for nothing, as kubectl does not.
+    pub fn kapp(&self) -> Option<Command> {
+        Command::new("kapp").arg("version").output().ok()?;
+        let mut command = Command::new("kapp");
+        command.args(["deploy", "--app=bench", "--file=k8s", "--yes", "--wait=false", "--into-ns", &self.namespace]);
+        Some(self.aim(command))
+    }
+
+    /// How many Deployments its namespace has.
+    pub fn deployments(&self) -> u64 {
+        let page =
+            self.lab.sandbox.get(&format!("/apis/apps/v1/namespaces/{}/deployments?limit=1", self.namespace)).unwrap();
+        page["items"].as_array().unwrap().len() as u64 + page["metadata"]["remainingItemCount"].as_u64().unwrap_or(0)
+    }
+
     pub fn tilt(&self, subcommand: &str) -> Command {
         let mut command = self.lab.sandbox.tilt_command();
         command.args([subcommand, "--port=0"]).args((subcommand == "up").then_some("--stream"));
@@ -137,6 +159,9 @@ impl Project<'_> {
 
     fn aim(&self, mut command: Command) -> Command {
         command.args(["--namespace", &self.namespace]).env("KUBECONFIG", &self.kubeconfig);
+        let renderers = ["kustomize", "helm"].map(|name| program(name).unwrap().parent().unwrap().to_owned());
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        command.env("PATH", env::join_paths(renderers.into_iter().chain(env::split_paths(&inherited))).unwrap());
         command.current_dir(self.folder.path()).stdin(Stdio::null());
         command
     }

@@ -1,4 +1,4 @@
-//! `cargo bench [-- SCENARIO...]`: devapply, kubectl and Tilt side by side. `docs/performance.md` has the method.
+//! `cargo bench [-- SCENARIO...]`: devapply and its peers side by side. `docs/performance.md` has the method.
 #![allow(clippy::unwrap_used, reason = "like a test, it has nothing to do about a failure but stop")]
 
 mod client;
@@ -7,6 +7,7 @@ mod latency;
 mod manifests;
 mod report;
 mod running;
+mod saves;
 mod scenarios;
 mod transport;
 

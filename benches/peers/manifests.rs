@@ -68,8 +68,8 @@ pub fn thing(operator: &str) -> Value {
     json!({"apiVersion": format!("{operator}.example.com/v1"), "kind": "Thing", "metadata": {"name": name}, "spec": {}})
 }
 
-/// A Deployment with its account, rights and settings. It has no pods, which the simulated node could not hold by thousands.
-pub fn app(name: &str, image: &str, verb: &str) -> [Value; 5] {
+/// A Deployment with its rights, Service and settings. It has no pods, which the simulated node could not hold by thousands.
+pub fn app(name: &str, image: &str, verb: &str) -> [Value; 6] {
     let (rbac, metadata) = ("rbac.authorization.k8s.io", json!({"name": name}));
     let mut workload = deployment(name, 0);
     workload["spec"]["replicas"] = 0.into();
@@ -89,6 +89,10 @@ pub fn app(name: &str, image: &str, verb: &str) -> [Value; 5] {
             "subjects": [{"kind": "ServiceAccount", "name": name}],
         }),
         json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}),
+        json!({
+            "apiVersion": "v1", "kind": "Service", "metadata": metadata,
+            "spec": {"selector": {"app": name}, "ports": [{"port": 443, "targetPort": "https"}]},
+        }),
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"LOG_LEVEL": "info"}}),
     ]
 }

@@ -38,27 +38,34 @@ impl fmt::Display for Times {
     }
 }
 
-/// A figure beside its target.
-pub struct Verdict(String);
+/// A figure, and the target that it misses, if it does.
+pub struct Verdict {
+    figure: String,
+    missed: Option<String>,
+}
 
 pub fn at_least(figure: f64, target: f64, unit: &str) -> Verdict {
-    judge(figure >= target, figure, unit, format!("at least {target}"))
+    Verdict { missed: (figure < target).then(|| format!("at least {target}")), ..plain(figure, unit) }
 }
 
 pub fn at_most(figure: f64, target: f64, unit: &str) -> Verdict {
-    judge(figure <= target, figure, unit, if target == 0.0 { "none".to_owned() } else { format!("at most {target}") })
+    Verdict { missed: (figure > target).then(|| format!("at most {target}")), ..plain(figure, unit) }
 }
 
-fn judge(met: bool, figure: f64, unit: &str, target: String) -> Verdict {
+pub fn plain(figure: f64, unit: &str) -> Verdict {
     let digits = if figure >= 10.0 || figure.fract() == 0.0 { 0 } else { 2 };
-    Verdict(format!("{figure:.digits$} {unit} ({}{target})", if met { "" } else { "**missed**: " }))
+    Verdict { figure: format!("{figure:.digits$} {unit}"), missed: None }
 }
 
 pub fn heading() {
-    println!("| work | devapply | peers | result (target) |\n| --- | --- | --- | --- |");
+    println!("| work | devapply | peers | result |\n| --- | --- | --- | --- |");
 }
 
+/// A missed target goes to standard error, and so stays out of the table.
 pub fn row(work: &str, ours: impl fmt::Display, peers: impl fmt::Display, verdicts: &[Verdict]) {
-    let verdicts: Vec<&str> = verdicts.iter().map(|verdict| verdict.0.as_str()).collect();
-    println!("| {work} | {ours} | {peers} | {} |", verdicts.join("; "));
+    let figures: Vec<&str> = verdicts.iter().map(|verdict| verdict.figure.as_str()).collect();
+    println!("| {work} | {ours} | {peers} | {} |", figures.join("; "));
+    for Verdict { figure, missed } in verdicts {
+        missed.iter().for_each(|target| eprintln!("missed: {work}: {figure}, which should be {target}"));
+    }
 }

@@ -29,12 +29,17 @@ impl Running {
         Self::start(project, project.tilt("up"), "DONE IN")
     }
 
-    fn start(project: &Project<'_>, mut command: Command, done: &str) -> Self {
-        let (log, started) = (project.path("state.log"), Instant::now());
+    /// Returns at once.
+    pub fn spawn(project: &Project<'_>, mut command: Command) -> Self {
+        let log = project.path("state.log");
         let file = File::create(&log).unwrap();
-        let running = Self { child: command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), log };
+        Self { child: command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), log }
+    }
+
+    fn start(project: &Project<'_>, command: Command, done: &str) -> Self {
+        let (running, started) = (Self::spawn(project, command), Instant::now());
         while !running.log().contains(done) {
-            assert!(started.elapsed() < PATIENCE, "{command:?} never finished");
+            assert!(started.elapsed() < PATIENCE, "it never said {done:?}");
             thread::sleep(Duration::from_millis(200));
         }
         running.rest();
@@ -47,14 +52,23 @@ impl Running {
 
     /// Returns once it has used next to no processor time for a while, so that one edit does not queue behind the last.
     pub fn rest(&self) {
-        for _ in 0..200 {
+        assert!(self.rests_for(Duration::from_millis(400), Duration::from_secs(80)), "it never came to rest");
+    }
+
+    /// Whether it uses under a fortieth of a core for a `span`, before `patience` is up.
+    pub fn rests_for(&self, span: Duration, patience: Duration) -> bool {
+        (0..patience.div_duration_f64(span) as usize).any(|_| {
             let before = self.processor_time();
-            thread::sleep(Duration::from_millis(400));
-            if self.processor_time() <= before + TICK {
-                return;
-            }
-        }
-        panic!("it never came to rest");
+            thread::sleep(span);
+            self.processor_time() <= before + span / 40
+        })
+    }
+
+    /// That of the threads that it has now. Unlike the whole process's, it is exact.
+    pub fn time_of_threads(&self) -> Duration {
+        let threads = fs::read_dir(self.path("task")).unwrap().flatten();
+        let statistics = threads.flat_map(|it| fs::read_to_string(it.path().join("schedstat")));
+        Duration::from_nanos(statistics.map(|line| line.split(' ').next().unwrap().parse::<u64>().unwrap()).sum())
     }
 
     pub fn processor_time(&self) -> Duration {

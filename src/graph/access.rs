@@ -143,8 +143,8 @@ pub fn servers_with_rights<'a, 'g>(
     let bindings = bindings.filter_map(|(id, shape)| Some((id, shape.binding()?)));
     let holders: HashSet<Holder<'_>> = bindings.flat_map(|(id, binding)| Holder::of_binding(id, binding)).collect();
     let servers = holders.into_iter().flat_map(|holder| world.workloads(Topic::ServersIn(holder)));
-    let by_id: BTreeMap<_, _> =
-        servers.map(|server| ((world.manifest(server.0).is_none(), server.0), server)).collect();
+    let place = |id: &'a ResourceId| (kinds::SERVERS.iter().position(|it| id.is(it)), world.manifest(id).is_none(), id);
+    let by_id: BTreeMap<_, _> = servers.map(|server| (place(server.0), server)).collect();
     by_id.into_values().collect()
 }
 

@@ -10,13 +10,13 @@ use crate::{
     lab::{Lab, Project, time},
     latency,
     manifests::{config_map, marked},
-    report::{Times, at_least, at_most, row},
+    report::{Times, at_least, at_most, plain, row},
 };
 
 const SIZE: usize = 1000;
 const ROUND_TRIP: Duration = Duration::from_millis(50);
-/// kubectl takes a minute for each.
-const REMOTE_REPEATS: usize = 3;
+/// For peers that take up to a minute each time.
+const SLOW_REPEATS: usize = 3;
 
 type Tool = fn(&Project<'_>) -> Duration;
 
@@ -62,10 +62,27 @@ pub fn local() {
     row("The same again, unchanged", ours, format!("kubectl {kubectl}"), &verdicts);
 }
 
+/// No package has kapp, so it is left out where it is not installed.
+pub fn kapp() {
+    const WORK: &str = "First apply of 1,000 ConfigMaps, beside kapp";
+    let (lab, mut times) = (warm_lab(), <[Times; 4]>::default());
+    for _ in 0..SLOW_REPEATS {
+        let [ours, theirs] = [(); 2].map(|()| lab.project(SIZE));
+        let Some(mut kapp) = theirs.kapp() else { return row(WORK, "not measured: kapp is not on the PATH", "", &[]) };
+        let taken = [DEVAPPLY(&ours), DEVAPPLY(&ours), time(&mut kapp), time(&mut kapp)];
+        assert_eq!(theirs.value_of(SIZE - 1).as_deref(), Some("first"));
+        times.iter_mut().zip(taken).for_each(|(times, time)| times.push(time));
+    }
+    let [ours, ours_again, theirs, theirs_again] = times;
+    for (work, ours, theirs) in [(WORK, ours, theirs), ("The same again, beside kapp", ours_again, theirs_again)] {
+        row(work, &ours, format!("kapp {theirs}"), &[plain(ours.over(&theirs), "of kapp")]);
+    }
+}
+
 pub fn remote() {
     let (lab, mut times) = (warm_lab(), <[Times; 2]>::default());
     let relay = latency::relay(lab.sandbox.server(), ROUND_TRIP);
-    for _ in 0..REMOTE_REPEATS {
+    for _ in 0..SLOW_REPEATS {
         for (tool, times) in [DEVAPPLY, KUBECTL].into_iter().zip(&mut times) {
             let mut project = lab.project(SIZE);
             project.route_through(relay);

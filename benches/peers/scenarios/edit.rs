@@ -35,14 +35,14 @@ pub fn run() {
 
     let faster =
         |ours: &Edits, theirs: &Edits, target| at_least(theirs.times.over(&ours.times), target, "times faster");
-    let verdicts = [faster(&medium, &tilt_medium, 30.0), at_most(medium.requests, 2.0, "request")];
+    let verdicts = [faster(&medium, &tilt_medium, 100.0), at_most(medium.requests, 2.0, "request")];
     row("One save among 1,000 ConfigMaps", &medium.times, format!("Tilt {}", tilt_medium.times), &verdicts);
     row("One save among 20", &small.times, format!("Tilt {}", tilt_small.times), &[faster(&small, &tilt_small, 6.0)]);
     let growth = at_most(large.times.over(&small.times), 1.5, "times that among 20");
     row("One save among 10,000", &large.times, "", &[growth]);
 
     let megabytes = |edits: &Edits| format!("{:.0} MB", edits.peak_megabytes);
-    let (peer, verdict) = (format!("Tilt {}", megabytes(&tilt_medium)), at_most(medium.peak_megabytes, 40.0, "MB"));
+    let (peer, verdict) = (format!("Tilt {}", megabytes(&tilt_medium)), at_most(medium.peak_megabytes, 20.0, "MB"));
     row("Peak memory at 1,000", megabytes(&medium), peer, &[verdict]);
     row("Peak memory at 10,000", megabytes(&large), "", &[at_most(large.peak_megabytes, 150.0, "MB")]);
     idle(&lab, &running);

@@ -5,14 +5,20 @@ mod chain;
 mod crowd;
 mod edit;
 mod mix;
+mod orphans;
 mod plan;
 mod platform;
+mod render;
 mod soak;
 
-pub const ALL: [(&str, fn()); 10] = [
+pub const ALL: [(&str, fn()); 14] = [
     ("edit", edit::run),
     ("mix", mix::run),
+    ("bundles", mix::bundles),
+    ("orphans", orphans::run),
+    ("render", render::run),
     ("apply", apply::local),
+    ("kapp", apply::kapp),
     ("remote", apply::remote),
     ("down", apply::down),
     ("chain", chain::run),
