@@ -51,9 +51,9 @@ fn path(number: usize) -> String {
 }
 
 fn time_each(project: &Project<'_>, tool: &Running, round: usize, timings: &mut [Timing; 6]) {
-    let mut timings = timings.iter_mut();
+    let mut unused = timings.iter_mut();
     let mut time = |subjects: &[Value], save: &dyn Fn(), has_arrived: &dyn Fn(&Value) -> bool| {
-        let timing = timings.next().unwrap();
+        let timing = unused.next().unwrap();
         let follow = |subject| project.lab.client.follow(&project.namespace, subject);
         let arrivals: Vec<_> = subjects.iter().map(follow).collect();
         tool.rests_for(REST, REST);
@@ -72,8 +72,10 @@ fn time_each(project: &Project<'_>, tool: &Running, round: usize, timings: &mut 
     let write = |objects: &[Value]| project.write(&path(0), &yaml(objects.to_vec()));
     let (with_image, with_verb) = (file(0, &image, "get"), file(0, &image, &verb));
     let [new, in_new_file] = ["new", "filed"].map(|stem| [secret(&format!("{stem}-{round}"))]);
-    // As git does it. The other branch has one more object in each file, and one more file.
+    let new_file = format!("k8s/new-{round}.yaml");
+    // As git does it. The other branch has one more object in each file, has one more file, and lacks one.
     let checkout = || {
+        fs::remove_file(project.path(&new_file)).unwrap();
         for number in 0..SWITCHED_FILES {
             let extra = (0..round).map(|it| secret(&format!("branch-{it}-{number}")));
             fs::remove_file(project.path(&path(number))).unwrap();
@@ -91,6 +93,11 @@ fn time_each(project: &Project<'_>, tool: &Running, round: usize, timings: &mut 
     time(&with_verb[1..2], &|| write(&with_verb), &|it| it["rules"][0]["verbs"][0] == verb);
     time(&new, &|| write(&[&with_verb[..], &new].concat()), &|_| true);
     time(&new, &|| write(&with_verb), &|it| it["isDeleted"] == true);
-    time(&in_new_file, &|| project.write(&format!("k8s/new-{round}.yaml"), &yaml(in_new_file.clone())), &|_| true);
+    time(&in_new_file, &|| project.write(&new_file, &yaml(in_new_file.clone())), &|_| true);
+    let departure = project.lab.client.follow(&project.namespace, &in_new_file[0]);
     time(&workloads, &checkout, &|it| runs(it, &switched));
+    // It must not fall into the next round.
+    if !timings[3].is_lost {
+        departure.first_if_ever(|it| it["isDeleted"] == true);
+    }
 }

@@ -1,8 +1,10 @@
-//! How little is asked of the server. The benchmark has the times.
+//! How little is asked of the server and of the renderers. The benchmark has the times.
 
-use devapply_sandbox::AuditEvent;
+use std::{fs, os::unix::fs::PermissionsExt};
 
-use crate::support::{Project, manifests::*};
+use devapply_sandbox::{AuditEvent, program};
+
+use crate::support::{Project, Watch, manifests::*, path_with};
 
 fn requests(project: &Project) -> Vec<AuditEvent> {
     project.sandbox.audit().into_iter().filter(|event| event.user_agent.starts_with("devapply/")).collect()
@@ -27,4 +29,70 @@ fn an_edit_is_one_request_and_only_what_is_needed_is_read() {
     let mut whole: Vec<&str> = unfiltered.map(|it| it.resource.as_str()).collect();
     whole.sort_unstable();
     assert_eq!(whole, ["mutatingwebhookconfigurations", "namespaces", "validatingwebhookconfigurations"]);
+}
+
+#[test]
+fn a_deletion_lists_no_claims_and_still_spares_one_that_it_would_take_along() {
+    let project = Project::new();
+    project.write("k8s/two.yaml", config_map("owner", "a") + &config_map("idle", "a"));
+    let watch = project.watch_one();
+    let uid = &project.get("configmaps/owner").unwrap()["metadata"]["uid"];
+    let owned = format!("ownerReferences: [{{apiVersion: v1, kind: ConfigMap, name: owner, uid: {uid}}}]");
+    // It is last by name, so the first page does not have it.
+    project.install(claim("a") + &claim("b") + &claim("c").meta(&owned));
+
+    fs::remove_file(project.path("k8s/two.yaml")).unwrap();
+    project.until_gone("configmaps/idle");
+    assert_eq!(watch.until("ConfigMap/owner", "orphaned")["message"], "deleting it deletes the claim c");
+
+    let whole_lists = || {
+        let of_claims = |it: &AuditEvent| it.uri.contains(&project.fill("$NS/persistentvolumeclaims"));
+        requests(&project)
+            .iter()
+            .filter(|it| it.verb == "list" && of_claims(it) && !it.uri.ends_with("limit=1"))
+            .count()
+    };
+    let before = whole_lists();
+    project.write("k8s/three.yaml", config_map("late", "a"));
+    watch.until("ConfigMap/late", "ready");
+    fs::remove_file(project.path("k8s/three.yaml")).unwrap();
+    project.until_gone("configmaps/late");
+    assert!(before > 0, "the watch begins with a list");
+    assert_eq!(whole_lists(), before);
+}
+
+#[test]
+fn a_save_runs_a_renderer_once_for_each_source_that_reads_the_file() {
+    // Other tests add kinds to the shared cluster, for which charts are rendered again.
+    let project = Project::alone();
+    for name in ["kustomize", "helm"] {
+        let (spy, real) = (format!(".git/bin/{name}"), program(name).unwrap());
+        project.write(&spy, format!("#!/bin/sh\necho \"$@\" >> .git/runs\nexec '{}' \"$@\"\n", real.display()));
+        fs::set_permissions(project.path(&spy), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    project.write("base/kustomization.yaml", "resources: [one.yaml]");
+    project.write("base/one.yaml", config_map("one", "first"));
+    project.write("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
+    project.write("chart/templates/one.yaml", config_map("{{ .Release.Name }}", "{{ .Values.value }}"));
+    for side in ["left", "right"] {
+        project.write(&format!("{side}/kustomization.yaml"), format!("namePrefix: {side}-\nresources: [../base]"));
+        project.write(&format!("{side}.yaml"), "value: first");
+    }
+    let release = |side| format!("{{chart: chart, release: {side}-shop, values: [{side}.yaml]}}");
+    project.write("devapply.yaml", format!("sources: [left, right, {}, {}]", release("left"), release("right")));
+    let mut command = project.command("watch --port 0");
+    command.env("PATH", path_with([project.path(".git/bin")]));
+    let watch = Watch::start(command);
+    watch.until_ready();
+
+    let runs_after = |file: &str, text: &str, changed: &[&str]| {
+        project.write(".git/runs", "");
+        project.write(file, text);
+        changed.iter().for_each(|name| project.until(&format!("configmaps/{name}"), "/data/value", "second"));
+        watch.until_ready();
+        fs::read_to_string(project.path(".git/runs")).unwrap().lines().count()
+    };
+    assert_eq!(runs_after("left.yaml", "value: second", &["left-shop"]), 1);
+    assert_eq!(runs_after("base/one.yaml", &config_map("one", "second"), &["left-one", "right-one"]), 2);
+    assert_eq!(runs_after("left/kustomization.yaml", "namePrefix: new-\nresources: [../base]", &["new-one"]), 1);
 }

@@ -67,3 +67,10 @@ fn a_flood_of_warnings_is_cut_short_and_hides_no_error() {
     assert_eq!(found.len(), 202);
     assert!(found[200].starts_with("Error") && found[201].contains("800 more problems"));
 }
+
+#[test]
+fn a_list_is_read_no_further_than_a_set_can_hold() {
+    let list = |item: &str| format!("apiVersion: v1\nkind: ConfigMapList\nitems: [{}]", item.repeat(120_000));
+    assert_problem(&list("{metadata: {name: a}},"), "Error", "more than 100,000 objects");
+    assert!(problems(list("{},")).last().unwrap().contains("99801 more problems"));
+}

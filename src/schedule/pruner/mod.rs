@@ -48,6 +48,8 @@ pub struct Pruner {
     rest: Option<Rest>,
     watch_requests: BTreeSet<Scope>,
     changed: BTreeSet<ResourceId>,
+    #[cfg(test)]
+    pub reviews: usize,
 }
 
 /// A member that is no longer among the objects that devapply applies.
@@ -170,6 +172,8 @@ impl Pruner {
             return;
         }
         self.rest = None;
+        #[cfg(test)]
+        (self.reviews += 1);
         Review {
             pruner: self,
             facts,

@@ -5,6 +5,7 @@
 //! random projects and faults, and [`stories`] chosen ones.
 
 mod cluster;
+mod economy;
 mod generator;
 mod objects;
 mod oracle;

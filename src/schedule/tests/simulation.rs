@@ -39,6 +39,8 @@ pub struct Simulation {
     pub requests: usize,
     /// As `down --include all` does, from the next restart.
     pub lift_guards: bool,
+    /// Whether some passes are followed by one that looks at everything.
+    pub double_checks: bool,
     goal: Goal,
     /// The files that do not parse now. Those that have been so since the start are also `unread`.
     broken: BTreeSet<usize>,
@@ -68,6 +70,7 @@ impl Simulation {
             project: Project::default(),
             requests: 0,
             lift_guards: false,
+            double_checks: true,
             goal,
             broken: BTreeSet::new(),
             unread: BTreeSet::new(),
@@ -217,7 +220,7 @@ impl Simulation {
         }
         self.replica.check(self.scheduler.take_change(), self.scheduler.snapshot());
         // A pass may itself begin a list, and the next would then say that it waits for that.
-        if self.rng.u8(..8) == 0 && !self.scheduler.facts.cache.is_listing() {
+        if self.double_checks && self.rng.u8(..8) == 0 && !self.scheduler.facts.cache.is_listing() {
             self.assert_nothing_was_missed();
         }
     }

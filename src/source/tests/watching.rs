@@ -58,11 +58,26 @@ async fn a_save_does_not_scan_the_tree() {
     folder.save("k8s/a.yaml.new", "renamed");
     folder.rename("k8s/a.yaml.new", "k8s/a.yaml");
     assert_eq!(run.so_far().await, ["k8s/a.yaml [renamed]"]);
+    folder.save("k8s/sub/new.yaml", "new");
+    assert_eq!(run.so_far().await, ["k8s/sub/new.yaml [new]"]);
 
     run.inject(Ok(Event::new(EventKind::Other).set_flag(Flag::Rescan)));
     assert_eq!(run.next().await, ["k8s/sub/b.yaml [unseen]"], "an overflow does");
     folder.save("k8s/a.yaml", "later");
     assert_eq!(run.so_far().await, ["k8s/a.yaml [later]"]);
+}
+
+#[tokio::test]
+async fn a_new_file_is_left_out_whenever_a_scan_would_leave_it_out() {
+    let folder = two_files();
+    folder.write("k8s/.devapplyignore", "draft-*.yaml");
+    let mut run = folder.watch("k8s").await;
+    for path in ["k8s/sub/draft-1.yaml", "k8s/sub/.#b.yaml", "k8s/sub/notes.txt"] {
+        folder.save(path, "new");
+        run.expect_nothing().await;
+    }
+    folder.write("k8s/sub/kustomization.yaml", "resources: [b.yaml]");
+    assert_eq!(run.so_far().await, ["k8s/sub kept Error"]);
 }
 
 #[tokio::test]

@@ -1,0 +1,76 @@
+//! Work that is left undone, because nothing calls for it.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use super::{
+    objects::{self, HOME},
+    project::Project,
+    properties::PROMPTLY,
+    simulation::Simulation,
+    wire::Move,
+};
+use crate::{
+    model::{Reason, ResourceId, State, kinds},
+    schedule::Action,
+};
+
+fn config_map(number: usize) -> ResourceId {
+    ResourceId::new(kinds::CONFIG_MAP, Some(HOME), &format!("c{number}"))
+}
+
+fn start(config_maps: usize, fields: &Value) -> Simulation {
+    let mut project = Project::default();
+    (0..config_maps).for_each(|number| _ = project.add(&config_map(number), fields.clone()));
+    let mut simulation = Simulation::pruning(&project, Rng::with_seed(0));
+    simulation.double_checks = false;
+    simulation.save(project);
+    simulation.connect();
+    simulation
+}
+
+fn save(simulation: &mut Simulation, edit: impl FnOnce(&mut Project)) {
+    let mut project = simulation.project.clone();
+    edit(&mut project);
+    simulation.save(project);
+    simulation.run(PROMPTLY, |_| true);
+}
+
+#[test]
+fn standing_orphans_are_not_reviewed_for_the_saves_and_events_of_other_objects() {
+    let mut simulation = start(20, &Value::Null);
+    simulation.run(PROMPTLY, |_| true);
+    save(&mut simulation, |project| project.manifests.truncate(2));
+    assert_eq!(simulation.status(&config_map(19)).verdict.reason, Reason::MassRemoval);
+    let reviews = simulation.scheduler.pruner.reviews;
+
+    save(&mut simulation, |project| project.manifests[0].edit(1));
+    save(&mut simulation, |project| _ = project.add(&config_map(20), Value::Null));
+    simulation.cluster.apply(&config_map(21), objects::bare(&config_map(21)), "stranger").unwrap();
+    simulation.cluster.delete(&config_map(1));
+    simulation.run(PROMPTLY, |_| true);
+
+    assert_eq!([0, 1, 20].map(|number| simulation.status(&config_map(number)).verdict.state), [State::Ready; 3]);
+    assert_eq!(simulation.scheduler.pruner.reviews, reviews);
+}
+
+#[test]
+fn large_objects_are_written_a_few_at_a_time() {
+    for (bytes, at_once) in [(10, 8), (400_000, 3)] {
+        let mut simulation = start(8, &json!({"data": {"value": "x".repeat(bytes)}}));
+        let writes = |simulation: &Simulation| {
+            simulation.wire.iter().flat_map(|wire| &wire.requests).filter(|it| matches!(it, Action::Write(_))).count()
+        };
+        while writes(&simulation) == 0 {
+            let next = simulation.moves().pop();
+            next.into_iter().for_each(|next| simulation.play(next));
+            simulation.run(Duration::ZERO, |next| !matches!(next, Move::Serve(..)));
+        }
+        assert_eq!(writes(&simulation), at_once);
+
+        simulation.run(PROMPTLY, |_| true);
+        assert_eq!(simulation.status(&config_map(7)).verdict.state, State::Ready);
+    }
+}
