@@ -29,12 +29,13 @@ impl FromIterator<Duration> for Times {
     }
 }
 
-/// The median, and then the range.
+/// The median, and then the range of several.
 impl fmt::Display for Times {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (scale, digits, unit) = if self.median() < 1.0 { (1000.0, 0, "ms") } else { (1.0, 2, "s") };
         let [least, most] = [self.0[0], self.0[self.0.len() - 1]].map(|time| time.as_secs_f64() * scale);
-        write!(f, "{:.digits$} {unit} ({least:.digits$} to {most:.digits$})", self.median() * scale)
+        write!(f, "{:.digits$} {unit}", self.median() * scale)?;
+        if self.0.len() > 1 { write!(f, " ({least:.digits$} to {most:.digits$})") } else { Ok(()) }
     }
 }
 

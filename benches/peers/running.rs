@@ -78,11 +78,11 @@ impl Running {
     }
 
     pub fn peak_megabytes(&self) -> f64 {
-        self.megabytes("VmHWM:")
+        megabytes_in(self.child.id(), "VmHWM:").unwrap()
     }
 
     pub fn resident_megabytes(&self) -> f64 {
-        self.megabytes("VmRSS:")
+        megabytes_in(self.child.id(), "VmRSS:").unwrap()
     }
 
     /// Each watch of the cluster has a socket of its own, so this counts those too.
@@ -95,12 +95,6 @@ impl Running {
         descriptions.flat_map(|it| fs::read_to_string(it.path())).map(|text| text.matches("inotify wd:").count()).sum()
     }
 
-    fn megabytes(&self, field: &str) -> f64 {
-        let status = self.read("status");
-        let kibibytes = status.split_once(field).unwrap().1.split_whitespace().next().unwrap();
-        kibibytes.parse::<f64>().unwrap() * 1024.0 / 1e6
-    }
-
     fn read(&self, file: &str) -> String {
         fs::read_to_string(self.path(file)).unwrap()
     }
@@ -108,6 +102,13 @@ impl Running {
     fn path(&self, file: &str) -> String {
         format!("/proc/{}/{file}", self.child.id())
     }
+}
+
+/// A field of a process's status, while it runs.
+pub fn megabytes_in(process: u32, field: &str) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let kibibytes: f64 = status.split_once(field)?.1.split_whitespace().next()?.parse().ok()?;
+    Some(kibibytes * 1024.0 / 1e6)
 }
 
 impl Drop for Running {

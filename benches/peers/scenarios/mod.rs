@@ -4,6 +4,7 @@ mod apply;
 mod chain;
 mod crowd;
 mod edit;
+mod limits;
 mod mix;
 mod orphans;
 mod plan;
@@ -11,7 +12,7 @@ mod platform;
 mod render;
 mod soak;
 
-pub const ALL: [(&str, fn()); 14] = [
+pub const ALL: [(&str, fn()); 15] = [
     ("edit", edit::run),
     ("mix", mix::run),
     ("bundles", mix::bundles),
@@ -23,6 +24,7 @@ pub const ALL: [(&str, fn()); 14] = [
     ("down", apply::down),
     ("chain", chain::run),
     ("plan", plan::run),
+    ("limits", limits::run),
     ("platform", platform::run),
     ("crowd", crowd::run),
     ("soak", soak::run),

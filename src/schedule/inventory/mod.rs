@@ -41,7 +41,8 @@ pub struct InventoryWriter {
 enum Request {
     #[default]
     Idle,
-    InFlight,
+    /// With the refusal that it is a retry of, which goes on being shown.
+    InFlight(Option<Verdict>),
     /// With no time to retry at, it stands until the parent changes.
     Held(Verdict, Option<Moment>),
 }
@@ -190,9 +191,10 @@ impl InventoryWriter {
             orphans = target.orphans.len(),
             "writing the inventory"
         );
-        // What waited for its Namespace is now merely queued. The retry of a refusal goes on showing that refusal.
-        self.changed |= matches!(self.request, Request::Held(_, Some(at)) if at == Moment::default());
-        self.request = Request::InFlight;
+        // What waited for its Namespace is now merely queued.
+        let awaited_namespace = matches!(self.request, Request::Held(_, Some(at)) if at == Moment::default());
+        self.changed |= awaited_namespace;
+        self.request = Request::InFlight(self.obstacle().filter(|_| !awaited_namespace).cloned());
         agenda.send(Action::WriteInventory { inventory: target, version });
     }
 
@@ -200,7 +202,7 @@ impl InventoryWriter {
     pub fn delete(&mut self, facts: &Facts, agenda: &mut Agenda) {
         let Some(parent) = facts.cache.parent().filter(|_| self.is_due(agenda.now())) else { return };
         tracing::debug!("deleting the inventory, since no member is left");
-        self.request = Request::InFlight;
+        self.request = Request::InFlight(None);
         agenda.send(Action::Remove(Box::new(RemoveRequest {
             id: facts.settings.set.parent.clone(),
             endpoint: Endpoint::core(kinds::CONFIG_MAP, "configmaps"),
@@ -213,7 +215,10 @@ impl InventoryWriter {
     pub fn on_written(&mut self, result: &WriteResult, facts: &Facts, agenda: &mut Agenda) {
         match result {
             WriteResult::Refused(refusal) => self.on_refused(refusal, facts, agenda),
-            _ => (self.request, self.tries) = (Request::Idle, 0),
+            _ => {
+                self.changed |= self.obstacle().is_some();
+                (self.request, self.tries) = (Request::Idle, 0);
+            }
         }
     }
 
@@ -225,12 +230,15 @@ impl InventoryWriter {
     }
 
     pub fn is_saving(&self) -> bool {
-        self.request == Request::InFlight
+        matches!(self.request, Request::InFlight(_))
     }
 
     /// What keeps the parent from being written or deleted, if anything does.
     pub fn obstacle(&self) -> Option<&Verdict> {
-        if let Request::Held(verdict, _) = &self.request { Some(verdict) } else { None }
+        match &self.request {
+            Request::Held(verdict, _) | Request::InFlight(Some(verdict)) => Some(verdict),
+            _ => None,
+        }
     }
 
     fn on_refused(&mut self, refusal: &Refusal, facts: &Facts, agenda: &mut Agenda) {
@@ -252,7 +260,7 @@ impl InventoryWriter {
     fn is_due(&self, now: Moment) -> bool {
         match self.request {
             Request::Idle => true,
-            Request::InFlight => false,
+            Request::InFlight(_) => false,
             Request::Held(_, retry) => retry.is_some_and(|at| at <= now),
         }
     }

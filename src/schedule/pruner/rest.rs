@@ -35,9 +35,9 @@ impl Pruner {
         self.rest = Some(rest);
     }
 
-    /// `None` is a timer of no resource in particular.
+    /// `None` is a timer of no resource in particular, which no standing orphan waits for.
     pub fn on_timer(&mut self, resource: Option<&ResourceId>) {
-        if resource.is_none_or(|id| self.candidates.contains_key(id)) {
+        if resource.map_or(self.rest.is_none(), |id| self.candidates.contains_key(id)) {
             self.reconsider();
         }
     }

@@ -1,0 +1,100 @@
+//! What `plan --offline` takes of time and memory for input at the limits, and for many operators.
+
+use std::{
+    fs,
+    process::Stdio,
+    thread,
+    time::{Duration, Instant},
+};
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::REPEATS;
+use crate::{
+    lab::devapply,
+    manifests::{Operator, config_map, thing, yaml},
+    report::{Times, at_most, row},
+    running::megabytes_in,
+};
+
+const WIDGET: &str = "apiVersion: example.com/v1\nkind: Widget\n";
+
+struct Cost {
+    times: Times,
+    peak_megabytes: f64,
+    is_refused: bool,
+}
+
+pub fn run() {
+    let inputs: [(&str, fn() -> String); 6] = [
+        ("1.4 MB with 30 aliases of a list of 200,000 mappings", aliases),
+        ("60 MB of JSON that is no manifest", || format!("[{}0]", r#"{"id": 1, "on": [0]},"#.repeat(2_860_000))),
+        ("An object of 490,000 small mappings", || large_object(0)),
+        ("19 such objects in one file of 65 MB", || (0..19).map(large_object).collect()),
+        ("60 MB of small mappings in one `List`", || {
+            format!("apiVersion: v1\nkind: List\nitems: {}", mappings(8_570_000))
+        }),
+        ("A cycle of 3,000", cycle),
+    ];
+    for (work, input) in inputs {
+        let cost = plan(&input(), 1);
+        row(work, spell(&cost), "", &[]);
+    }
+    let [few, many] = [100, 1000].map(|count| plan(&operators(count), REPEATS));
+    let verdict = at_most(many.times.over(&few.times), 11.0, "times as long");
+    row("100 operators, and 1,000", format!("{}; {}", spell(&few), spell(&many)), "", &[verdict]);
+}
+
+fn mappings(count: usize) -> String {
+    format!("[{}]\n", "{a: b},".repeat(count))
+}
+
+fn aliases() -> String {
+    format!("{WIDGET}metadata: {{name: one}}\na: &a {}b: [{}]\n", mappings(200_000), "*a,".repeat(30))
+}
+
+fn large_object(number: usize) -> String {
+    format!("---\n{WIDGET}metadata: {{name: large-{number}}}\nspec: {}", mappings(490_000))
+}
+
+fn cycle() -> String {
+    yaml((0..3000).map(|number| {
+        let mut object = config_map(number, "");
+        let next = format!("/namespaces/default/ConfigMap/settings-{:05}", (number + 1) % 3000);
+        object["metadata"]["annotations"] = json!({"devapply.dev/depends-on": next});
+        object
+    }))
+}
+
+fn operators(count: usize) -> String {
+    yaml((0..count).flat_map(|number| {
+        let name = &format!("operator-{number}");
+        let operator = Operator { name, namespace: "default", ca_bundle: "", delay: 0, mounts: None };
+        operator.objects().into_iter().chain([thing(name)])
+    }))
+}
+
+fn plan(text: &str, repeats: usize) -> Cost {
+    let folder = TempDir::new().unwrap();
+    let file = folder.path().join(if text.starts_with('[') { "input.json" } else { "input.yaml" });
+    fs::write(&file, text).unwrap();
+    let mut command = devapply();
+    command.args(["plan", "--offline"]).arg(file).stdout(Stdio::null()).stderr(Stdio::null());
+    let mut cost = Cost { times: Times::default(), peak_megabytes: 0.0, is_refused: false };
+    for _ in 0..repeats {
+        let (started, mut child) = (Instant::now(), command.spawn().unwrap());
+        // Linux stops telling once the process has ended.
+        while let Some(peak) = megabytes_in(child.id(), "VmHWM:") {
+            cost.peak_megabytes = peak;
+            thread::sleep(Duration::from_millis(1));
+        }
+        cost.is_refused = child.wait().unwrap().code().expect("it was killed") != 0;
+        cost.times.push(started.elapsed());
+    }
+    cost
+}
+
+fn spell(cost: &Cost) -> String {
+    format!("{}, {:.0} MB{}", cost.times, cost.peak_megabytes, if cost.is_refused { ", refused" } else { "" })
+}
