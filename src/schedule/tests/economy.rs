@@ -44,6 +44,8 @@ fn standing_orphans_are_not_reviewed_for_the_saves_and_events_of_other_objects()
     simulation.run(PROMPTLY, |_| true);
     save(&mut simulation, |project| project.manifests.truncate(2));
     assert_eq!(simulation.status(&config_map(19)).verdict.reason, Reason::MassRemoval);
+    // The timers that were set while they were in the files run out.
+    simulation.run(Duration::from_secs(60), |_| true);
     let reviews = simulation.scheduler.pruner.reviews;
 
     save(&mut simulation, |project| project.manifests[0].edit(1));
