@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{
     api::{Api, Call, collection_path, object_path},
     discovery::discover,
+    watch::LIST_METADATA,
 };
 use crate::{
     apply::ServerError,
@@ -16,6 +17,9 @@ use crate::{
     },
     schedule::WatchedClaims,
 };
+
+/// More claims than a development cluster usually has, and still a small answer.
+const PAGE: usize = 50;
 
 type Claims = Vec<(ResourceId, Vec<Owner>)>;
 
@@ -53,15 +57,17 @@ pub async fn claim_at_stake(
     Ok(None)
 }
 
-/// A watch may lag, so it is believed only if the server counts as many claims. A page of one tells that count.
+/// A watch may lag, so it is believed only for more claims than a page holds, and if the server counts as many.
 async fn suspects(api: &Api, namespace: Option<&str>, watched: Option<&WatchedClaims>) -> Result<Claims, ServerError> {
-    let list = || Call::get(collection_path(&Endpoint::core(kinds::CLAIM, "persistentvolumeclaims"), namespace));
+    let path = collection_path(&Endpoint::core(kinds::CLAIM, "persistentvolumeclaims"), namespace);
+    let list = || Call::get(&path).accept(LIST_METADATA);
     if let Some(watched) = watched {
-        let page = api.json(list().query("limit", 1)).await?.body;
-        if page["metadata"]["continue"].filled().is_none() {
-            return Ok(read(&page));
+        let page = api.json(list().query("limit", PAGE)).await?.body;
+        let (claims, metadata) = (read(&page), &page["metadata"]);
+        if metadata["continue"].filled().is_none() {
+            return Ok(claims);
         }
-        if page["metadata"]["remainingItemCount"].as_u64().map(|rest| rest + 1) == Some(watched.count as u64) {
+        if metadata["remainingItemCount"].as_u64().map(|rest| rest as usize + claims.len()) == Some(watched.count) {
             return Ok(watched.suspects.clone());
         }
     }

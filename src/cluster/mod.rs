@@ -18,7 +18,7 @@ mod wire;
 mod write;
 
 pub use self::{
-    chart_view::ChartView,
+    chart_view::{ChartView, Upstream},
     connect::{Context, ContextArgs, proxy},
     dry_run::dry_runs,
     evidence::{is_collected, split_timestamp},

@@ -38,7 +38,7 @@ struct Arrow<'a> {
     edge: &'a Edge,
 }
 
-/// `closure` holds all that its nodes wait for. What a node loses does not depend on what else it holds.
+/// `closure` must hold all that its nodes wait for. The edges that are dropped are then the same as in the whole graph.
 pub fn order(desired: &DesiredSet, nodes: &Nodes, closure: &BTreeSet<Index>) -> Order {
     let mut indexes = Vec::from_iter(closure.iter().copied());
     indexes.sort_by_cached_key(|index| (!desired.contains(&nodes[*index].id), &nodes[*index].id));

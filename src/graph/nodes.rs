@@ -9,7 +9,7 @@ use std::{
 use super::{Edge, OwnWebhook};
 use crate::model::ResourceId;
 
-/// That of a node which has left is given to a later one.
+/// A removed node's index is used again for a later node.
 pub type Index = usize;
 
 pub struct Node {

@@ -59,7 +59,7 @@ impl Graph {
                 _ => self.work_out_shared(reader, inputs, &mut stale),
             }
         }
-        // A cycle that has been opened lies below the edges that have gone.
+        // An edge that has gone may have been part of a cycle, so its target is looked at too.
         let roots = updated.touched.iter().copied().chain(former_targets).collect();
         let roots = self.remove_unwanted(roots, inputs, &mut updated);
         self.untangle(roots, inputs, &mut updated);

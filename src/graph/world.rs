@@ -45,7 +45,7 @@ pub struct World<'a> {
 
 pub type Definition<'a> = (&'a ResourceId, &'a Shape, &'a Crd);
 
-/// What is not noted. A change to any of it calls for a new graph.
+/// Reading these is not recorded, since a change to any of them rebuilds the whole graph.
 impl<'a> World<'a> {
     pub(super) fn new(inputs: Inputs<'a>, directory: &'a Directory) -> Self {
         Self { inputs, directory, reads: RefCell::default() }

@@ -13,9 +13,7 @@ pub fn scope_for(id: &ResourceId) -> Option<Scope> {
 impl Facts {
     /// A deletion that stops at any claim but those in `except`.
     pub fn deletion_that_spares_claims(&self, id: &ResourceId, live: &Live, except: Vec<ResourceId>) -> RemoveMode {
-        // No namespace has an empty name, so only a watch of the whole cluster answers for it.
-        let is_watched =
-            scope_for(id).is_some() && self.cache.has_listed_all(&kinds::CLAIM, id.namespace().unwrap_or(""));
+        let is_watched = scope_for(id).is_some() && self.cache.follows_all(&kinds::CLAIM, id.namespace());
         let watched = is_watched.then(|| {
             let claims = || self.cache.live().of(&kinds::CLAIM, id.namespace());
             let suspects = claims().filter(|(claim, it)| self.may_own(id, live, claim, it));
@@ -31,7 +29,7 @@ impl Facts {
         while let Some(owner) = pending.pop() {
             let served = self.cache.served();
             let namespace = claim_id.namespace().filter(|_| served.is_namespaced(&owner.kind));
-            let known = self.cache.get(&ResourceId::new(owner.kind.clone(), namespace, &owner.name));
+            let known = self.cache.get_if_followed(&ResourceId::new(owner.kind.clone(), namespace, &owner.name));
             match known.filter(|it| it.uid == owner.uid && it.uid != live.uid && *id != served.crd_id(&owner.kind)) {
                 Some(known) => pending.extend(known.shape.owners.iter().filter(|it| seen.insert(&it.uid))),
                 None => return true,

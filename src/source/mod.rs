@@ -24,7 +24,7 @@ use tokio::sync::{mpsc::UnboundedSender, watch};
 use self::{download::Download, follow::Follower, parse::Format, render::Recipe, tree::Tree};
 pub use self::{follow::Reload, workers::Workers};
 use crate::{
-    cluster::Context,
+    cluster::{Context, Upstream},
     config::{Project, Source},
     fswatch,
     model::{Batch, RenderRequest},
@@ -77,7 +77,8 @@ pub fn spawn(
             Source::Rendered { renderer, timeout } => {
                 let (name, root, surroundings) = (renderer.shown(), project.root.clone(), surroundings.clone());
                 let mut requests = surroundings.render_requests.clone();
-                let recipe = Arc::new(Recipe { source: index, renderer, timeout, root, surroundings });
+                let upstream = Upstream::default();
+                let recipe = Arc::new(Recipe { source: index, renderer, timeout, root, surroundings, upstream });
                 let Some(watcher) = follow.map(|options| workers.watcher(options)) else {
                     workers.start_task(&name, recipe.render_as_asked(batches));
                     continue;

@@ -52,9 +52,11 @@ impl Listing {
         let is_left_out = except.contains(&path) || ignores.hide(&self.top.join(&path), false);
         // It may have been a link or a folder, or be what a link leads to.
         let is_known = self.interest.names(real) || self.unreadable.contains_key(&path);
+        // Where the file system ignores case, the old name of a renamed file still leads to it.
+        let is_renamed = self.files.keys().any(|known| known.as_os_str().eq_ignore_ascii_case(&path));
         let is_plain = metadata.is_file() && ignores::is_manifest(&path) && !layout::is_marker(real);
         // The first file also ends the warning that there are none.
-        let can_add = is_plain && !is_left_out && !is_known && !self.files.is_empty();
+        let can_add = is_plain && !is_left_out && !is_known && !is_renamed && !self.files.is_empty();
         if can_add {
             self.file(path, real.to_owned(), &metadata);
         }

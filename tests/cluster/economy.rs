@@ -32,14 +32,14 @@ fn an_edit_is_one_request_and_only_what_is_needed_is_read() {
 }
 
 #[test]
-fn a_deletion_lists_no_claims_and_still_spares_one_that_it_would_take_along() {
+fn a_deletion_reads_one_page_of_claims_and_still_spares_one_that_it_would_take_along() {
     let project = Project::new();
     project.write("k8s/two.yaml", config_map("owner", "a") + &config_map("idle", "a"));
     let watch = project.watch_one();
     let uid = &project.get("configmaps/owner").unwrap()["metadata"]["uid"];
     let owned = format!("ownerReferences: [{{apiVersion: v1, kind: ConfigMap, name: owner, uid: {uid}}}]");
     // It is last by name, so the first page does not have it.
-    project.install(claim("a") + &claim("b") + &claim("c").meta(&owned));
+    project.install((0..50).map(|number| claim(&format!("a{number}"))).collect::<String>() + &claim("c").meta(&owned));
 
     fs::remove_file(project.path("k8s/two.yaml")).unwrap();
     project.until_gone("configmaps/idle");
@@ -49,7 +49,7 @@ fn a_deletion_lists_no_claims_and_still_spares_one_that_it_would_take_along() {
         let of_claims = |it: &AuditEvent| it.uri.contains(&project.fill("$NS/persistentvolumeclaims"));
         requests(&project)
             .iter()
-            .filter(|it| it.verb == "list" && of_claims(it) && !it.uri.ends_with("limit=1"))
+            .filter(|it| it.verb == "list" && of_claims(it) && !it.uri.ends_with("limit=50"))
             .count()
     };
     let before = whole_lists();

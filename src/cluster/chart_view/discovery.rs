@@ -1,32 +1,68 @@
-//! A catalog as the API's discovery documents, in the form that every version of Helm reads.
+//! A catalog as the API's discovery documents.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::model::{Catalog, GroupKind};
+use crate::model::{Catalog, GroupKind, KindInfo};
+
+const VERBS: [&str; 2] = ["get", "list"];
+
+/// The media type of a document that has the kinds of all its groups. Without it, each version takes a request.
+pub const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+
+/// The core group alone, or all others.
+pub fn aggregated(catalog: &Catalog, is_core: bool) -> Value {
+    let group = |(name, versions): (&str, Vec<&str>)| {
+        let version = |version: &str| {
+            let resource = |(kind, info): (&GroupKind, &KindInfo)| {
+                let scope = if info.namespaced { "Namespaced" } else { "Cluster" };
+                let response_kind = json!({"group": name, "version": version, "kind": kind.kind});
+                json!({"resource": info.plural, "responseKind": response_kind, "scope": scope, "verbs": VERBS})
+            };
+            json!({"version": version, "resources": served(catalog, name, version).map(resource).collect::<Value>()})
+        };
+        json!({"metadata": {"name": name}, "versions": versions.into_iter().map(version).collect::<Value>()})
+    };
+    let items: Value =
+        versions(catalog).into_iter().filter(|(name, _)| name.is_empty() == is_core).map(group).collect();
+    json!({"apiVersion": "apidiscovery.k8s.io/v2", "kind": "APIGroupDiscoveryList", "items": items})
+}
 
 pub fn groups(catalog: &Catalog) -> Value {
-    let mut groups: BTreeMap<&str, Vec<Value>> = BTreeMap::new();
-    for (kind, info) in catalog.iter().filter(|(kind, _)| !kind.group.is_empty()) {
-        for version in &info.versions {
-            let entry = json!({"groupVersion": kind.api_version(version), "version": version});
-            let versions = groups.entry(&kind.group).or_default();
-            if !versions.contains(&entry) {
-                versions.push(entry);
-            }
-        }
-    }
-    let group = |(name, versions): (&str, Vec<Value>)| json!({"name": name, "preferredVersion": versions[0], "versions": versions});
-    json!({"apiVersion": "v1", "kind": "APIGroupList", "groups": groups.into_iter().map(group).collect::<Value>()})
+    let group = |(name, versions): (&str, Vec<&str>)| {
+        let entry = |version| json!({"groupVersion": format!("{name}/{version}"), "version": version});
+        let versions: Value = versions.into_iter().map(entry).collect();
+        json!({"name": name, "preferredVersion": versions[0], "versions": versions})
+    };
+    let groups: Value = versions(catalog).into_iter().filter(|(name, _)| !name.is_empty()).map(group).collect();
+    json!({"apiVersion": "v1", "kind": "APIGroupList", "groups": groups})
 }
 
 pub fn resources(catalog: &Catalog, group: &str, version: &str) -> Option<Value> {
-    let served = catalog.iter().filter(|(kind, info)| kind.group == group && info.serves(version));
-    let resources = served
-        .map(|(kind, info)| json!({"name": info.plural, "kind": kind.kind, "namespaced": info.namespaced, "verbs": ["get", "list"]}));
+    let resources = served(catalog, group, version).map(
+        |(kind, info)| json!({"name": info.plural, "kind": kind.kind, "namespaced": info.namespaced, "verbs": VERBS}),
+    );
     let (resources, api_version) = (resources.collect::<Vec<_>>(), GroupKind::new(group, "").api_version(version));
     (!resources.is_empty()).then(
         || json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": api_version, "resources": resources}),
     )
+}
+
+/// By group, the preferred one first.
+fn versions(catalog: &Catalog) -> BTreeMap<&str, Vec<&str>> {
+    let mut groups: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for (kind, info) in catalog.iter() {
+        for version in &info.versions {
+            let versions = groups.entry(&kind.group).or_default();
+            if !versions.contains(&version.as_str()) {
+                versions.push(version);
+            }
+        }
+    }
+    groups
+}
+
+fn served<'a>(catalog: &'a Catalog, group: &str, version: &str) -> impl Iterator<Item = (&'a GroupKind, &'a KindInfo)> {
+    catalog.iter().filter(move |(kind, info)| kind.group == group && info.serves(version))
 }

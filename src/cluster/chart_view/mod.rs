@@ -5,6 +5,7 @@
 
 mod discovery;
 mod lookups;
+mod upstream;
 
 use std::{
     net::Ipv4Addr,
@@ -17,15 +18,13 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
-use http::{StatusCode, Uri};
-use serde_json::{Value, json};
+use http::{HeaderMap, StatusCode, Uri, header};
+use serde_json::json;
 use tokio::{net::TcpListener, task::JoinSet};
 
-use self::lookups::Lookups;
-use super::{
-    Context,
-    api::{Api, Call, collection_path},
-};
+pub use self::upstream::Upstream;
+use self::{lookups::Lookups, upstream::Server};
+use super::api::{Call, collection_path};
 use crate::{
     apply::ServerError,
     model::{Catalog, Digest, Endpoint, Json as _, OwnObjects, kinds},
@@ -40,9 +39,8 @@ pub struct ChartView {
 }
 
 struct Shared {
-    api: Api,
+    server: Arc<Server>,
     catalog: Arc<Catalog>,
-    version: Value,
     lookups: Mutex<Lookups>,
 }
 
@@ -54,11 +52,8 @@ impl Shared {
 
 impl ChartView {
     /// `chart` is the name of its source in the cluster. The error is one sentence.
-    pub async fn open(context: &Context, chart: String, catalog: Arc<Catalog>) -> Result<Self, String> {
-        let api = Api::new(context).await?;
-        let version = api.json(Call::get("/version")).await;
-        let version = version.map_err(|error| format!("cannot reach the cluster: {}", error.message))?.body;
-        let shared = Arc::new(Shared { api, catalog, version, lookups: Mutex::new(Lookups::new(chart)) });
+    pub async fn open(server: Arc<Server>, chart: String, catalog: Arc<Catalog>) -> Result<Self, String> {
+        let shared = Arc::new(Shared { server, catalog, lookups: Mutex::new(Lookups::new(chart)) });
 
         let mut random = [0; 16];
         getrandom::fill(&mut random).map_err(|error| error.to_string())?;
@@ -85,7 +80,7 @@ impl ChartView {
 
     /// Stands for all that a chart finds in `.Capabilities`.
     pub fn capabilities(&self) -> Digest {
-        Digest::of(&(&self.shared.version["gitVersion"], self.shared.catalog.apis()))
+        Digest::of(&(&self.shared.server.version["gitVersion"], self.shared.catalog.apis()))
     }
 
     /// For the renders that follow: they find the chart's own objects as in `earlier`, or else as they are.
@@ -102,7 +97,7 @@ impl ChartView {
     pub async fn has_helm_release(&self, namespace: &str, name: &str) -> Result<bool, String> {
         let call = Call::get(collection_path(&Endpoint::core(kinds::SECRET, "secrets"), Some(namespace)));
         let call = call.query("labelSelector", format!("owner=helm,name={name},status!=uninstalled")).query("limit", 1);
-        match self.shared.api.json(call).await {
+        match self.shared.server.api.json(call).await {
             Ok(list) => Ok(!list.body["items"].items().is_empty()),
             Err(error) if error.code == 403 => Ok(false),
             Err(error) => Err(format!("cannot look for a release of Helm's: {}", error.message)),
@@ -110,16 +105,21 @@ impl ChartView {
     }
 }
 
-async fn answer(State(shared): State<Arc<Shared>>, uri: Uri) -> Response {
+async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap) -> Response {
+    let accepted = headers.get(header::ACCEPT).and_then(|it| it.to_str().ok()).unwrap_or_default();
     let result = match uri.path().trim_matches('/').split('/').collect::<Vec<_>>()[..] {
-        ["version"] => Ok(shared.version.clone()),
+        ["version"] => Ok(shared.server.version.clone()),
+        [root @ ("api" | "apis")] if accepted.split(',').any(|it| it == discovery::AGGREGATED) => {
+            let document = discovery::aggregated(&shared.catalog, root == "api");
+            return ([(header::CONTENT_TYPE, discovery::AGGREGATED)], document.to_string()).into_response();
+        }
         ["api"] => Ok(json!({"kind": "APIVersions", "versions": ["v1"]})),
         ["apis"] => Ok(discovery::groups(&shared.catalog)),
         ["api", version] => discovery::resources(&shared.catalog, "", version).ok_or_else(not_found),
         ["apis", group, version] => discovery::resources(&shared.catalog, group, version).ok_or_else(not_found),
         ["api" | "apis", ..] => {
             shared.lookups().on_request();
-            let answer = shared.api.json(Call::get(uri.path())).await;
+            let answer = shared.server.api.json(Call::get(uri.path())).await;
             answer.and_then(|answer| shared.lookups().show(uri.path(), answer.body).ok_or_else(not_found))
         }
         _ => Err(not_found()),

@@ -129,6 +129,11 @@ impl Applier {
         if let Some(last) = before.filter(|_| after.is_none() && id.is(&kinds::AUTOSCALER)) {
             self.nodes.on_autoscaler_gone(id, last);
         }
+        // It bears on the health of what others apply too, which has no edge to its CRD.
+        let [old, new] = [before, after].map(|live| live?.shape.crd());
+        if let Some(crd) = new.or(old).filter(|_| old.map(|it| &it.reporting) != new.map(|it| &it.reporting)) {
+            self.touch_kind(&crd.kind);
+        }
         let Some(index) = self.nodes.graph.index(id) else { return };
         // What stood in the way of a write, such as an immutable field, may be gone.
         if before.map(|live| (&live.uid, live.generation)) != after.map(|live| (&live.uid, live.generation)) {

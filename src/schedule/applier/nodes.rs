@@ -48,6 +48,10 @@ impl Nodes {
             self.lifted.remove(id);
             self.diagnostics.remove(id);
         }
+        // A lift has no edges to what it waits for, which may have gone.
+        if !updated.removed.is_empty() {
+            self.lifted.clone().iter().for_each(|id| self.touch(id));
+        }
         updated
     }
 

@@ -139,12 +139,17 @@ impl Cache {
         scope.filter != Filter::Parent && wider.iter().any(|other| other != scope && usable(other))
     }
 
+    /// Whether it only saves deletions a list, so that the graph neither waits for it nor misses it if it is denied.
+    pub(super) fn is_optional(&self, scope: &Scope) -> bool {
+        scope.kind == kinds::CLAIM && scope.filter == Filter::All && !self.wanted.foreign.contains(scope)
+    }
+
     /// Says what missing permissions keep devapply from seeing.
     pub fn blind_spots(&self) -> Option<Diagnostic> {
         let denied = self.watches.iter().filter(|(_, state)| **state == WatchState::Denied).map(|(scope, _)| scope);
         let mut unreadable = BTreeSet::new();
         let mut elsewhere = BTreeSet::new();
-        for scope in denied.filter(|scope| !scope.is_optional()) {
+        for scope in denied.filter(|scope| !self.is_optional(scope)) {
             let everywhere = scope.namespace.is_some() || !self.served.is_namespaced(&scope.kind);
             if everywhere {
                 unreadable.insert(self.served.plural(&scope.kind));

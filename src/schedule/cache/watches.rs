@@ -21,11 +21,6 @@ impl Scope {
     pub fn new(kind: &GroupKind, filter: Filter, namespace: Option<&str>) -> Self {
         Self { kind: kind.clone(), filter, namespace: namespace.map(str::to_owned) }
     }
-
-    /// Whether it only saves requests, so that nothing is missed if it is denied.
-    pub fn is_optional(&self) -> bool {
-        self.kind == kinds::CLAIM && self.filter == Filter::All
-    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +41,13 @@ pub struct Watch {
     /// During a list, the known objects that it has yet to mention.
     pub unlisted: HashSet<ResourceId>,
     pub unconfirmed: Unconfirmed,
+}
+
+impl Watch {
+    /// It has listed, is not failing, and is not listing again.
+    pub fn is_sound(&self) -> bool {
+        self.state == WatchState::Synced && self.unlisted.is_empty()
+    }
 }
 
 /// A watch runs for as long as its kind is served. An idle one costs nothing, and what it told us stays true.
@@ -169,10 +171,10 @@ impl Watches {
 
     /// Whether a list that the graph may depend on is outstanding. A custom kind's list holds only its own objects,
     /// since a dead webhook can stall it, and pods only explain.
-    pub fn is_warming(&self) -> bool {
+    pub fn is_warming(&self, is_optional: impl Fn(&Scope) -> bool) -> bool {
         let explains =
             |scope: &Scope| scope.filter != Filter::Members && [kinds::POD, kinds::EVENT].contains(&scope.kind);
-        self.iter()
-            .any(|(scope, state)| *state == WatchState::Listing && kinds::is_built_in(&scope.kind) && !explains(scope))
+        let mut listing = self.iter().filter(|(_, state)| **state == WatchState::Listing);
+        listing.any(|(scope, _)| kinds::is_built_in(&scope.kind) && !explains(scope) && !is_optional(scope))
     }
 }

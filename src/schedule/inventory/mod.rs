@@ -43,8 +43,16 @@ enum Request {
     Idle,
     /// With the refusal that it is a retry of, which goes on being shown.
     InFlight(Option<Verdict>),
-    /// With no time to retry at, it stands until the parent changes.
-    Held(Verdict, Option<Moment>),
+    Held(Verdict, Until),
+}
+
+/// A change of the parent ends any hold.
+#[derive(Clone, Copy, PartialEq)]
+enum Until {
+    Retry(Moment),
+    /// Every pass looks for it again.
+    NamespaceExists,
+    ParentChanges,
 }
 
 /// What it must record.
@@ -83,7 +91,7 @@ impl InventoryWriter {
             None => Inventory::default(),
             Some(Ok(stored)) => stored,
             Some(Err(why)) => {
-                self.hold(Verdict::failed(Reason::InventoryNotWritten, why), None, facts);
+                self.hold(Verdict::failed(Reason::InventoryNotWritten, why), Until::ParentChanges, facts);
                 Inventory::default()
             }
         };
@@ -182,8 +190,7 @@ impl InventoryWriter {
         let is_missing = cache.get(&namespace).is_none_or(|live| live.terminating);
         if is_missing && cache.watch_state_of(&namespace) == Some(&WatchState::Synced) {
             let message = format!("{} does not exist yet", namespace.prose());
-            // Already due, so every pass looks for the namespace again.
-            return self.hold(Verdict::waiting(Reason::InventoryNotWritten, message), Some(Moment::default()), facts);
+            return self.hold(Verdict::waiting(Reason::InventoryNotWritten, message), Until::NamespaceExists, facts);
         }
         tracing::debug!(
             kinds = target.kinds.len(),
@@ -192,7 +199,7 @@ impl InventoryWriter {
             "writing the inventory"
         );
         // What waited for its Namespace is now merely queued.
-        let awaited_namespace = matches!(self.request, Request::Held(_, Some(at)) if at == Moment::default());
+        let awaited_namespace = matches!(self.request, Request::Held(_, Until::NamespaceExists));
         self.changed |= awaited_namespace;
         self.request = Request::InFlight(self.obstacle().filter(|_| !awaited_namespace).cloned());
         agenda.send(Action::WriteInventory { inventory: target, version });
@@ -247,21 +254,21 @@ impl InventoryWriter {
         if let Some(at) = retry {
             agenda.wait_until(at, None);
         }
-        self.hold(refusal.verdict(None, &facts.redactor), retry, facts);
+        self.hold(refusal.verdict(None, &facts.redactor), retry.map_or(Until::ParentChanges, Until::Retry), facts);
     }
 
-    fn hold(&mut self, cause: Verdict, retry: Option<Moment>, facts: &Facts) {
+    fn hold(&mut self, cause: Verdict, until: Until, facts: &Facts) {
         let message = format!("cannot write the inventory, {}: {}", facts.settings.set.parent.prose(), cause.message);
-        let held = Request::Held(Verdict::new(cause.state, Reason::InventoryNotWritten, message), retry);
+        let held = Request::Held(Verdict::new(cause.state, Reason::InventoryNotWritten, message), until);
         self.changed |= self.request != held;
         self.request = held;
     }
 
     fn is_due(&self, now: Moment) -> bool {
         match self.request {
-            Request::Idle => true,
-            Request::InFlight(_) => false,
-            Request::Held(_, retry) => retry.is_some_and(|at| at <= now),
+            Request::Idle | Request::Held(_, Until::NamespaceExists) => true,
+            Request::InFlight(_) | Request::Held(_, Until::ParentChanges) => false,
+            Request::Held(_, Until::Retry(at)) => at <= now,
         }
     }
 }

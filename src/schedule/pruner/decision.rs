@@ -76,7 +76,7 @@ impl Review<'_> {
         if self.pruner.candidates[id].removal == Removal::Unjudged {
             self.judge_size_of_removal(id);
         }
-        if self.awaits_rest && self.writes_held_by(id, live).next().is_none() {
+        if self.awaits_success && self.writes_held_by(id, live).next().is_none() {
             return Decision::orphan(Reason::PruningPaused, "nothing is pruned until the rest has succeeded");
         }
         if live.stamp.keep {

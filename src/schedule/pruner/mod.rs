@@ -166,9 +166,9 @@ impl Pruner {
         }
         let blocker = decision::blocker_of_all(facts);
         let is_unproven = applier.startup_grace_ends(facts).is_some_and(|end| end > agenda.now());
-        let awaits_rest =
+        let awaits_success =
             facts.settings.behavior().prunes_last && (is_unproven || applier.unfinished(facts).next().is_some());
-        if self.rest.is_some_and(|rest| rest.blocker == blocker) && !awaits_rest {
+        if self.rest.is_some_and(|rest| rest.blocker == blocker) && !awaits_success {
             return;
         }
         self.rest = None;
@@ -182,12 +182,12 @@ impl Pruner {
             releases,
             agenda,
             blocker,
-            awaits_rest,
+            awaits_success,
             users: HashMap::new(),
             holders_in_use: None,
         }
         .run();
-        if !awaits_rest {
+        if !awaits_success {
             self.rest_if_all_stand(blocker);
         }
     }

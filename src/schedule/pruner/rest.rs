@@ -44,18 +44,21 @@ impl Pruner {
 
     pub(super) fn wake_for_object(&mut self, id: &ResourceId, states: [Option<&Live>; 2], facts: &Facts) {
         let Some(rest) = self.rest else { return };
-        let [before, after] = states.map(|live| live.map(|it| (&it.shape.owners, it.terminating, &it.stamp.set)));
+        let [before, after] =
+            states.map(|live| live.map(|it| (&it.shape.owners, it.terminating, &it.stamp.set, &it.stamp.source)));
         let has_owners = states.iter().flatten().any(|live| !live.shape.owners.is_empty());
         let is_member = states.iter().flatten().any(|live| facts.settings.set.labels(live));
         // Its owner may be an orphan, or be owned by one.
-        let is_owned_anew = before != after && has_owners && (is_member || rest.is_in_use && !id.is(&kinds::POD));
+        let bears_on_owner = before != after && has_owners && (is_member || rest.is_in_use && !id.is(&kinds::POD));
         // An orphan that is in use goes with its last pod, which the rollout of a workload may replace.
         let is_user = || {
             let mut needed =
                 states.iter().flatten().filter_map(|live| live.shape.workload()).flat_map(|it| it.needs(id));
             needed.any(|it| self.candidates.contains_key(&it)) || kinds::SERVERS.contains(id.kind())
         };
-        if is_owned_anew || rest.is_in_use && (is_user() || is_member && after.is_none()) {
+        // A Namespace or a CRD is in use until its last member has gone, or has left the set.
+        let may_have_left = is_member && before.is_some() && before != after;
+        if bears_on_owner || rest.is_in_use && (is_user() || may_have_left) {
             self.rest = None;
         }
     }

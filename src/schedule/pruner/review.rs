@@ -26,7 +26,7 @@ pub struct Review<'a> {
     /// Why nothing at all may be pruned now.
     pub blocker: Option<&'static str>,
     /// This run prunes only once all else has succeeded, and that is not yet so.
-    pub awaits_rest: bool,
+    pub awaits_success: bool,
     /// By namespace, as far as it has been needed.
     pub users: HashMap<String, Users>,
     /// The Namespaces and CRDs that have something which is still in the files, once that has been needed.
@@ -100,7 +100,8 @@ impl Review<'_> {
             None => self.pruner.departed.remove(id),
         };
         if is_to_be_deleted {
-            let spares_claims = !self.facts.settings.policy.lifted.has(Guard::Volume);
+            let settings = &self.facts.settings;
+            let spares_claims = settings.behavior().writes && !settings.policy.lifted.has(Guard::Volume);
             self.pruner.watch_requests.extend(claims::scope_for(id).filter(|_| spares_claims));
             let held: Vec<_> = self.writes_held_by(id, live).map(|write| (write.clone(), id.clone())).collect();
             self.pruner.holders.extend(held);

@@ -5,7 +5,7 @@ use std::{
     path::Path,
     sync::{Arc, mpsc},
     thread,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use futures::FutureExt;
@@ -26,6 +26,9 @@ use crate::{
         workers::Task,
     },
 };
+
+/// Neither kustomize nor Helm starts in less, so this much of a save's quiet can pass while they run.
+const HEAD_START: Duration = Duration::from_millis(5);
 
 pub struct Follower {
     recipe: Arc<Recipe>,
@@ -59,7 +62,10 @@ impl State {
 }
 
 impl Follower {
-    pub fn new(recipe: Arc<Recipe>, watcher: Watcher) -> Self {
+    pub fn new(recipe: Arc<Recipe>, mut watcher: Watcher) -> Self {
+        if !matches!(recipe.renderer, Renderer::Command(_)) {
+            watcher.give_head_start(HEAD_START);
+        }
         let (rendered, serial, echoes, last_good) = Default::default();
         Self { recipe, watcher, runtime: Handle::current(), state: State::due(), rendered, serial, echoes, last_good }
     }

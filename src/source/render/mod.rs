@@ -28,6 +28,7 @@ use super::{
     parse::{self, Content, Finding},
 };
 use crate::{
+    cluster::Upstream,
     config::{Chart, ChartOrigin, Renderer},
     manifest::MAX_SOURCE_BYTES,
     model::{Batch, Diagnostic, Object, Place, Provenance, RenderAnswer, RenderRequest, Update},
@@ -41,6 +42,8 @@ pub struct Recipe {
     /// The project's, in which programs run.
     pub root: PathBuf,
     pub surroundings: Surroundings,
+    /// For a chart.
+    pub upstream: Upstream,
 }
 
 struct Rendered {

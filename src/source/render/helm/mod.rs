@@ -40,7 +40,10 @@ async fn rendering(recipe: &Recipe, chart: &Chart, request: &RenderRequest) -> R
     let helm = Helm { root: &recipe.root, timeout: recipe.timeout };
     let inputs = inputs::digest(chart, &recipe.root, &recipe.surroundings.default_namespace).await?;
     let view = match &recipe.surroundings.cluster {
-        Some(context) => Some(ChartView::open(context, chart.stored(), request.catalog.clone()).await?),
+        Some(context) => {
+            let server = recipe.upstream.reach(context, request.serial).await?;
+            Some(ChartView::open(server, chart.stored(), request.catalog.clone()).await?)
+        }
         None => None,
     };
     let capabilities = view.as_ref().map_or_else(|| Digest::of(&request.catalog.apis()), ChartView::capabilities);

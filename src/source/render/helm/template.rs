@@ -63,12 +63,14 @@ impl<'a> Template<'a> {
         let mut environment = Vec::new();
         if let Some(view) = view {
             flags.extend(flags_for_cluster(helm.version().await?));
+            let kubeconfig = write(&scratch, "kubeconfig", &view.kubeconfig())?;
             environment = vec![
-                ("KUBECONFIG", write(&scratch, "kubeconfig", &view.kubeconfig())?.into()),
-                ("KUBECACHEDIR", scratch.path().join("cache").into()),
+                // No folder can be made there, so Helm spends no time on a cache that nothing would read.
+                ("KUBECACHEDIR", kubeconfig.clone().into()),
+                ("KUBECONFIG", kubeconfig.into()),
                 ("HELM_KUBECONTEXT", OsString::new()),
                 ("HELM_KUBEAPISERVER", OsString::new()),
-                // Discovery is one request for each version of each group.
+                // In older versions, discovery is one request for each version of each group.
                 ("HELM_BURST_LIMIT", "10000".into()),
             ];
         } else {

@@ -1,0 +1,34 @@
+//! The real API server behind a chart's views.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio::sync::Mutex;
+
+use crate::cluster::{
+    Context,
+    api::{Api, Call},
+};
+
+/// It is kept from one render to the next, so that a save needs no new client and no request.
+#[derive(Default)]
+pub struct Upstream(Mutex<Option<(u64, Arc<Server>)>>);
+
+pub struct Server {
+    pub(super) api: Api,
+    pub(super) version: Value,
+}
+
+impl Upstream {
+    /// It connects again for a new `serial`, which the scheduler issues whenever it has. The error is one sentence.
+    pub async fn reach(&self, context: &Context, serial: u64) -> Result<Arc<Server>, String> {
+        let mut last = self.0.lock().await;
+        if let Some((_, server)) = last.as_ref().filter(|(known, _)| *known == serial) {
+            return Ok(server.clone());
+        }
+        let api = Api::new(context).await?;
+        let version = api.json(Call::get("/version")).await;
+        let version = version.map_err(|error| format!("cannot reach the cluster: {}", error.message))?.body;
+        Ok(last.insert((serial, Arc::new(Server { api, version }))).1.clone())
+    }
+}
