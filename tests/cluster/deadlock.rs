@@ -80,6 +80,28 @@ fn what_the_webhook_matches_waits_until_it_is_put_back() {
 }
 
 #[test]
+fn it_is_put_back_when_another_backend_has_replaced_the_one_that_it_waited_for() {
+    let project = Project::new();
+    let mounting = deployment("hook", 0) + "      volumes: [{name: a, configMap: {name: settings}}]\n";
+    project.write("k8s/a.yaml", service("hook") + &config_map("settings", "a") + &on_create("", "configmaps"));
+    project.write("k8s/b.yaml", &mounting);
+    project.apply("");
+    break_backend(&project, &["deployment/hook", "configmap/settings"]);
+    project.write("k8s/c.yaml", config_map("matched", "a"));
+    project.hold("hook");
+    let watch = project.watch("k8s --no-prune");
+    let configuration = project.fill("MutatingWebhookConfiguration/$NS-hook");
+    watch.until_that(&configuration, |it| it["rootCause"]["reason"] == "ReplicasNotReady");
+
+    project.write("k8s/b.yaml", mounting.with("name: hook", "name: successor"));
+    watch.until("Deployment/successor", "ready");
+    project.kubectl("delete deployment/hook");
+
+    watch.until_ready();
+    assert_eq!(failure_policy(&project), "Fail");
+}
+
+#[test]
 fn a_kill_at_any_step_of_the_lift_is_mended_by_the_next_run() {
     let project = Project::new();
     project.write("k8s/a.yaml", backend("hook") + &on_create("", "pods"));

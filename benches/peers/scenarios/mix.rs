@@ -68,7 +68,9 @@ pub fn bundles() {
         project.lab.sandbox.cap_readiness_delay(Duration::from_secs(1));
         for file in files() {
             let relative = Path::new("k8s").join(file.path().strip_prefix(&corpus).unwrap());
-            project.write(relative.to_str().unwrap(), &fs::read_to_string(file.path()).unwrap());
+            // Tilt loads nothing if one image is a placeholder for `ko` to build.
+            let text = fs::read_to_string(file.path()).unwrap().replace("image: ko://", "image: ");
+            project.write(relative.to_str().unwrap(), &text);
         }
     };
     let [ours, tilt] = [Tool::Devapply, Tool::Tilt].map(|tool| measure(tool, SWITCHED_FILES, add_bundles));

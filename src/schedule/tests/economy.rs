@@ -13,8 +13,9 @@ use super::{
     wire::Move,
 };
 use crate::{
-    model::{Reason, ResourceId, State, kinds},
-    schedule::Action,
+    model::{GroupKind, Reason, ResourceId, State, kinds},
+    redact::Text,
+    schedule::{Action, Event, Observation, RemoveMode},
 };
 
 fn config_map(number: usize) -> ResourceId {
@@ -75,4 +76,34 @@ fn large_objects_are_written_a_few_at_a_time() {
         simulation.run(PROMPTLY, |_| true);
         assert_eq!(simulation.status(&config_map(7)).verdict.state, State::Ready);
     }
+}
+
+/// How many claims a deletion must ask the server about while this kind's watch fails. `None` stands for all.
+fn suspects_while_failing(failing: Option<GroupKind>) -> Option<usize> {
+    let mut simulation = start(3, &Value::Null);
+    let [owner, claim] = [kinds::SECRET, kinds::CLAIM].map(|kind| ResourceId::new(kind, Some(HOME), "data"));
+    save(&mut simulation, |project| _ = project.add(&owner, Value::Null));
+    let (mut body, uid) = (objects::bare(&claim), &simulation.cluster.get(&owner).unwrap()["metadata"]["uid"]);
+    body["metadata"]["ownerReferences"] = json!([{"apiVersion": "v1", "kind": "Secret", "name": "data", "uid": uid}]);
+    simulation.cluster.apply(&claim, body, "stranger").unwrap();
+    // The first deletion starts the watch of claims.
+    save(&mut simulation, |project| _ = project.manifests.remove(0));
+
+    let mut watches = simulation.wire.iter().flat_map(|wire| &wire.watches);
+    if let Some((id, _)) = watches.find(|(_, it)| Some(&it.spec.endpoint.kind) == failing.as_ref()) {
+        let failure = Observation::Failing(Text::own("the server is away"));
+        simulation.scheduler.handle(Event::Watch(*id, failure), simulation.cluster.now);
+    }
+    let mut project = simulation.project.clone();
+    project.manifests.remove(0);
+    simulation.save(project);
+    simulation.run(PROMPTLY, |next| !matches!(next, Move::Serve(..)));
+    let [Action::Remove(removal)] = &simulation.wire.as_ref().unwrap().requests[..] else { panic!("no deletion") };
+    let RemoveMode::DeleteUnlessClaims { watched, .. } = &removal.mode else { panic!("it spares no claims") };
+    watched.as_ref().map(|it| it.suspects.len())
+}
+
+#[test]
+fn a_deletion_believes_only_sound_watches_of_a_claim_and_its_owners() {
+    assert_eq!([None, Some(kinds::SECRET), Some(kinds::CLAIM)].map(suspects_while_failing), [Some(0), Some(1), None]);
 }
