@@ -44,12 +44,12 @@ pub struct Pruner {
     departed: HashMap<ResourceId, Workload>,
     /// For a refused write, the candidate that is in its way and is about to go.
     holders: HashMap<ResourceId, ResourceId>,
-    /// While it is set, the candidates need no review.
+    /// While it is set, standing orphans need no review.
     rest: Option<Rest>,
     watch_requests: BTreeSet<Scope>,
     changed: BTreeSet<ResourceId>,
     #[cfg(test)]
-    pub reviews: usize,
+    pub reviews_of_all: usize,
 }
 
 /// A member that is no longer among the objects that devapply applies.
@@ -119,7 +119,7 @@ impl Pruner {
     fn track(&mut self, id: &ResourceId, facts: &Facts, now: Moment) {
         match facts.cache.get(id) {
             Some(live) if is_candidate(id, live, facts) => {
-                self.rest = None;
+                self.wake_for_candidate(id, facts);
                 if self.candidates.get(id).is_none_or(|candidate| candidate.uid != live.uid) {
                     self.add(id, live, now);
                 }
@@ -127,7 +127,7 @@ impl Pruner {
             live => {
                 live.inspect(|live| _ = (self.orphans.remove(&live.uid), self.ordinary.remove(&live.uid)));
                 if self.candidates.remove(id).is_some() {
-                    self.rest = None;
+                    self.wake_for_candidate(id, facts);
                     self.changed.insert(id.clone());
                 }
             }
@@ -168,12 +168,12 @@ impl Pruner {
         let is_unproven = applier.startup_grace_ends(facts).is_some_and(|end| end > agenda.now());
         let awaits_success =
             facts.settings.behavior().prunes_last && (is_unproven || applier.unfinished(facts).next().is_some());
-        if self.rest.is_some_and(|rest| rest.blocker == blocker) && !awaits_success {
-            return;
+        self.rest.take_if(|rest| rest.blocker != blocker || awaits_success);
+        if self.awake().next().is_none() {
+            return self.holders.clear();
         }
-        self.rest = None;
         #[cfg(test)]
-        (self.reviews += 1);
+        (self.reviews_of_all += usize::from(self.rest.is_none()));
         Review {
             pruner: self,
             facts,
@@ -188,7 +188,7 @@ impl Pruner {
         }
         .run();
         if !awaits_success {
-            self.rest_if_all_stand(blocker);
+            self.rest_those_that_stand(blocker);
         }
     }
 
@@ -319,11 +319,7 @@ impl Pruner {
 
     /// Those that are neither gone nor left as orphans.
     pub fn pending(&self) -> impl Iterator<Item = (&ResourceId, Option<&Resource>)> {
-        let all = self
-            .candidates
-            .iter()
-            .take_while(|_| self.rest.is_none())
-            .map(|(id, candidate)| (id, candidate.resource.as_deref()));
+        let all = self.awake().map(|(id, candidate)| (id, candidate.resource.as_deref()));
         all.filter(|(_, resource)| resource.is_none_or(|resource| !resource.verdict.state.is_settled()))
     }
 

@@ -55,8 +55,10 @@ impl Review<'_> {
     fn review_all(&mut self) {
         self.pruner.holders.clear();
         self.recall_orphans();
-        self.spare_what_others_need();
-        let mut order: Vec<_> = self.pruner.candidates.iter().map(|(id, it)| (it.tier, id.clone())).collect();
+        if self.pruner.rest.is_none() {
+            self.spare_what_others_need();
+        }
+        let mut order: Vec<_> = self.pruner.awake().map(|(id, it)| (it.tier, id.clone())).collect();
         let last = self.facts.settings.inventory_namespace();
         order.sort_by_key(|(tier, id)| (*tier, *id == last));
 

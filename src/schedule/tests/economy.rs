@@ -43,20 +43,25 @@ fn save(simulation: &mut Simulation, edit: impl FnOnce(&mut Project)) {
 fn standing_orphans_are_not_reviewed_for_the_saves_and_events_of_other_objects() {
     let mut simulation = start(20, &Value::Null);
     simulation.run(PROMPTLY, |_| true);
-    save(&mut simulation, |project| project.manifests.truncate(2));
+    // The first deletion starts a watch.
+    save(&mut simulation, |project| _ = project.manifests.remove(10));
+    save(&mut simulation, |project| project.manifests.truncate(3));
     assert_eq!(simulation.status(&config_map(19)).verdict.reason, Reason::MassRemoval);
     // The timers that were set while they were in the files run out.
     simulation.run(Duration::from_secs(60), |_| true);
-    let reviews = simulation.scheduler.pruner.reviews;
+    let reviews = simulation.scheduler.pruner.reviews_of_all;
 
     save(&mut simulation, |project| project.manifests[0].edit(1));
     save(&mut simulation, |project| _ = project.add(&config_map(20), Value::Null));
+    save(&mut simulation, |project| _ = project.manifests.remove(2));
+    simulation.cluster.delete(&config_map(19));
     simulation.cluster.apply(&config_map(21), objects::bare(&config_map(21)), "stranger").unwrap();
     simulation.cluster.delete(&config_map(1));
     simulation.run(PROMPTLY, |_| true);
 
     assert_eq!([0, 1, 20].map(|number| simulation.status(&config_map(number)).verdict.state), [State::Ready; 3]);
-    assert_eq!(simulation.scheduler.pruner.reviews, reviews);
+    assert_eq!(simulation.cluster.deletions(&config_map(2)), 1);
+    assert_eq!(simulation.scheduler.pruner.reviews_of_all, reviews);
 }
 
 #[test]

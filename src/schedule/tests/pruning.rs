@@ -75,8 +75,12 @@ fn down_removes_every_member_however_often_it_is_killed() {
         simulation.run(PROMPTLY, |_| true);
         assert_eq!(simulation.scheduler.ending(), Some(Ending::Reached));
         assert_only_orphans_are_left(&simulation);
-        let is_kept = |record: &&super::cluster::Record| record.body["metadata"]["annotations"][keys::PRUNE] == "false";
-        assert!(leftovers(&simulation).is_empty() || simulation.cluster.objects().any(|it| is_kept(&it)));
+        // The owner of a released object stays even if somebody has deleted that since.
+        let mut history = (1..=simulation.cluster.version()).map(|version| &simulation.cluster.at(version).body);
+        assert!(
+            leftovers(&simulation).is_empty()
+                || history.any(|it| it["metadata"]["annotations"][keys::PRUNE] == "false")
+        );
     });
 }
 

@@ -47,7 +47,9 @@ fn a_claim_that_is_no_orphan_needs_a_confirmation_of_its_own_with_a_watch_or_wit
 
         project.run("prune --dry-run").exits(0).says("would keep Namespace");
         let output = project.run("prune").exits(0);
-        output.says(&project.fill("PersistentVolumeClaim $NS-inner/data, which needs a confirmation of its own"));
+        output
+            .says(&project.fill("PersistentVolumeClaim $NS-inner/data, which needs a confirmation of its own"))
+            .says("(--include volumes)");
         assert_eq!(project.deletions(), [""; 0]);
 
         project.run("prune --include volumes").exits(0).says(&project.fill("  PersistentVolumeClaim $NS-inner/data"));
