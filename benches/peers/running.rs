@@ -85,6 +85,11 @@ impl Running {
         megabytes_in(self.child.id(), "VmRSS:").unwrap()
     }
 
+    /// The pages of its program and libraries that are mapped. The system shares them, and may drop them.
+    pub fn program_megabytes(&self) -> f64 {
+        megabytes_in(self.child.id(), "RssFile:").unwrap()
+    }
+
     /// Each watch of the cluster has a socket of its own, so this counts those too.
     pub fn descriptors(&self) -> usize {
         fs::read_dir(self.path("fd")).unwrap().count()

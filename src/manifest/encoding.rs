@@ -51,5 +51,9 @@ fn normalize(mut text: String) -> String {
     }
     // kubectl reads JSON as JSON, and the rest as YAML 1.1, where "next line" is one more line break.
     let mut values = serde_json::Deserializer::from_str(&text).into_iter::<IgnoredAny>();
-    if values.all(|value| value.is_ok()) { json_as_yaml(text) } else { text.replace('\u{85}', "\n") }
+    match values.all(|value| value.is_ok()) {
+        true => json_as_yaml(text),
+        false if text.contains('\u{85}') => text.replace('\u{85}', "\n"),
+        false => text,
+    }
 }

@@ -8,7 +8,7 @@ use super::{
     problem::Problem,
     strings,
 };
-use crate::model::{Diagnostic, Digest, FieldPath, Json, MAX_OBJECTS, Object, Packed, Severity, shape::Shape};
+use crate::model::{Diagnostic, FieldPath, Json, MAX_OBJECTS, Object, Packed, Severity, shape::Shape};
 
 /// As a JSON tree, this many may take some hundreds of megabytes.
 const MAX_VALUES: usize = 1_000_000;
@@ -90,12 +90,12 @@ fn read_one(field: Field, item: FieldPath, of_type: Type, problems: &mut Vec<Pro
     if is_hook {
         hooks::name_if_generated(&mut body);
     }
-    let (metadata, packed) = (&body["metadata"], Packed::new(&body));
+    let (metadata, (packed, digest)) = (&body["metadata"], Packed::with_digest(&body));
     Object {
         version: of_type.version().to_owned(),
         name: metadata["name"].text().into(),
         namespace: metadata["namespace"].filled().map(Into::into),
-        digest: Digest::of(&packed),
+        digest,
         shape: Shape::read(&kind, &body),
         declared: annotations::read(field, problems),
         origin: field.document.origin(item, field.node),

@@ -106,20 +106,20 @@ impl Object {
         let mut body = self.body.unpack();
         if let Some(metadata) = body["metadata"].as_object_mut() {
             metadata.insert("namespace".to_owned(), namespace.into());
-            (self.namespace, self.body) = (Some(namespace.into()), Packed::new(&body));
-            self.digest = Digest::of(&self.body);
+            self.namespace = Some(namespace.into());
+            (self.body, self.digest) = Packed::with_digest(&body);
         }
     }
 
     /// The same object with other values, which must not bear on its identity or its order.
     pub fn with_body(&self, body: &Value) -> Self {
-        let body = Packed::new(body);
+        let (body, digest) = Packed::with_digest(body);
         Self {
             kind: self.kind.clone(),
             version: self.version.clone(),
             name: self.name.clone(),
             namespace: self.namespace.clone(),
-            digest: Digest::of(&body),
+            digest,
             body,
             shape: self.shape.clone(),
             declared: self.declared.clone(),
