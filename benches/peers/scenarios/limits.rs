@@ -20,6 +20,8 @@ use crate::{
 
 const WIDGET: &str = "apiVersion: example.com/v1\nkind: Widget\n";
 
+type Input = fn() -> String;
+
 struct Cost {
     times: Times,
     peak_megabytes: f64,
@@ -27,7 +29,7 @@ struct Cost {
 }
 
 pub fn run() {
-    let inputs: [(&str, fn() -> String); 6] = [
+    let inputs: [(&str, Input); 6] = [
         ("1.4 MB with 30 aliases of a list of 200,000 mappings", aliases),
         ("60 MB of JSON that is no manifest", || format!("[{}0]", r#"{"id": 1, "on": [0]},"#.repeat(2_860_000))),
         ("An object of 490,000 small mappings", || large_object(0)),

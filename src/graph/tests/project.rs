@@ -10,12 +10,14 @@ use crate::{
     model::{Catalog, Depth, GroupKind, Json, Live, LiveStore, Object, Operation, ResourceId, Rules, Update},
 };
 
+type File = (Vec<Value>, Vec<Arc<Object>>);
+
 #[derive(Default)]
 pub struct Project {
     pub graph: Graph,
     pub desired: DesiredSet,
     /// By source and path.
-    pub files: BTreeMap<(usize, String), (Vec<Value>, Vec<Arc<Object>>)>,
+    pub files: BTreeMap<(usize, String), File>,
     operation: Option<(usize, Operation)>,
     manifests: Manifests,
     live: LiveStore,
