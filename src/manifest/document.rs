@@ -25,6 +25,8 @@ impl Spot {
 #[derive(Clone)]
 pub struct Document<'a> {
     file: &'a Arc<SourceText>,
+    /// That of the whole file. While it is first read, `file` may hold it only compressed.
+    whole: &'a str,
     range: Range<usize>,
     line: usize,
     may_hold_secret: OnceCell<bool>,
@@ -32,8 +34,8 @@ pub struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
-    pub fn new(file: &'a Arc<SourceText>, range: Range<usize>, line: usize) -> Self {
-        Self { file, range, line, may_hold_secret: OnceCell::new(), has_aliases: false }
+    pub fn new(file: &'a Arc<SourceText>, whole: &'a str, range: Range<usize>, line: usize) -> Self {
+        Self { file, whole, range, line, may_hold_secret: OnceCell::new(), has_aliases: false }
     }
 
     pub fn with_aliases(self, has_aliases: bool) -> Self {
@@ -41,7 +43,7 @@ impl<'a> Document<'a> {
     }
 
     pub fn text(&self) -> &'a str {
-        self.file.text.get(self.range.clone()).unwrap_or_default()
+        self.whole.get(self.range.clone()).unwrap_or_default()
     }
 
     pub fn may_hold_secret(&self) -> bool {
@@ -64,7 +66,7 @@ impl<'a> Document<'a> {
         let line = line_around(text, spot.span.start);
         // A document of a JSON stream can start in the middle of a line.
         let at = self.range.start + spot.span.start;
-        let before = &self.file.text[line_around(&self.file.text, at).start..at];
+        let before = &self.whole[line_around(self.whole, at).start..at];
         Place {
             line: Some(self.line + text[..line.start].matches('\n').count()),
             column: Some(before.chars().count() + 1),

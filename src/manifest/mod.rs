@@ -22,7 +22,7 @@ mod syntax;
 mod tests;
 mod yaml;
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 pub use self::{
     artifacts::read_artifacts,
@@ -79,13 +79,14 @@ pub fn read_as(provenance: Provenance, name: &str, bytes: Vec<u8>) -> Reading {
     if bytes.len() > MAX_SOURCE_BYTES {
         return too_large(name, format!("this source is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20));
     }
-    let file = match encoding::decode(name, bytes) {
-        Ok(text) => Arc::new(SourceText { name: name.to_owned(), text, provenance }),
+    let text = match encoding::decode(name, bytes) {
+        Ok(text) => text,
         Err(diagnostic) => return Reading::refused(diagnostic),
     };
+    let file = Arc::new(SourceText::new(name, &text, provenance));
     let (mut objects, mut report, mut skipped) = (Vec::new(), Report::default(), None);
     let mut aliased = yaml::Size::default();
-    for document in split::documents(&file) {
+    for document in split::documents(&file, &text) {
         if let Some(what) = foreign::recognize_unparsed(document.text()) {
             skipped.get_or_insert((what, document.clone(), Spot::private(0..0)));
             continue;
@@ -134,8 +135,9 @@ pub fn read_as(provenance: Provenance, name: &str, bytes: Vec<u8>) -> Reading {
 /// Where a field of `object` is written, or else its deepest ancestor that is. Parses the object again.
 pub fn locate(object: &Object, path: &FieldPath, part: Part) -> Place {
     let origin = &object.origin;
-    let alone = origin.fragment.as_deref().map(|range| (Document::new(&origin.file, range.clone(), origin.line), None));
-    let whole = (Document::new(&origin.file, origin.document.clone(), origin.document_line), Some(&origin.item));
+    let document = |range: &Range<usize>, line| Document::new(&origin.file, origin.file.text(), range.clone(), line);
+    let alone = origin.fragment.as_deref().map(|range| (document(range, origin.line), None));
+    let whole = (document(&origin.document, origin.document_line), Some(&origin.item));
     let mut parsed =
         alone.into_iter().chain([whole]).filter_map(|(it, item)| Some((yaml::parse(it.text()).ok()?.root?, it, item)));
     let Some((root, document, item)) = parsed.next() else { return origin.place() };

@@ -22,7 +22,7 @@ impl Rewritten {
         Remarks: IntoIterator<Item = (FieldPath, Diagnostic)>,
     {
         let mut report = Report::default();
-        for document in split::documents(file) {
+        for document in split::documents(file, file.text()) {
             let text = document.text();
             let Some(node) = yaml::parse(text).ok().and_then(|tree| tree.root) else {
                 self.push(text);
@@ -77,7 +77,7 @@ pub fn with_secrets_replaced(file: &Arc<SourceText>, hide: impl Fn(&Value) -> Op
             .unwrap_or_default();
         format!("{start}{fitting}{}", "\n".repeat(room.saturating_sub(fitting.lines().count())))
     };
-    split::documents(file).map(replace).collect()
+    split::documents(file, file.text()).map(replace).collect()
 }
 
 /// In a stream of YAML, kubectl takes neither directives nor all of JSON's escapes.

@@ -7,13 +7,13 @@ use serde::de::IgnoredAny;
 use super::document::Document;
 use crate::model::SourceText;
 
-pub fn documents(file: &Arc<SourceText>) -> impl Iterator<Item = Document<'_>> {
-    let text = file.text.as_str();
+/// `text` is that of `file`.
+pub fn documents<'a>(file: &'a Arc<SourceText>, text: &'a str) -> impl Iterator<Item = Document<'a>> {
     let (mut counted, mut line) = (0, 1);
     between_markers(text).flat_map(|range| json_values(text, range)).map(move |range| {
         line += text[counted..range.start].matches('\n').count();
         counted = range.start;
-        Document::new(file, range, line)
+        Document::new(file, text, range, line)
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod declared;
+mod deflated;
 mod deletion;
 mod detail;
 mod diagnostic;
@@ -25,6 +26,7 @@ mod packed;
 mod release;
 mod selector;
 pub mod shape;
+mod source_text;
 mod status;
 mod text;
 mod time;
@@ -47,10 +49,11 @@ pub use keep::asks_to_be_kept;
 pub use labels::Labels;
 pub use leftover::is_leftover;
 pub use live::{Depth, Live, LiveStore, Manager, Stamp};
-pub use object::{Object, Origin, Provenance, SourceText};
+pub use object::{Object, Origin};
 pub use packed::Packed;
 pub use release::{Operation, OwnObjects, Phase, RenderAnswer, RenderRequest, Rendering};
 pub use selector::{LabelSelector, ResourceName, Selector};
+pub use source_text::{Provenance, SourceText};
 pub use status::{
     Change, Dependency, Overview, Reason, Remedy, Resource, RootCause, Rule, Snapshot, SourceLine, State, Verdict,
     Withheld,

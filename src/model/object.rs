@@ -4,47 +4,7 @@ use std::{fmt, ops::Range, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Declared, Digest, FieldPath, GroupKind, Packed, Place, RenderedFrom, SourceLine, shape::Shape};
-
-/// A file's text, or a renderer's output, under the name that messages use for it.
-pub struct SourceText {
-    pub name: String,
-    pub text: String,
-    pub provenance: Provenance,
-}
-
-#[derive(Clone, Default, PartialEq)]
-pub enum Provenance {
-    #[default]
-    File,
-    Rendered,
-    /// Helm's comments begin with the chart's name, for which this folder stands.
-    Chart(String),
-}
-
-impl SourceText {
-    /// The document may be broken, so this goes by its lines alone.
-    pub fn rendered_from(&self, document: Range<usize>) -> Option<RenderedFrom> {
-        let text = self.text.get(document.clone()).filter(|_| self.provenance != Provenance::File)?;
-        let value = |text: &str, key| {
-            text.lines().find_map(|line| Some(line.strip_prefix(key)?.trim().trim_matches(['"', '\'']).to_owned()))
-        };
-        let name = text.split_once("\nmetadata:").and_then(|(_, metadata)| value(metadata, "  name:"));
-        let object = value(text, "kind:").zip(name).map(|(kind, name)| format!("{kind} {name}"));
-        let file = self.origin_of(document);
-        (object.is_some() || file.is_some()).then_some(RenderedFrom { object, file })
-    }
-
-    fn origin_of(&self, document: Range<usize>) -> Option<String> {
-        let text = self.text.get(document).filter(|_| self.provenance != Provenance::File)?;
-        let mut heading = text.lines().take_while(|line| line.is_empty() || line.starts_with(['#', '-']));
-        let path = heading.find_map(|line| line.strip_prefix("# Source: "))?;
-        Some(match (&self.provenance, path.split_once('/')) {
-            (Provenance::Chart(folder), Some((_, inside))) => format!("{folder}/{inside}"),
-            _ => path.to_owned(),
-        })
-    }
-}
+use super::{Declared, Digest, FieldPath, GroupKind, Packed, Place, SourceLine, SourceText, shape::Shape};
 
 /// Where an object was read. Positions of fields are not kept: reading the document again finds them when needed.
 #[derive(Clone)]
@@ -138,12 +98,5 @@ impl Object {
 impl fmt::Debug for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.kind, self.name())
-    }
-}
-
-/// Says nothing of the text, which may hold Secrets.
-impl fmt::Debug for SourceText {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)
     }
 }

@@ -4,22 +4,14 @@ use std::{
     borrow::Cow,
     fmt,
     hash::{Hash, Hasher},
-    io::{self, Read},
     ops::Deref,
     sync::OnceLock,
 };
 
-use flate2::{
-    Compression,
-    bufread::{DeflateDecoder, DeflateEncoder},
-};
 use serde::{Deserialize, Serialize};
 use serde_json::{Deserializer, Value, value::RawValue};
 
-use super::Digest;
-
-/// Text above this size is compressed. Nearly all of it is CRDs' schemas, which shrink to a tenth and are seldom read.
-const LARGE: usize = 32 << 10;
+use super::{Digest, deflated::Deflated};
 
 /// Reads like a [`Value`]. The first look inside builds the tree and keeps it, so what is done to every object of a
 /// set uses [`Self::unpack`] instead.
@@ -31,7 +23,7 @@ pub struct Packed {
 #[derive(Clone)]
 enum Text {
     Plain(Box<RawValue>),
-    Compressed { deflated: Box<[u8]>, length: usize },
+    Deflated(Deflated),
 }
 
 impl Packed {
@@ -47,20 +39,14 @@ impl Packed {
     }
 
     fn of_text(plain: Box<RawValue>) -> Self {
-        let text = match plain.get().len() {
-            ..=LARGE => Text::Plain(plain),
-            length => {
-                let deflated = read(DeflateEncoder::new(plain.get().as_bytes(), Compression::fast()), 0);
-                Text::Compressed { deflated: deflated.as_slice().into(), length }
-            }
-        };
+        let text = Deflated::if_large(plain.get()).map_or(Text::Plain(plain), Text::Deflated);
         Self { text, tree: OnceLock::new() }
     }
 
     /// A tree of the caller's own.
     pub fn unpack(&self) -> Value {
         let json = self.json();
-        let mut reader = Deserializer::from_slice(&json);
+        let mut reader = Deserializer::from_str(&json);
         // The text was a tree once, and manifests may nest deeper than the default allows.
         reader.disable_recursion_limit();
         Value::deserialize(&mut reader).unwrap_or_default()
@@ -70,7 +56,7 @@ impl Packed {
     pub fn bytes(&self) -> usize {
         match &self.text {
             Text::Plain(text) => text.get().len(),
-            Text::Compressed { length, .. } => *length,
+            Text::Deflated(text) => text.length,
         }
     }
 
@@ -79,10 +65,10 @@ impl Packed {
         Self { text: self.text.clone(), tree: OnceLock::new() }
     }
 
-    fn json(&self) -> Cow<'_, [u8]> {
+    fn json(&self) -> Cow<'_, str> {
         match &self.text {
-            Text::Plain(text) => text.get().as_bytes().into(),
-            Text::Compressed { deflated, length } => read(DeflateDecoder::new(&**deflated), *length).into(),
+            Text::Plain(text) => text.get().into(),
+            Text::Deflated(text) => text.inflate().into(),
         }
     }
 }
@@ -90,12 +76,6 @@ impl Packed {
 fn text_of(value: &Value) -> Box<RawValue> {
     // A `Value` has only strings as keys, so it always has a text.
     serde_json::value::to_raw_value(value).unwrap_or_default()
-}
-
-fn read(mut stream: impl Read, length: usize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(length);
-    io::copy(&mut stream, &mut bytes).expect("it reads from memory, and inflates only what it has deflated");
-    bytes
 }
 
 impl Deref for Packed {
@@ -116,7 +96,7 @@ impl Serialize for Packed {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match &self.text {
             Text::Plain(text) => text.serialize(serializer),
-            Text::Compressed { .. } => self.unpack().serialize(serializer),
+            Text::Deflated(_) => self.unpack().serialize(serializer),
         }
     }
 }
@@ -139,8 +119,8 @@ mod tests {
         let deep = (0..200).fold(json!("end"), |inner, _| json!({"a": inner}));
         let mut random = fastrand::Rng::with_seed(1);
         let floats: Vec<f64> = (0..1000).map(|_| f64::from_bits(random.u64(..))).filter(|it| it.is_finite()).collect();
-        let large = json!([&deep, &floats, "é".repeat(LARGE)]);
-        assert!(matches!(Packed::new(&large).text, Text::Compressed { deflated, .. } if deflated.len() < LARGE));
+        let large = json!([&deep, &floats, "é".repeat(40_000)]);
+        assert!(matches!(Packed::new(&large).text, Text::Deflated(_)));
         for value in [deep, large, json!(floats), json!([1.0, u64::MAX, i64::MIN, "\u{0}\"é😀", null, {}])] {
             let (packed, digest) = Packed::with_digest(&value);
             assert_eq!(digest, Digest::of(&value));

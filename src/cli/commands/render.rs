@@ -49,7 +49,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         return Err(Failure::unsuccessful("stopped before the sources had been read"));
     }
     for source in &texts {
-        let text = if args.show_secrets { source.text.clone() } else { redact::in_manifests(source) };
+        let text = if args.show_secrets { source.text().to_owned() } else { redact::in_manifests(source) };
         let heading = if texts.len() > 1 { format!("---\n# {}\n", printable(&source.name)) } else { String::new() };
         output::verbatim(&format!("{heading}{text}{}", if text.ends_with('\n') { "" } else { "\n" }))?;
     }

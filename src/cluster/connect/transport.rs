@@ -53,7 +53,9 @@ pub fn client(url: Uri, cluster: &Cluster, user: AuthInfo, identity: Option<&Ide
     if url.scheme() == Some(&Scheme::HTTPS) {
         connector = secured(connector, Tls::for_cluster(cluster, identity)?);
     }
-    let pool = legacy::Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build::<_, Body>(connector);
+    let mut pool = legacy::Client::builder(TokioExecutor::new());
+    // Without `writev`, hyper copies each body into a buffer that its connection then keeps.
+    let pool = pool.pool_timer(TokioTimer::new()).http1_writev(true).build::<_, Body>(connector);
 
     let mut config = Config::new(url);
     // What is left for kube is a password, an auth-provider and impersonation.

@@ -71,3 +71,9 @@ fn an_item_of_a_list_is_located_from_its_own_text_alone() {
     });
     assert_eq!(places.collect::<Vec<_>>(), [(Some(6), Some(11)), (Some(10), Some(20)), (Some(12), Some(21))]);
 }
+
+#[test]
+fn a_field_is_found_in_a_file_so_large_that_it_is_kept_compressed() {
+    let text = format!("{}{WIDGET}spec:\n  é: 80\n", "# é\n".repeat(10_000));
+    assert_eq!(located(&text, "spec.é", Part::Value), "10006:6   é: «80»");
+}

@@ -1,0 +1,34 @@
+//! Large text that is seldom read, such as the schemas of CRDs, which shrink to a fifth.
+
+use std::io::Read;
+
+use flate2::{
+    Compression,
+    bufread::{DeflateDecoder, DeflateEncoder},
+};
+
+/// Up to this size, text is not worth compressing.
+const SMALL: usize = 32 << 10;
+
+#[derive(Clone)]
+pub struct Deflated {
+    bytes: Box<[u8]>,
+    /// That of the text.
+    pub length: usize,
+}
+
+impl Deflated {
+    pub fn if_large(text: &str) -> Option<Self> {
+        (text.len() > SMALL).then(|| {
+            let (mut encoder, mut bytes) = (DeflateEncoder::new(text.as_bytes(), Compression::fast()), Vec::new());
+            encoder.read_to_end(&mut bytes).expect("it reads from memory");
+            Self { bytes: bytes.into(), length: text.len() }
+        })
+    }
+
+    pub fn inflate(&self) -> String {
+        let mut text = String::with_capacity(self.length);
+        DeflateDecoder::new(&*self.bytes).read_to_string(&mut text).expect("it was deflated from text");
+        text
+    }
+}
