@@ -96,22 +96,3 @@ fn a_save_runs_a_renderer_once_for_each_source_that_reads_the_file() {
     assert_eq!(runs_after("base/one.yaml", &config_map("one", "second"), &["left-one", "right-one"]), 2);
     assert_eq!(runs_after("left/kustomization.yaml", "namePrefix: new-\nresources: [../base]", &["new-one"]), 1);
 }
-
-#[test]
-fn a_standing_orphan_is_reviewed_again_when_the_member_that_needed_it_leaves_the_set() {
-    let project = Project::new();
-    let role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: one, namespace: $NS-other}}";
-    project.write("k8s/namespace.yaml", namespace("$NS-other"));
-    // With a CRD in the set, every Role is watched, and one that loses its label does not seem deleted.
-    project.write("k8s/crd.yaml", crd("Widget"));
-    project.write("other/role.yaml", role);
-    project.run("apply k8s other --set-name shared").exits(0);
-    let (watch, orphan) = (project.watch("k8s --set-name shared"), project.fill("Namespace/$NS-other"));
-    watch.until_ready();
-    fs::remove_file(project.path("k8s/namespace.yaml")).unwrap();
-    watch.until(&orphan, "InUse");
-
-    project.kubectl("label --namespace=$NS-other role/one applyset.kubernetes.io/part-of-");
-
-    watch.until(&orphan, "Guarded");
-}

@@ -162,17 +162,3 @@ fn ready_when_sees_the_whole_live_object() {
         project.apply("--timeout 20s").says("6 resources ready");
     }
 }
-
-#[test]
-fn an_observed_resource_is_judged_again_when_its_crd_comes_to_show_a_condition() {
-    let project = Project::new();
-    let column = "    additionalPrinterColumns: [{name: Ready, type: string, jsonPath: '.status.conditions[?(@.type==\"Ready\")].status'}]\n";
-    project.install(crd("Widget"));
-    project.install(custom("Widget", "one", 1));
-    project.write("k8s/a.yaml", custom("Widget", "one", 1));
-    let watch = project.watch("k8s --observe-only Widget/one");
-    watch.until_ready();
-
-    project.install(crd("Widget") + column);
-    watch.until("Widget/one", "ConditionNotMet");
-}

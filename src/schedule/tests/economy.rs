@@ -1,4 +1,4 @@
-//! Work that is left undone, because nothing calls for it.
+//! Work that is left undone while nothing calls for it, and done once something does.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use super::{
     wire::Move,
 };
 use crate::{
-    model::{GroupKind, Reason, ResourceId, State, kinds},
+    model::{GroupKind, Reason, ResourceId, State, keys, kinds},
     redact::Text,
     schedule::{Action, Event, Observation, RemoveMode},
 };
@@ -62,6 +62,52 @@ fn standing_orphans_are_not_reviewed_for_the_saves_and_events_of_other_objects()
     assert_eq!([0, 1, 20].map(|number| simulation.status(&config_map(number)).verdict.state), [State::Ready; 3]);
     assert_eq!(simulation.cluster.deletions(&config_map(2)), 1);
     assert_eq!(simulation.scheduler.pruner.reviews_of_all, reviews);
+}
+
+#[test]
+fn a_standing_orphan_is_reviewed_again_when_the_member_that_needed_it_leaves_the_set() {
+    let (mut simulation, namespace) = (start(1, &Value::Null), objects::namespace("other"));
+    // With a CRD in the set, every Role is watched, and one that loses its label does not seem deleted.
+    let crd = ResourceId::new(kinds::CRD, None, "widgets.example.com");
+    save(&mut simulation, |project| {
+        project.add(&crd, objects::crd(&GroupKind::new("example.com", "Widget")));
+        project.add(&namespace, Value::Null);
+    });
+    let role = ResourceId::new(GroupKind::new("rbac.authorization.k8s.io", "Role"), Some("other"), "one");
+    let mut body = objects::bare(&role);
+    body["metadata"]["labels"][keys::PART_OF] = simulation.set.id.as_str().into();
+    body["metadata"]["annotations"][keys::SOURCE] = "../unread.yaml".into();
+    simulation.cluster.apply(&role, body, &simulation.set.manager).unwrap();
+    save(&mut simulation, |project| _ = project.manifests.pop());
+    simulation.run(Duration::from_secs(60), |_| true);
+    assert_eq!(simulation.status(&namespace).verdict.reason, Reason::InUse);
+
+    simulation.cluster.remove_label(&role, keys::PART_OF);
+    simulation.run(PROMPTLY, |_| true);
+
+    assert_eq!(simulation.status(&namespace).verdict.reason, Reason::Guarded);
+}
+
+#[test]
+fn a_resource_of_another_tool_is_judged_again_when_its_crd_comes_to_show_a_condition() {
+    let (mut simulation, kind) = (start(1, &Value::Null), GroupKind::new("example.com", "Widget"));
+    let (crd, widget) =
+        (ResourceId::new(kinds::CRD, None, "widgets.example.com"), ResourceId::new(kind.clone(), Some(HOME), "one"));
+    let mut definition = objects::bare(&crd);
+    definition["spec"] = objects::crd(&kind)["spec"].take();
+    simulation.cluster.apply(&crd, definition.clone(), "stranger").unwrap();
+    simulation.run(PROMPTLY, |_| true);
+    simulation.cluster.apply(&widget, objects::bare(&widget), "stranger").unwrap();
+    save(&mut simulation, |project| _ = project.add(&config_map(1), Value::Null).depends_on(&widget));
+    simulation.run(Duration::from_secs(60), |_| true);
+    assert_eq!(simulation.status(&widget).verdict.state, State::Ready);
+
+    let column = json!({"name": "Ready", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"});
+    definition["spec"]["versions"][0]["additionalPrinterColumns"] = json!([column]);
+    simulation.cluster.apply(&crd, definition, "stranger").unwrap();
+    simulation.run(PROMPTLY, |next| matches!(next, Move::Report(_)));
+
+    assert_eq!(simulation.status(&widget).verdict.reason, Reason::ConditionNotMet);
 }
 
 #[test]
