@@ -108,7 +108,9 @@ impl Review<'_> {
         if self.facts.settings.behavior().tears_down {
             return;
         }
-        for candidate in self.pruner.candidates.values_mut().filter(|it| it.removal == Removal::Unjudged) {
+        let unjudged = self.pruner.awake().filter(|(_, it)| it.removal == Removal::Unjudged);
+        for id in Vec::from_iter(unjudged.map(|(id, _)| id.clone())) {
+            let Some(candidate) = self.pruner.candidates.get_mut(&id) else { continue };
             match self.pruner.orphans.get(&candidate.uid).copied().or_else(|| self.inventory.orphan(&candidate.uid)) {
                 Some(Orphan::MassRemoval(count)) => candidate.removal = Removal::Mass(count),
                 _ if self.pruner.ordinary.contains(&candidate.uid) => candidate.removal = Removal::Ordinary,
