@@ -52,6 +52,12 @@ impl Review<'_> {
         if live.terminating {
             return Decision::Stay(Verdict { state: State::Deleting, ..health::terminating(live) });
         }
+        // A release that has been sent cannot be held back, and must not be taken for a deletion when it lands.
+        let is_sent =
+            self.pruner.in_flight.contains_key(id) || matches!(self.pruner.candidates[id].attempt, Attempt::Done);
+        if let Some(shown) = self.pruner.resource(id).filter(|it| is_sent && it.verdict.reason == Reason::Releasing) {
+            return Decision::Stay(shown.verdict.clone());
+        }
         if self.blocker.is_some() && live.stamp.source.as_deref().is_some_and(|path| facts.sources.is_unread(path)) {
             let why = "its file cannot be read as it is, so the object is left alone";
             return Decision::Stay(Verdict::new(State::Skipped, Reason::SourceUnread, why));

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     model::{GroupKind, Reason, ResourceId, State, keys, kinds},
     redact::Text,
-    schedule::{Action, Event, Observation, RemoveMode},
+    schedule::{Action, Event, Goal, Observation, RemoveMode},
 };
 
 fn config_map(number: usize) -> ResourceId {
@@ -108,6 +108,29 @@ fn a_resource_of_another_tool_is_judged_again_when_its_crd_comes_to_show_a_condi
     simulation.run(PROMPTLY, |next| matches!(next, Move::Report(_)));
 
     assert_eq!(simulation.status(&widget).verdict.reason, Reason::ConditionNotMet);
+}
+
+#[test]
+fn a_release_that_has_been_sent_is_shown_as_one_while_the_claims_are_listed() {
+    let mut simulation = start(2, &Value::Null);
+    save(&mut simulation, |project| _ = project.manifests[1].annotate(keys::PRUNE, "false"));
+    simulation.restart(Goal::Down);
+    simulation.run(Duration::ZERO, |_| false);
+    let is_sent =
+        |it: &Simulation| it.wire.iter().flat_map(|wire| &wire.requests).any(|it| matches!(it, Action::Remove(_)));
+    let play_next = |simulation: &mut Simulation| {
+        let next = simulation.moves()[0];
+        simulation.play(next);
+        simulation.run(Duration::ZERO, |_| false);
+    };
+    while !is_sent(&simulation) {
+        play_next(&mut simulation);
+    }
+
+    play_next(&mut simulation);
+
+    assert!(simulation.scheduler.facts.cache.is_listing());
+    assert_eq!(simulation.status(&config_map(1)).verdict.reason, Reason::Releasing);
 }
 
 #[test]
