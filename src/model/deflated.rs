@@ -1,4 +1,4 @@
-//! Large text that is seldom read, such as the schemas of CRDs, which shrink to a fifth.
+//! Large text that is seldom read, such as the schemas of CRDs.
 
 use std::io::Read;
 
@@ -10,7 +10,7 @@ use flate2::{
 /// Up to this size, text is not worth compressing.
 const SMALL: usize = 32 << 10;
 
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub struct Deflated {
     bytes: Box<[u8]>,
     /// That of the text.

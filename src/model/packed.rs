@@ -88,7 +88,10 @@ impl Deref for Packed {
 
 impl Hash for Packed {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.json().hash(state);
+        match &self.text {
+            Text::Plain(text) => text.get().hash(state),
+            Text::Deflated(text) => text.hash(state),
+        }
     }
 }
 

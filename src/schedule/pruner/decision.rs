@@ -53,9 +53,9 @@ impl Review<'_> {
             return Decision::Stay(Verdict { state: State::Deleting, ..health::terminating(live) });
         }
         // A release that has been sent cannot be held back, and must not be taken for a deletion when it lands.
-        let is_sent =
-            self.pruner.in_flight.contains_key(id) || matches!(self.pruner.candidates[id].attempt, Attempt::Done);
-        if let Some(shown) = self.pruner.resource(id).filter(|it| is_sent && it.verdict.reason == Reason::Releasing) {
+        if let Some(shown) = self.pruner.resource(id).filter(|it| it.verdict.reason == Reason::Releasing)
+            && self.pruner.is_sent(id)
+        {
             return Decision::Stay(shown.verdict.clone());
         }
         if self.blocker.is_some() && live.stamp.source.as_deref().is_some_and(|path| facts.sources.is_unread(path)) {

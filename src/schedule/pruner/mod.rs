@@ -207,15 +207,11 @@ impl Pruner {
 
     /// Any event but the progress of a removal may change whose turn it is.
     pub fn note_event(&mut self, event: &Event) {
-        let is_sent = |id| {
-            let is_done = self.candidates.get(id).is_some_and(|it| matches!(it.attempt, Attempt::Done));
-            is_done || self.in_flight.contains_key(id)
-        };
         match event {
             _ if self.queue.is_empty() => {}
             Event::Removed(_, RemoveResult::Done) => {}
-            Event::Watch(_, Observation::Gone(id, _)) if is_sent(id) => {}
-            Event::Watch(_, Observation::Seen(id, live)) if live.terminating && is_sent(id) => {}
+            Event::Watch(_, Observation::Gone(id, _)) if self.is_sent(id) => {}
+            Event::Watch(_, Observation::Seen(id, live)) if live.terminating && self.is_sent(id) => {}
             _ => self.reconsider(),
         }
     }
@@ -326,6 +322,11 @@ impl Pruner {
     fn remember(&mut self, uid: String, orphan: Orphan) {
         self.orphans.insert(uid.clone(), orphan);
         self.new_orphans.push((uid, orphan));
+    }
+
+    /// Whether its removal is in flight, or is done and the watch has yet to show it.
+    fn is_sent(&self, id: &ResourceId) -> bool {
+        self.in_flight.contains_key(id) || self.candidates.get(id).is_some_and(|it| matches!(it.attempt, Attempt::Done))
     }
 
     fn has_room(&self) -> bool {

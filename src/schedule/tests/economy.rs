@@ -137,15 +137,12 @@ fn a_release_that_has_been_sent_is_shown_as_one_while_the_claims_are_listed() {
 fn large_objects_are_written_a_few_at_a_time() {
     for (bytes, at_once) in [(10, 8), (400_000, 3)] {
         let mut simulation = start(8, &json!({"data": {"value": "x".repeat(bytes)}}));
-        let writes = |simulation: &Simulation| {
-            simulation.wire.iter().flat_map(|wire| &wire.requests).filter(|it| matches!(it, Action::Write(_))).count()
-        };
-        while writes(&simulation) == 0 {
+        while simulation.writes_in_flight() == 0 {
             let next = simulation.moves().pop();
             next.into_iter().for_each(|next| simulation.play(next));
             simulation.run(Duration::ZERO, |next| !matches!(next, Move::Serve(..)));
         }
-        assert_eq!(writes(&simulation), at_once);
+        assert_eq!(simulation.writes_in_flight(), at_once);
 
         simulation.run(PROMPTLY, |_| true);
         assert_eq!(simulation.status(&config_map(7)).verdict.state, State::Ready);

@@ -196,6 +196,10 @@ impl Simulation {
         panic!("still busy after {MAX_STEPS} steps");
     }
 
+    pub fn writes_in_flight(&self) -> usize {
+        self.wire.iter().flat_map(|wire| &wire.requests).filter(|it| matches!(it, Action::Write(_))).count()
+    }
+
     pub fn status(&self, id: &ResourceId) -> Resource {
         self.scheduler.snapshot().find(id).unwrap_or_else(|| panic!("{id} has no status")).clone()
     }

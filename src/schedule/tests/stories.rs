@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     model::{GroupKind, Reason, ResourceId, State, kinds},
-    schedule::{Action, Ending, Goal},
+    schedule::{Ending, Goal},
 };
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -58,10 +58,6 @@ fn relist_all(simulation: &mut Simulation) {
     simulation.run(Duration::ZERO, watches);
 }
 
-fn writes_in_flight(simulation: &Simulation) -> usize {
-    simulation.wire.iter().flat_map(|wire| &wire.requests).filter(|it| matches!(it, Action::Write(_))).count()
-}
-
 #[test]
 fn a_wait_is_stalled_after_thirty_seconds() {
     let id = ResourceId::new(kinds::CONFIG_MAP, Some("absent"), "settings");
@@ -98,7 +94,7 @@ fn a_429_narrows_the_window() {
         }
     });
     run_to_first_writes(&mut simulation);
-    assert_eq!(writes_in_flight(&simulation), 32);
+    assert_eq!(simulation.writes_in_flight(), 32);
 
     // One is throttled. The rest fail too, since each success would widen the window again.
     for code in [429].into_iter().chain([500; 31]) {
@@ -106,7 +102,7 @@ fn a_429_narrows_the_window() {
     }
     simulation.play(Move::Answer(0));
     simulation.run(SECOND, all_but_requests);
-    assert_eq!(writes_in_flight(&simulation), 16);
+    assert_eq!(simulation.writes_in_flight(), 16);
 
     simulation.run(SECOND, anything);
     assert_eq!(simulation.scheduler.ending(), Some(Ending::Reached));
