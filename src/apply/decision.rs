@@ -84,7 +84,7 @@ pub fn decide(intent: &Intent, live: Option<&Live>, set: &Set, policy: Policy) -
         return Decision::Write(Why::Moved);
     }
 
-    if intent.id.is(&kinds::SERVICE) && derived::stays_headless(&live.body, &intent.object.body) {
+    if intent.id.is(&kinds::SERVICE) && derived::stays_headless(&live.body.unpack(), &intent.object.body.unpack()) {
         return Decision::Write(Why::StaysHeadless);
     }
     if kinds::SERVERS.contains(intent.id.kind()) && derived::keeps_account(live, &intent.object) {

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use futures::FutureExt;
 use tokio::{
     sync::{Semaphore, mpsc},
     task::{AbortHandle, JoinSet},
@@ -127,13 +128,13 @@ impl Session {
 
     fn ask(&mut self, request: impl Future<Output = Event> + Send + 'static) {
         let link = self.link.clone();
-        self.tasks.spawn(async move {
-            let event = request.await;
+        // An `async` block that awaited the request would have room for it twice.
+        self.tasks.spawn(request.then(async move |event| {
             if let Some(error) = event.refusal().and_then(Refusal::error) {
                 link.examine(error).await;
             }
             link.send(event).await;
-        });
+        }));
     }
 }
 

@@ -9,8 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
-use http::{HeaderName, HeaderValue, StatusCode};
-use tower_http::set_header::SetResponseHeaderLayer;
+use http::{HeaderValue, StatusCode};
 
 use super::{
     actions,
@@ -43,7 +42,7 @@ const HEADERS: [(&str, &str); 7] = [
 
 pub fn router(engine: Handle, guard: Guard) -> Router {
     let guard = Arc::new(guard);
-    let router = Router::new()
+    Router::new()
         .route("/api/v1/state", get(state))
         .route("/api/v1/events", get(events))
         .route("/api/v1/graph", get(graph))
@@ -57,10 +56,15 @@ pub fn router(engine: Handle, guard: Guard) -> Router {
         .with_state(engine)
         .merge(page::router())
         .fallback((StatusCode::NOT_FOUND, "not found\n"))
-        .layer(middleware::from_fn_with_state(guard, guard::admit));
-    HEADERS.into_iter().fold(router, |router, (name, value)| {
-        router.layer(SetResponseHeaderLayer::overriding(HeaderName::from_static(name), HeaderValue::from_static(value)))
-    })
+        .layer(middleware::from_fn_with_state(guard, guard::admit))
+        .layer(middleware::map_response(with_headers))
+}
+
+async fn with_headers(mut response: Response) -> Response {
+    for (name, value) in HEADERS {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
 }
 
 async fn state(State(engine): State<Handle>) -> Result<Json<Snapshot>, ApiError> {

@@ -42,7 +42,7 @@ pub fn outcome(kind: &GroupKind, live: &Live, expectation: Expectation<'_>, reda
 }
 
 pub fn terminating(live: &Live) -> Verdict {
-    let message = match live.finalizers.as_slice() {
+    let message = match &*live.finalizers {
         [] => "still being deleted".to_owned(),
         finalizers => format!("still being deleted, held by the finalizer {}", finalizers.join(", ")),
     };
@@ -51,7 +51,8 @@ pub fn terminating(live: &Live) -> Verdict {
 
 /// Whether a workload has a replica that answers.
 pub fn is_serving(live: &Live) -> bool {
-    live.body["status"]["readyReplicas"].int() > 0 || live.body["status"]["numberReady"].int() > 0
+    let status = &live.body.unpack()["status"];
+    status["readyReplicas"].int() > 0 || status["numberReady"].int() > 0
 }
 
 pub fn has_pods(live: &Live) -> bool {

@@ -1,5 +1,7 @@
 //! Health of the kinds that keep replicas running.
 
+use serde_json::Value;
+
 use super::{explain, not_observed};
 use crate::{
     model::{GroupKind, Json, Live, Reason, Verdict},
@@ -17,19 +19,20 @@ struct Replicas {
 }
 
 pub fn assess(kind: &GroupKind, live: &Live, redactor: &Redactor) -> Verdict {
-    if live.body["status"]["observedGeneration"].int() < live.generation {
+    let body = live.body.unpack();
+    if body["status"]["observedGeneration"].int() < live.generation {
         return not_observed();
     }
-    let progress = live.body.condition("Progressing");
+    let progress = body.condition("Progressing");
     if progress["reason"] == "ProgressDeadlineExceeded" {
         return Verdict::failed(
             Reason::DeadlineExceeded,
             explain(progress, "its rollout stopped making progress", redactor),
         );
     }
-    let Replicas { wanted, to_update, updated, existing, ready } = replicas(kind, live);
+    let Replicas { wanted, to_update, updated, existing, ready } = replicas(kind, &body);
     let readiness = format!("{ready} of {wanted} replicas ready");
-    let refused = live.body.condition("ReplicaFailure");
+    let refused = body.condition("ReplicaFailure");
     if refused["status"] == "True" {
         Verdict::progressing(Reason::Pending, cannot_create_pods(refused["message"].text(), redactor))
     } else if existing > updated && (updated < to_update || existing > wanted) {
@@ -48,8 +51,8 @@ pub fn cannot_create_pods(refusal: &str, redactor: &Redactor) -> String {
     format!("cannot create pods: {}", redactor.clean(rest.map_or(refusal, |(_, rest)| rest)))
 }
 
-fn replicas(kind: &GroupKind, live: &Live) -> Replicas {
-    let (spec, status) = (&live.body["spec"], &live.body["status"]);
+fn replicas(kind: &GroupKind, body: &Value) -> Replicas {
+    let (spec, status) = (&body["spec"], &body["status"]);
     let count = |name: &str| status[name].int();
     let [wanted, updated, existing, ready] = match &*kind.kind {
         "DaemonSet" => {

@@ -100,12 +100,13 @@ impl Runs {
             if self.unsettled.is_empty() {
                 return;
             }
-            self.past.push_back((self.latest, self.rows()));
+            let critical = self.critical_path();
+            self.past.push_back((self.latest, in_order(std::mem::take(&mut self.rows).into_values(), &critical)));
             if self.past.len() > 1 + RUNS_KEPT {
                 self.past.remove(1);
             }
             self.latest = Period { number: self.latest.number + 1, start: now, end: None };
-            (self.rows, self.gone) = Default::default();
+            self.gone.clear();
         }
         for resource in change.external.iter().chain(&change.resources) {
             if self.unsettled.contains(&resource.id) || self.rows.contains_key(&resource.id) {
@@ -159,22 +160,14 @@ impl Runs {
     pub fn timeline(&self, number: Option<u64>, now: Moment) -> Option<Timeline> {
         let (run, rows) = match number.filter(|number| *number != self.latest.number) {
             Some(number) => self.past.iter().find(|(run, _)| run.number == number)?.clone(),
-            None => (self.latest, self.rows()),
+            None => (self.latest, in_order(self.rows.values().cloned(), &self.critical_path())),
         };
         let runs = self.past.iter().map(|(run, _)| *run).chain([self.latest]).collect();
         Some(Timeline { run, now, rows, runs })
     }
 
-    fn rows(&self) -> Vec<Row> {
-        let critical = self.critical_path();
-        let mut rows: Vec<Row> =
-            self.rows.values().map(|row| Row { critical: critical.contains(&row.id), ..row.clone() }).collect();
-        rows.sort_unstable_by_key(|row| row.rank);
-        rows
-    }
-
     /// From the one that has waited longest, or else settled last, back through what blocked each.
-    fn critical_path(&self) -> HashSet<&ResourceId> {
+    fn critical_path(&self) -> HashSet<ResourceId> {
         let waiting = self.unsettled.iter().filter_map(|id| self.rows.get(id));
         // A tie goes to the dependent, whose chain includes the other.
         let blockers: HashSet<&ResourceId> = self.rows.values().filter_map(|row| row.after.as_ref()).collect();
@@ -184,11 +177,17 @@ impl Runs {
             .or_else(|| self.rows.values().max_by_key(|row| (row.settled_at(), tie(row))));
         let mut path = HashSet::new();
         // Edges can turn around within a run, so the chain may loop.
-        while let Some(row) = next.filter(|row| path.insert(&row.id)) {
+        while let Some(row) = next.filter(|row| path.insert(row.id.clone())) {
             next = row.after.as_ref().and_then(|id| self.rows.get(id));
         }
         path
     }
+}
+
+fn in_order(rows: impl Iterator<Item = Row>, critical: &HashSet<ResourceId>) -> Vec<Row> {
+    let mut rows: Vec<Row> = rows.map(|row| Row { critical: critical.contains(&row.id), ..row }).collect();
+    rows.sort_unstable_by_key(|row| row.rank);
+    rows
 }
 
 impl Row {

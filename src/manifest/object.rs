@@ -92,12 +92,12 @@ fn read_one(field: Field, item: FieldPath, of_type: Type, problems: &mut Vec<Pro
     }
     let (metadata, (packed, digest)) = (&body["metadata"], Packed::with_digest(&body));
     Object {
-        version: of_type.version().to_owned(),
+        version: of_type.version().into(),
         name: metadata["name"].text().into(),
         namespace: metadata["namespace"].filled().map(Into::into),
         digest,
         shape: Shape::read(&kind, &body),
-        declared: annotations::read(field, problems),
+        declared: annotations::read(field, problems).into(),
         origin: field.document.origin(item, field.node),
         kind,
         body: packed,

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use super::{GroupKind, Hook, Ports, ResourceId, kinds};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Declared {
     pub controllers: Option<Controllers>,
     pub ready_when: Option<ReadyWhen>,
@@ -22,7 +22,7 @@ pub struct Declared {
 }
 
 /// The workloads that control a kind. Empty for `none`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Controllers(pub Vec<ResourceId>);
 
 impl FromStr for Controllers {
@@ -53,7 +53,7 @@ fn server_kind(spelled: &GroupKind) -> Option<GroupKind> {
 }
 
 /// When an object counts as ready, in the words of `kubectl wait --for`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum ReadyWhen {
     Applied,
     Condition {

@@ -10,7 +10,7 @@ use flate2::{
 /// Up to this size, text is not worth compressing.
 const SMALL: usize = 32 << 10;
 
-#[derive(Clone, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Deflated {
     bytes: Box<[u8]>,
     /// That of the text.

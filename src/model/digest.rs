@@ -5,9 +5,9 @@ use std::{fmt, io};
 use serde::{Deserialize, Serialize, de::Error};
 use sha2::{Digest as _, Sha256};
 
-/// The first 128 bits of a SHA-256.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Digest(u128);
+/// The first 128 bits of a SHA-256. A `u128` would have all that holds one padded to 16 bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Digest([u8; 16]);
 
 impl Digest {
     /// Hashes the JSON form of `value`. Object keys are sorted, so their order in a file does not count.
@@ -23,11 +23,11 @@ impl Digest {
     }
 
     fn cut(hash: &[u8]) -> Self {
-        Self(hash.iter().take(16).fold(0, |bits, byte| bits << 8 | u128::from(*byte)))
+        Self(std::array::from_fn(|index| hash[index]))
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        u128::from_str_radix(text, 16).ok().map(Self)
+        u128::from_str_radix(text, 16).ok().map(|bits| Self(bits.to_be_bytes()))
     }
 
     pub fn abbreviated(self, digits: usize) -> String {
@@ -37,7 +37,7 @@ impl Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:032x}", self.0)
+        write!(f, "{:032x}", u128::from_be_bytes(self.0))
     }
 }
 

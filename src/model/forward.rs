@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::ResourceId;
 
 /// As for `kubectl port-forward`: `8080`, `8080:80`, `8080:http` or `:80`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Ports {
     /// 0 for any that is free.
     pub local: u16,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Hook {
     pub tool: HookTool,
     /// Empty if it never runs here, as a test does not.
@@ -14,13 +14,13 @@ pub struct Hook {
     pub deletion: HookDeletion,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum HookTool {
     Helm,
     ArgoCd,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum HookEvent {
     PreInstall,
@@ -36,7 +36,7 @@ pub enum HookEvent {
 }
 
 /// When its object is deleted.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct HookDeletion {
     pub before_creation: bool,
     pub on_success: bool,

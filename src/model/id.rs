@@ -1,25 +1,26 @@
 //! Identities: a kind, and one object of it.
 
-use std::{borrow::Cow, fmt, str::FromStr, sync::Arc};
+use std::{fmt, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 use super::kinds;
 
 /// A kind in an API group, whatever the version. The core group is empty.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GroupKind {
-    pub group: Cow<'static, str>,
-    pub kind: Cow<'static, str>,
+    pub group: SmolStr,
+    pub kind: SmolStr,
 }
 
 impl GroupKind {
     pub const fn known(group: &'static str, kind: &'static str) -> Self {
-        Self { group: Cow::Borrowed(group), kind: Cow::Borrowed(kind) }
+        Self { group: SmolStr::new_static(group), kind: SmolStr::new_static(kind) }
     }
 
     pub fn new(group: &str, kind: &str) -> Self {
-        Self { group: group.to_owned().into(), kind: kind.to_owned().into() }
+        Self { group: group.into(), kind: kind.into() }
     }
 
     /// The kind that an object's `apiVersion` and `kind` name.
@@ -47,11 +48,11 @@ impl fmt::Display for GroupKind {
 /// One object, written `Kind.group/namespace/name`. Cheap to clone. Sorts by kind, then namespace, then name.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub struct ResourceId(Arc<(GroupKind, Option<Box<str>>, Box<str>)>);
+pub struct ResourceId(Arc<(GroupKind, Option<SmolStr>, SmolStr)>);
 
 impl ResourceId {
     pub fn new(kind: GroupKind, namespace: Option<&str>, name: &str) -> Self {
-        Self(Arc::new((kind, namespace.map(Box::from), name.into())))
+        Self(Arc::new((kind, namespace.map(SmolStr::from), name.into())))
     }
 
     pub fn kind(&self) -> &GroupKind {

@@ -2,9 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use super::Shared;
+
+type Pair = (Box<str>, Box<str>);
+
 /// Sorted by key. Every object in sight has some, and a `BTreeMap` takes half a kilobyte for the first.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Labels(Box<[(Box<str>, Box<str>)]>);
+pub struct Labels(Shared<Box<[Pair]>>);
 
 impl Labels {
     pub fn get(&self, key: &str) -> Option<&str> {
@@ -19,6 +23,7 @@ impl Labels {
 /// Of two values for one key, the later stays.
 impl<'a> FromIterator<(&'a str, &'a str)> for Labels {
     fn from_iter<I: IntoIterator<Item = (&'a str, &'a str)>>(pairs: I) -> Self {
-        Self(BTreeMap::from_iter(pairs).into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+        let sorted = BTreeMap::from_iter(pairs).into_iter().map(|(key, value)| (key.into(), value.into()));
+        Self(Box::from_iter(sorted).into())
     }
 }

@@ -6,8 +6,9 @@ use std::{
 };
 
 use serde_json::Value;
+use smol_str::SmolStr;
 
-use super::{Digest, GroupKind, Json, Moment, Packed, ResourceId, asks_to_be_kept, keys, kinds, shape::Shape};
+use super::{Digest, GroupKind, Json, Moment, Packed, ResourceId, Shared, asks_to_be_kept, keys, kinds, shape::Shape};
 
 #[derive(Debug)]
 pub struct Live {
@@ -18,17 +19,17 @@ pub struct Live {
     /// When its spec was last written, by the cluster's clock.
     pub spec_written: Option<Moment>,
     pub terminating: bool,
-    pub finalizers: Vec<String>,
+    pub finalizers: Box<[String]>,
     pub stamp: Stamp,
     /// Kept only for what devapply has written.
-    pub managers: Vec<Manager>,
+    pub managers: Shared<Vec<Manager>>,
     /// For a custom resource, the field managers of its status.
-    pub status_writers: Vec<String>,
+    pub status_writers: Shared<Vec<String>>,
     pub shape: Shape,
     /// A Secret's values, hashed.
     pub secret: BTreeMap<String, Digest>,
     /// The values themselves, if the Secret is a member of a set. They are kept only so that they can be hidden.
-    pub secret_data: Option<Packed>,
+    pub secret_data: Option<Box<Packed>>,
     pub body: Packed,
     pub depth: Depth,
 }
@@ -47,26 +48,26 @@ pub enum Depth {
 /// The marks that devapply, or another ApplySet tool, left on an object.
 #[derive(Clone, Debug, Default, Hash)]
 pub struct Stamp {
-    pub set: Option<String>,
+    pub set: Option<Shared<str>>,
     pub hash: Option<Digest>,
-    pub source: Option<String>,
-    pub writer: Option<String>,
+    pub source: Option<Shared<str>>,
+    pub writer: Option<Shared<str>>,
     pub adopted: bool,
     /// Changes when the data of a ConfigMap or a Secret does.
-    pub revision: Option<String>,
+    pub revision: Option<SmolStr>,
     /// For a Job, stands for the data that it ran with.
     pub inputs: Option<Digest>,
     /// The managers that turned out to be deploy tools, although their names are not known.
     pub taken_from: BTreeSet<String>,
     /// For a hook, the event and the operation that it was made for.
-    pub hook_run: Option<String>,
+    pub hook_run: Option<Shared<str>>,
     pub is_helm_hook: bool,
     /// It is marked never to be deleted.
     pub keep: bool,
 }
 
 /// One entry of `managedFields`.
-#[derive(Debug, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Manager {
     pub name: String,
     pub applied: bool,
@@ -105,7 +106,7 @@ impl Live {
         let data = body.get("data").filter(|_| *kind == kinds::SECRET);
         let secret =
             data.into_iter().flat_map(Json::entries).map(|(key, value)| (key.clone(), Digest::of(value))).collect();
-        let secret_data = data.filter(|_| stamp.set.is_some()).map(Packed::new);
+        let secret_data = data.filter(|_| stamp.set.is_some()).map(|data| Box::new(Packed::new(data)));
         let is_ours = |entry: &Value| entry["manager"].text().starts_with(keys::MANAGER_PREFIX);
         let is_of_a_set = stamp.set.is_some() || metadata["managedFields"].items().iter().any(is_ours);
         let of_spec = metadata["managedFields"].items().iter().filter(|entry| !entry["fieldsV1"]["f:spec"].is_null());
@@ -115,9 +116,9 @@ impl Live {
             generation: metadata["generation"].int(),
             spec_written: of_spec.filter_map(|entry| Moment::read(&entry["time"])).max(),
             terminating: !metadata["deletionTimestamp"].is_null(),
-            finalizers: metadata["finalizers"].strings(),
-            managers: if is_of_a_set { Manager::all(&body) } else { Vec::new() },
-            status_writers: if kinds::is_built_in(kind) { Vec::new() } else { status_writers(metadata) },
+            finalizers: metadata["finalizers"].strings().into(),
+            managers: if is_of_a_set { Manager::all(&body) } else { Vec::new() }.into(),
+            status_writers: if kinds::is_built_in(kind) { Vec::new() } else { status_writers(metadata) }.into(),
             stamp,
             shape,
             secret,
@@ -129,6 +130,11 @@ impl Live {
             }),
             depth,
         }
+    }
+
+    /// Changes when it is made anew, and when its spec changes.
+    pub fn incarnation(&self) -> Digest {
+        Digest::of(&(&self.uid, self.generation))
     }
 
     /// Whether it holds every value of this Secret's manifest. True for any other kind.

@@ -26,6 +26,7 @@ mod packed;
 mod release;
 mod selector;
 pub mod shape;
+mod shared;
 mod source_text;
 mod status;
 mod text;
@@ -53,6 +54,7 @@ pub use object::{Object, Origin};
 pub use packed::Packed;
 pub use release::{Operation, OwnObjects, Phase, RenderAnswer, RenderRequest, Rendering};
 pub use selector::{LabelSelector, ResourceName, Selector};
+pub use shared::Shared;
 pub use source_text::{Provenance, SourceText};
 pub use status::{
     Change, Dependency, Overview, Reason, Remedy, Resource, RootCause, Rule, Snapshot, SourceLine, State, Verdict,

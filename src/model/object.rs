@@ -3,8 +3,9 @@
 use std::{fmt, ops::Range, sync::Arc};
 
 use serde_json::Value;
+use smol_str::SmolStr;
 
-use super::{Declared, Digest, FieldPath, GroupKind, Packed, Place, SourceLine, SourceText, shape::Shape};
+use super::{Declared, Digest, FieldPath, GroupKind, Packed, Place, Shared, SourceLine, SourceText, shape::Shape};
 
 /// Where an object was read. Positions of fields are not kept: reading the document again finds them when needed.
 #[derive(Clone)]
@@ -41,15 +42,15 @@ impl Origin {
 
 pub struct Object {
     pub kind: GroupKind,
-    pub version: String,
-    pub name: Box<str>,
-    pub namespace: Option<Box<str>>,
+    pub version: SmolStr,
+    pub name: SmolStr,
+    pub namespace: Option<SmolStr>,
     /// What is sent to the server, before devapply's own label and annotations are added.
     pub body: Packed,
     /// Covers a Secret's values, so it must never leave the process.
     pub digest: Digest,
     pub shape: Shape,
-    pub declared: Declared,
+    pub declared: Shared<Declared>,
     pub origin: Origin,
 }
 

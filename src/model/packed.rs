@@ -86,6 +86,18 @@ impl Deref for Packed {
     }
 }
 
+impl PartialEq for Packed {
+    fn eq(&self, other: &Self) -> bool {
+        match (&self.text, &other.text) {
+            (Text::Plain(one), Text::Plain(other)) => one.get() == other.get(),
+            (Text::Deflated(one), Text::Deflated(other)) => one == other,
+            _ => false,
+        }
+    }
+}
+
+impl Eq for Packed {}
+
 impl Hash for Packed {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match &self.text {

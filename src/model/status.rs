@@ -7,6 +7,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 use super::{Diagnostic, Explanation, Forward, Moment, PodFault, ResourceId, kinds};
 
@@ -268,10 +269,10 @@ impl RootCause {
 #[serde(rename_all = "camelCase")]
 pub struct Resource {
     pub id: ResourceId,
-    pub api_version: String,
-    pub kind: String,
-    pub namespace: Option<String>,
-    pub name: String,
+    pub api_version: SmolStr,
+    pub kind: SmolStr,
+    pub namespace: Option<SmolStr>,
+    pub name: SmolStr,
     pub source: Option<SourceLine>,
     #[serde(flatten)]
     pub verdict: Verdict,
@@ -299,10 +300,10 @@ impl Resource {
     /// One that is in no file and waits for nothing.
     pub fn new(id: ResourceId, version: &str, verdict: Verdict, since: Moment) -> Self {
         Self {
-            api_version: id.kind().api_version(version),
-            kind: id.kind().kind.to_string(),
-            namespace: id.namespace().map(str::to_owned),
-            name: id.name().to_owned(),
+            api_version: id.kind().api_version(version).into(),
+            kind: id.kind().kind.clone(),
+            namespace: id.namespace().map(Into::into),
+            name: id.name().into(),
             id,
             source: None,
             verdict,

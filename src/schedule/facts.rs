@@ -133,7 +133,7 @@ impl Facts {
 
     /// The API version of its manifest, or else the one that the cluster prefers.
     pub fn version_of(&self, id: &ResourceId) -> &str {
-        let written = self.desired().get(id).map(|desired| &desired.object.version);
-        written.or_else(|| self.cache.served().get(id.kind())?.versions.first()).map_or("v1", String::as_str)
+        let written = self.desired().get(id).map(|desired| &*desired.object.version);
+        written.or_else(|| Some(self.cache.served().get(id.kind())?.versions.first()?)).unwrap_or("v1")
     }
 }

@@ -39,7 +39,7 @@ impl<'a> Schema<'a> {
         let is_its = |kind: &Value| {
             kind["group"] == *object.kind.group
                 && kind["kind"] == *object.kind.kind
-                && kind["version"] == object.version
+                && kind["version"] == *object.version
         };
         let mut schemas = definitions.entries().map(|(_, schema)| schema);
         let root = schemas.find(|schema| schema["x-kubernetes-group-version-kind"].items().iter().any(is_its))?;

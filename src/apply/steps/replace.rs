@@ -38,7 +38,7 @@ impl<S: Server> Steps<'_, S> {
     pub(super) fn is_spent_hook(&self, live: &Live) -> bool {
         let Intent { id, object, hook_run, .. } = self.intent;
         let asks_for_it = object.declared.hook.as_ref().is_some_and(|hook| hook.deletion.before_creation);
-        let is_stale = hook_run.is_some() && live.stamp.hook_run != *hook_run;
+        let is_stale = hook_run.is_some() && live.stamp.hook_run.as_deref() != hook_run.as_deref();
         let is_free = !applyset::holds_others_data(id, live) && object.declared.recreate != Some(false);
         is_stale && is_free && (kinds::RUN_ONCE.contains(id.kind()) || asks_for_it && !live.stamp.keep)
     }

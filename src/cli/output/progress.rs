@@ -17,7 +17,7 @@ use super::{
     tally::Tally,
     tell, terminal,
 };
-use crate::model::{Change, Diagnostic, Forward, Reason, Resource, ResourceId, RootCause, State, count};
+use crate::model::{Change, Diagnostic, Digest, Forward, Reason, Resource, ResourceId, RootCause, State, count};
 
 #[derive(Default)]
 pub struct Progress {
@@ -42,7 +42,14 @@ pub struct Progress {
 
 #[derive(Default)]
 struct Said {
-    line: String,
+    /// That of its last line.
+    line: Option<Digest>,
+    /// Most resources never have any.
+    more: Option<Box<More>>,
+}
+
+#[derive(Default)]
+struct More {
     /// The last trouble that was explained, and the topics of all that was said of it. A restart may bring it back.
     trouble: String,
     topics: HashSet<String>,
@@ -137,7 +144,7 @@ impl Progress {
     fn describe_followers(&mut self, mut followers: Vec<(Likeness, &ResourceId)>, text: &mut String) {
         followers.retain(|(likeness, id)| {
             let said = self.said.entry((*id).clone()).or_default();
-            said.follows.replace(likeness.clone()).as_ref() != Some(likeness)
+            said.more().follows.replace(likeness.clone()).as_ref() != Some(likeness)
         });
         for (likeness, ids) in alike::group(followers) {
             let Some(first) = self.stalls.get(&likeness) else { continue };
@@ -160,7 +167,7 @@ impl Progress {
         use Reason::{HookNotRun, LocalConfig, SkippedByFlag};
         let is_as_expected = resource.verdict.state == State::Ready
             || matches!(resource.verdict.reason, HookNotRun | LocalConfig | SkippedByFlag);
-        let is_untold = self.said.get(&resource.id).is_none_or(|said| said.line.is_empty());
+        let is_untold = self.said.get(&resource.id).is_none_or(|said| said.line.is_none());
         let is_verbose = logs_json() || tracing::enabled!(tracing::Level::DEBUG);
         is_as_expected
             && is_untold
@@ -171,11 +178,11 @@ impl Progress {
     fn describe(&mut self, resource: &Resource, text: &mut String) {
         let (id, verdict, is_unremarkable) = (&resource.id, &resource.verdict, self.is_unremarkable(resource));
         let said = self.said.entry(id.clone()).or_default();
-        said.follows = None;
+        said.more.iter_mut().for_each(|more| more.follows = None);
         if verdict.state == State::Applying {
             // Whatever state it comes back in is news.
-            said.line.clear();
-            said.trouble.clear();
+            said.line = None;
+            said.more.iter_mut().for_each(|more| more.trouble.clear());
         }
         if is_fleeting(resource) || is_unremarkable {
             return;
@@ -187,9 +194,11 @@ impl Progress {
         let line = format!("{} {name}", paint(style::of(verdict.state), format!("{word:<11}")));
         let line =
             if verdict.message == "applied" { line } else { format!("{line}  {}", paint(PLAIN, &verdict.message)) };
-        let details = own.filter(|_| stalled || !self.brief).map(|cause| said.news_of(cause)).unwrap_or_default();
-        let warnings: Vec<&String> = resource.warnings.iter().filter(|it| !said.warnings.contains(it)).collect();
-        if line == said.line && details.is_empty() && warnings.is_empty() {
+        let details = own.filter(|_| stalled || !self.brief).map(|it| said.more().news_of(it)).unwrap_or_default();
+        let told = said.more.as_ref().map_or(&[][..], |more| &more.warnings);
+        let warnings: Vec<&String> = resource.warnings.iter().filter(|it| !told.contains(it)).collect();
+        let digest = Some(Digest::of_bytes(line.as_bytes()));
+        if digest == said.line && details.is_empty() && warnings.is_empty() {
             return;
         }
         let lasting = own.is_some() || verdict.state == State::Orphaned || self.rested && verdict.state.is_settled();
@@ -197,7 +206,7 @@ impl Progress {
             tracing::info!(%id, details = (!details.is_empty()).then(|| details.join("\n")), state = %verdict.state, reason = ?verdict.reason, stalled, "{}", verdict.message);
             warnings.iter().for_each(|warning| tracing::warn!(%id, "{warning}"));
         } else if self.live.is_none() || lasting || !warnings.is_empty() {
-            if line != said.line {
+            if digest != said.line {
                 let _ = writeln!(text, "{line}");
             } else if self.last.as_ref() != Some(id) {
                 let _ = writeln!(text, "{} {name}", paint(DIM, format!("{:<11}", "more on")));
@@ -209,11 +218,20 @@ impl Progress {
                 .chain(warnings.iter().map(|it| paint(WARNING, format!("warning: {it}"))));
             text.extend(below.map(|detail| format!("{:12}{detail}\n", "")));
         }
-        (said.line, said.warnings) = (line, resource.warnings.clone());
+        if resource.warnings != told {
+            said.more().warnings = resource.warnings.clone();
+        }
+        said.line = digest;
     }
 }
 
 impl Said {
+    fn more(&mut self) -> &mut More {
+        self.more.get_or_insert_default()
+    }
+}
+
+impl More {
     /// The lines that explain this trouble, without those whose topic has been told.
     fn news_of(&mut self, cause: &RootCause) -> Vec<String> {
         let links = causes::links(cause).map(|link| Detail { topic: link.clone(), text: link.clone() });

@@ -31,7 +31,7 @@ fn annotations_become_declarations() {
         restart: Some(false),
         ..Declared::default()
     };
-    assert_eq!(objects(text)[0].declared, expected);
+    assert_eq!(*objects(text)[0].declared, expected);
 }
 
 #[test]

@@ -20,11 +20,11 @@ pub struct Entry {
     pub resource: Option<Arc<Resource>>,
     /// When its verdict last showed progress.
     pub progressed: Moment,
-    pub retry_state: Option<RetryState>,
+    pub retry_state: Option<Box<RetryState>>,
     pub synced: Option<Synced>,
-    pub fight: Option<Fight>,
-    /// The uid and generation that were last seen ready, or that it had when first seen.
-    pub settled: Option<(String, i64)>,
+    pub fight: Option<Box<Fight>>,
+    /// The incarnation that was last seen ready, or that it had when first seen.
+    pub settled: Option<Digest>,
     /// When this run last set out to create it.
     pub created: Option<Moment>,
     /// Since its last write.
@@ -109,7 +109,7 @@ impl Entry {
         if let Decision::Keep(warnings) = &decision {
             self.synced = Some(Synced { key, footprint, object: intent.object.clone(), warnings: warnings.clone() });
             self.retry_state.take_if(|state| state.retry != Retry::OnEdit);
-            self.fight.iter_mut().for_each(Fight::end_round);
+            self.fight.iter_mut().for_each(|fight| fight.end_round());
         }
         decision
     }
@@ -121,7 +121,7 @@ impl Entry {
             self.edit = Some(Edit { at: now, before: before.map(|object| Arc::new(object.body.repack())) });
         }
         self.retry_state.take_if(|state| state.retry != Retry::OnEdit || state.key != synced.key);
-        self.fight.iter_mut().for_each(Fight::end_round);
+        self.fight.iter_mut().for_each(|fight| fight.end_round());
         (self.synced, self.autoscaler_has_gone) = (Some(synced), false);
     }
 

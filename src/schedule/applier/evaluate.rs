@@ -157,18 +157,19 @@ impl Pass<'_> {
     fn update_gate_state(&mut self, index: Index, id: &ResourceId, evaluation: &Evaluation) -> bool {
         let (live, entry) = (self.facts.cache.get(id), &mut self.nodes.entries[index]);
         let Verdict { state, reason, .. } = evaluation.verdict;
-        let incarnation = live.map(|live| (live.uid.clone(), live.generation));
+        let incarnation = live.map(|live| live.incarnation());
         if state == State::Ready || entry.settled.is_none() {
-            entry.settled = Some(incarnation.clone().unwrap_or_default());
+            entry.settled = Some(incarnation.unwrap_or_default());
         }
         let is_unwritten = !evaluation.applied && self.facts.desired().applied(id).is_some();
         let is_changing = matches!(reason, Reason::NotObserved | Reason::RollingOut)
             || live.is_some() && entry.settled != incarnation;
+        let is_server = kinds::SERVERS.contains(id.kind());
         let gate = GateState {
             readiness: Readiness::of(state),
             applied: evaluation.applied,
-            rolling: kinds::SERVERS.contains(id.kind()) && (is_unwritten || is_changing),
-            serving: live.is_some_and(|live| health::is_serving(live)),
+            rolling: is_server && (is_unwritten || is_changing),
+            serving: is_server && live.is_some_and(|live| health::is_serving(live)),
             incarnation,
             revision: live.and_then(|live| live.stamp.revision.clone()),
         };

@@ -38,14 +38,14 @@ impl Fight {
         }
         let fight = match entry.fight.take() {
             Some(fight) if fight.open => fight,
-            last => Self::next_round(last, opponent(intent, facts), agenda.now()),
+            last => Box::new(Self::next_round(last.as_deref(), opponent(intent, facts), agenda.now())),
         };
-        let Fight { opponent, rounds, due, .. } = entry.fight.insert(fight);
+        let Fight { opponent, rounds, due, .. } = &**entry.fight.insert(fight);
         let message = || format!("in a fight: {opponent}, {rounds} times so far; backing off");
         agenda.wait_until(*due, Some(&intent.id)).then(|| Verdict::waiting(Reason::Fight, message()))
     }
 
-    fn next_round(last: Option<Self>, opponent: String, now: Moment) -> Self {
+    fn next_round(last: Option<&Self>, opponent: String, now: Moment) -> Self {
         let last = last.filter(|last| last.opponent == opponent && now.since(last.due) < TRUCE);
         let rounds = last.map_or(0, |last| last.rounds) + 1;
         let pause = match rounds.saturating_sub(FREE_ROUNDS) {

@@ -1,9 +1,11 @@
 //! Whether an edge holds a write back, and how to say so.
 
+use smol_str::SmolStr;
+
 use super::{evaluate::Evaluation, nodes::Nodes};
 use crate::{
     graph::{Edge, Index, Need},
-    model::{Reason, Rule, State, Verdict, kinds},
+    model::{Digest, Reason, Rule, State, Verdict, kinds},
 };
 
 /// What a resource's dependents look at. When it changes, they try again at once.
@@ -16,10 +18,9 @@ pub struct GateState {
     pub rolling: bool,
     /// It has a replica that answers.
     pub serving: bool,
-    /// Its uid and generation.
-    pub incarnation: Option<(String, i64)>,
+    pub incarnation: Option<Digest>,
     /// That of its data, if it is a ConfigMap or a Secret.
-    pub revision: Option<String>,
+    pub revision: Option<SmolStr>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -153,7 +153,8 @@ impl Applier {
         if job.verdict.state == State::Failed && intent.hash() == job.run.hash && entry.rerun.as_ref() != Some(&job.uid)
         {
             let refusal = job.verdict.clone().into();
-            entry.retry_state = Some(RetryState { key: intent.key(), refusal, retry: Retry::OnEdit, tries: 0 });
+            entry.retry_state =
+                Some(Box::new(RetryState { key: intent.key(), refusal, retry: Retry::OnEdit, tries: 0 }));
         }
     }
 

@@ -240,7 +240,7 @@ impl Applier {
         if matches!(refusal.reason(), Reason::Denied | Reason::Forbidden) {
             self.writes.denied.insert(id.clone());
         }
-        entry.retry_state = Some(RetryState { key, refusal: refusal.clone(), retry, tries: tries + 1 });
+        entry.retry_state = Some(Box::new(RetryState { key, refusal: refusal.clone(), retry, tries: tries + 1 }));
     }
 
     /// One for each object that is devapply's to apply, unless no cluster could ever serve it.

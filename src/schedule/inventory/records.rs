@@ -24,7 +24,7 @@ impl JobState {
         if !is_short_lived || !facts.settings.set.labels(job) {
             return None;
         }
-        let run = JobRun { hash: job.stamp.hash?, path: job.stamp.source.clone().unwrap_or_default() };
+        let run = JobRun { hash: job.stamp.hash?, path: job.stamp.source.as_deref().unwrap_or_default().into() };
         let verdict = health::outcome(id.kind(), job, Expectation::default(), &facts.redactor);
         Some(Self { uid: job.uid.clone(), run, verdict })
     }

@@ -185,7 +185,11 @@ impl Review<'_> {
         }
         tracing::debug!(state = %verdict.state, reason = ?verdict.reason, why = verdict.message, "reviewed");
         let resource = Resource {
-            source: Some(SourceLine { file: live.stamp.source.clone().unwrap_or_default(), line: 0, origin: None }),
+            source: Some(SourceLine {
+                file: live.stamp.source.as_deref().unwrap_or_default().into(),
+                line: 0,
+                origin: None,
+            }),
             blocked_by,
             root_cause,
             actions,

@@ -99,7 +99,7 @@ impl Release {
     fn clean_up(&mut self, operation: Operation, facts: &Facts, agenda: &mut Agenda) -> bool {
         let mut left = Vec::new();
         for (id, mark) in self.deletions(operation, facts) {
-            let live = facts.cache.get(id).filter(|live| live.stamp.hook_run.as_ref() == Some(&mark));
+            let live = facts.cache.get(id).filter(|live| live.stamp.hook_run.as_deref() == Some(&mark));
             left.extend(live.filter(|live| !applyset::holds_others_data(id, live)).map(|live| (id, live)));
         }
         self.deleting.retain(|id, (uid, _)| left.iter().any(|(other, live)| *other == id && live.uid == *uid));

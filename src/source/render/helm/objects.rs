@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::{
     config::Chart,
     manifest,
-    model::{Diagnostic, Place, Rendering, Update},
+    model::{Declared, Diagnostic, Place, Rendering, Update},
     source::Surroundings,
 };
 
@@ -22,8 +22,9 @@ pub fn finish(chart: &Chart, rendering: &Rendering, surroundings: &Surroundings,
     }
     let Some(objects) = &mut update.objects else { return };
     for object in objects.iter_mut().filter_map(Arc::get_mut) {
-        object.declared.precedes_hooks =
-            object.origin.document.start < rendering.crd_bytes && object.shape.crd().is_some();
+        if object.origin.document.start < rendering.crd_bytes && object.shape.crd().is_some() {
+            object.declared = Declared { precedes_hooks: true, ..Declared::clone(&object.declared) }.into();
+        }
         // On a cluster-scoped object it is ignored later.
         if let Some(namespace) = chart.namespace.as_ref().filter(|_| object.namespace().is_none()) {
             object.move_to(namespace);
@@ -34,7 +35,9 @@ pub fn finish(chart: &Chart, rendering: &Rendering, surroundings: &Surroundings,
         let namespace =
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {"name": name}}});
         let mut implied = manifest::read("createNamespace", namespace.to_string().into_bytes()).objects;
-        implied.iter_mut().filter_map(Arc::get_mut).for_each(|object| object.declared.is_implied = true);
+        for object in implied.iter_mut().filter_map(Arc::get_mut) {
+            object.declared = Declared { is_implied: true, ..Declared::default() }.into();
+        }
         objects.extend(implied);
     }
 }
