@@ -77,7 +77,7 @@ impl Graph {
     /// Puts each after all that it waits for, in an order that does not depend on the graph's history.
     pub fn sort(&self, indexes: impl IntoIterator<Item = Index>) -> Vec<Index> {
         let mut sorted = Vec::from_iter(indexes);
-        sorted.sort_by_key(|index| (self[*index].level, &self[*index].id));
+        sorted.sort_by_cached_key(|index| (self[*index].level, &self[*index].id));
         sorted
     }
 

@@ -1,11 +1,17 @@
 //! Identities: a kind, and one object of it.
 
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{
+    cmp::Ordering,
+    fmt,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher},
+    str::FromStr,
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::kinds;
+use super::{Shared, kinds};
 
 /// A kind in an API group, whatever the version. The core group is empty.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -46,25 +52,41 @@ impl fmt::Display for GroupKind {
 }
 
 /// One object, written `Kind.group/namespace/name`. Cheap to clone. Sorts by kind, then namespace, then name.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub struct ResourceId(Arc<(GroupKind, Option<SmolStr>, SmolStr)>);
+pub struct ResourceId(Arc<Parts>);
+
+#[derive(PartialEq, Eq)]
+struct Parts {
+    /// That of the rest. An id is looked up far more often than it is made.
+    hash: u64,
+    collection: Shared<Collection>,
+    name: SmolStr,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Collection {
+    kind: GroupKind,
+    namespace: Option<SmolStr>,
+}
 
 impl ResourceId {
     pub fn new(kind: GroupKind, namespace: Option<&str>, name: &str) -> Self {
-        Self(Arc::new((kind, namespace.map(SmolStr::from), name.into())))
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one((&kind, namespace, name));
+        let collection = Collection { kind, namespace: namespace.map(Into::into) }.into();
+        Self(Arc::new(Parts { hash, collection, name: name.into() }))
     }
 
     pub fn kind(&self) -> &GroupKind {
-        &self.0.0
+        &self.0.collection.kind
     }
 
     pub fn namespace(&self) -> Option<&str> {
-        self.0.1.as_deref()
+        self.0.collection.namespace.as_deref()
     }
 
     pub fn name(&self) -> &str {
-        &self.0.2
+        &self.0.name
     }
 
     pub fn is(&self, kind: &GroupKind) -> bool {
@@ -91,6 +113,28 @@ impl ResourceId {
 
     pub fn prose_with_group(&self) -> String {
         format!("{} {}", self.kind(), self.path())
+    }
+}
+
+impl Ord for ResourceId {
+    fn cmp(&self, other: &Self) -> Ordering {
+        // Neighbours mostly share their collection, and then its address is enough.
+        match self.0.collection == other.0.collection {
+            true => self.name().cmp(other.name()),
+            false => self.0.collection.cmp(&other.0.collection),
+        }
+    }
+}
+
+impl PartialOrd for ResourceId {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for ResourceId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0.hash);
     }
 }
 

@@ -8,7 +8,9 @@ use std::{
 use serde_json::Value;
 use smol_str::SmolStr;
 
-use super::{Digest, GroupKind, Json, Moment, Packed, ResourceId, Shared, asks_to_be_kept, keys, kinds, shape::Shape};
+use super::{
+    Digest, GroupKind, IdMap, Json, Moment, Packed, ResourceId, Shared, asks_to_be_kept, keys, kinds, shape::Shape,
+};
 
 #[derive(Debug)]
 pub struct Live {
@@ -195,7 +197,7 @@ fn without_bulk(kind: &GroupKind, mut body: Value) -> Value {
 /// The live objects that are known, by id.
 #[derive(Debug, Default)]
 pub struct LiveStore {
-    objects: BTreeMap<ResourceId, Arc<Live>>,
+    objects: IdMap<Arc<Live>>,
     /// The objects that name each uid as an owner.
     owned: HashMap<String, BTreeSet<ResourceId>>,
     /// The field managers that have been seen to write the status of each custom kind.
@@ -237,7 +239,7 @@ impl LiveStore {
     }
 
     pub fn owned_by<'a>(&'a self, uid: &str) -> impl Iterator<Item = (&'a ResourceId, &'a Arc<Live>)> + use<'a> {
-        self.owned.get(uid).into_iter().flatten().filter_map(|id| self.objects.get_key_value(id))
+        self.owned.get(uid).into_iter().flatten().filter_map(|id| Some((id, self.objects.get(id)?)))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&ResourceId, &Arc<Live>)> {
@@ -250,8 +252,6 @@ impl LiveStore {
         kind: &GroupKind,
         namespace: Option<&'k str>,
     ) -> impl Iterator<Item = (&'a ResourceId, &'a Arc<Live>)> + use<'a, 'k> {
-        let from = self.objects.range(ResourceId::new(kind.clone(), namespace, "")..);
-        let kind = kind.clone();
-        from.take_while(move |(id, _)| id.is(&kind) && (namespace.is_none() || id.namespace() == namespace))
+        self.objects.of(kind, namespace)
     }
 }

@@ -23,7 +23,7 @@ impl Scheduler {
     /// What has changed since the last call, if anything has.
     pub fn take_change(&mut self) -> Option<Change> {
         let mut changed = self.applier.take_changed();
-        changed.append(&mut self.pruner.take_changed());
+        changed.extend(self.pruner.take_changed());
         if self.applier.take_diagnostics_changed() {
             self.status.review_diagnostics();
         }

@@ -15,7 +15,7 @@ use std::{
 use self::{files::Matches, repeated::Repeated};
 pub use self::{hooks::HookRun, manifests::Manifests};
 use super::images::Images;
-use crate::model::{Catalog, Diagnostic, GroupKind, Object, Operation, Reason, ResourceId};
+use crate::model::{Catalog, Diagnostic, GroupKind, IdMap, Object, Operation, Reason, ResourceId};
 
 /// A source, and a path in it.
 type FileKey = (usize, Arc<str>);
@@ -74,7 +74,7 @@ pub struct Patch {
 
 #[derive(Default)]
 pub struct DesiredSet {
-    objects: BTreeMap<ResourceId, Desired>,
+    objects: IdMap<Desired>,
     /// Ids with more than one definition.
     repeated: BTreeMap<ResourceId, Repeated>,
     /// What the files define for the ids that a hook has taken, or whose role follows from other objects.
@@ -108,7 +108,7 @@ impl DesiredSet {
     }
 
     pub fn contains(&self, id: &ResourceId) -> bool {
-        self.objects.contains_key(id)
+        self.get(id).is_some()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&ResourceId, &Desired)> {
@@ -121,9 +121,7 @@ impl DesiredSet {
         kind: &GroupKind,
         namespace: Option<&'k str>,
     ) -> impl Iterator<Item = (&'a ResourceId, &'a Desired)> + use<'a, 'k> {
-        let from = self.objects.range(ResourceId::new(kind.clone(), namespace, "")..);
-        let kind = kind.clone();
-        from.take_while(move |(id, _)| id.is(&kind) && (namespace.is_none() || id.namespace() == namespace))
+        self.objects.of(kind, namespace)
     }
 
     /// The id of an object of `kind` that is said to be in `namespace`, which a cluster-scoped kind ignores.

@@ -18,7 +18,10 @@ mod stale_pods;
 mod write_decision;
 mod writes;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use self::{
     diagnoses::Diagnoses,
@@ -195,7 +198,7 @@ impl Applier {
         std::mem::take(&mut self.watch_requests)
     }
 
-    pub fn take_changed(&mut self) -> BTreeSet<ResourceId> {
+    pub fn take_changed(&mut self) -> HashSet<ResourceId> {
         std::mem::take(&mut self.nodes.changed)
     }
 

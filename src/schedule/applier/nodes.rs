@@ -26,7 +26,7 @@ pub struct Nodes {
     /// The webhook configurations whose entries have a lift.
     pub lifted: BTreeSet<ResourceId>,
     /// The resources whose status has changed since it was last published.
-    pub changed: BTreeSet<ResourceId>,
+    pub changed: HashSet<ResourceId>,
     pub diagnostics: BTreeMap<ResourceId, Vec<Diagnostic>>,
     pub diagnostics_changed: bool,
 }

@@ -49,7 +49,7 @@ impl Status {
     }
 
     /// The difference from what was last published, given the resources that may have changed.
-    pub fn publish(&mut self, changed: BTreeSet<ResourceId>, view: View<'_>) -> Option<Change> {
+    pub fn publish(&mut self, changed: HashSet<ResourceId>, view: View<'_>) -> Option<Change> {
         let mut change = Change::default();
         if std::mem::take(&mut self.diagnostics_are_stale) {
             let diagnostics = view.diagnostics();
@@ -66,6 +66,8 @@ impl Status {
                 (None, None) => change.removed.push(id),
             }
         }
+        leaving.sort_by(|one, other| one.id.cmp(&other.id));
+        change.removed.sort();
         let graph = view.applier.graph();
         (change.resources, change.external) =
             view.partition(graph.sort(nodes).into_iter().filter_map(|index| view.applier.resource(&graph[index].id)));

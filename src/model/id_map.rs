@@ -1,0 +1,75 @@
+//! A map by id that iterates in order, and whose lookups cost the same at any size.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{GroupKind, ResourceId};
+
+#[derive(Debug)]
+pub struct IdMap<V> {
+    values: HashMap<ResourceId, V>,
+    order: BTreeSet<ResourceId>,
+}
+
+impl<V> Default for IdMap<V> {
+    fn default() -> Self {
+        Self { values: HashMap::new(), order: BTreeSet::new() }
+    }
+}
+
+impl<V> IdMap<V> {
+    pub fn get(&self, id: &ResourceId) -> Option<&V> {
+        self.values.get(id)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    pub fn insert(&mut self, id: ResourceId, value: V) -> Option<V> {
+        let replaced = self.values.insert(id.clone(), value);
+        if replaced.is_none() {
+            self.order.insert(id);
+        }
+        replaced
+    }
+
+    pub fn remove(&mut self, id: &ResourceId) -> Option<V> {
+        self.values.remove(id).inspect(|_| _ = self.order.remove(id))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&ResourceId, &V)> {
+        self.order.iter().map(|id| (id, &self.values[id]))
+    }
+
+    /// The objects of a kind in one namespace, or in all.
+    pub fn of<'a, 'k>(
+        &'a self,
+        kind: &GroupKind,
+        namespace: Option<&'k str>,
+    ) -> impl Iterator<Item = (&'a ResourceId, &'a V)> + use<'a, 'k, V> {
+        let first = ResourceId::new(kind.clone(), namespace, "");
+        let from = self.order.range(&first..);
+        let ids =
+            from.take_while(move |id| id.is(first.kind()) && (namespace.is_none() || id.namespace() == namespace));
+        ids.map(|id| (id, &self.values[id]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::kinds;
+
+    #[test]
+    fn it_lists_what_is_left_in_order_and_by_kind_and_namespace() {
+        let mut map = IdMap::default();
+        for (value, id) in ["Secret/b/x", "Secret/a/y", "Service/a/x", "Secret/a/x", "Secret/a/y"].iter().enumerate() {
+            map.insert(id.parse().unwrap(), value);
+        }
+        assert_eq!(map.remove(&"Secret/a/x".parse().unwrap()), Some(3));
+
+        assert_eq!(map.iter().map(|(_, value)| *value).collect::<Vec<_>>(), [4, 0, 2]);
+        let secrets = |namespace| map.of(&kinds::SECRET, namespace).map(|(_, value)| *value).collect::<Vec<_>>();
+        assert_eq!([secrets(None), secrets(Some("a")), secrets(Some("c"))], [vec![4, 0], vec![4], vec![]]);
+    }
+}
