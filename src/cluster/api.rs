@@ -4,6 +4,7 @@ use std::{error::Error, io, time::Duration};
 
 use http::{HeaderValue, Method, Request, Response, header};
 use http_body_util::BodyExt;
+use hyper::body::Bytes;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     api::Portforwarder,
@@ -43,11 +44,20 @@ pub struct Call {
     accept: &'static str,
     body: Option<(&'static str, Vec<u8>)>,
     deadline: Duration,
+    is_exclusive: bool,
 }
 
 impl Call {
     pub fn new(method: Method, path: String) -> Self {
-        Self { method, path, query: Vec::new(), accept: "application/json", body: None, deadline: DEADLINE }
+        Self {
+            method,
+            path,
+            query: Vec::new(),
+            accept: "application/json",
+            body: None,
+            deadline: DEADLINE,
+            is_exclusive: false,
+        }
     }
 
     pub fn get(path: impl Into<String>) -> Self {
@@ -75,6 +85,11 @@ impl Call {
     pub fn within(self, deadline: Duration) -> Self {
         Self { deadline, ..self }
     }
+
+    /// On a connection of its own, so that a long answer holds up no other.
+    pub fn exclusive(self) -> Self {
+        Self { is_exclusive: true, ..self }
+    }
 }
 
 pub fn collection_path(endpoint: &Endpoint, namespace: Option<&str>) -> String {
@@ -97,12 +112,15 @@ impl Api {
         &self.0.server
     }
 
-    /// Sends the call and returns as soon as a successful answer begins.
-    ///
+    /// Sends the call and returns as soon as a successful answer begins. That may go on for as long as it likes.
+    pub async fn open(&self, call: Call) -> Result<Response<Body>, ServerError> {
+        self.send(call.exclusive()).await
+    }
+
     /// A throttled call fails only once its `Retry-After` has passed. So no caller can come back early, and a write
     /// keeps its slot from the next one meanwhile.
-    pub async fn open(&self, call: Call) -> Result<Response<Body>, ServerError> {
-        let Call { method, path, query, accept, body, deadline } = call;
+    async fn send(&self, call: Call) -> Result<Response<Body>, ServerError> {
+        let Call { method, path, query, accept, body, deadline, is_exclusive } = call;
         let uri = if query.is_empty() { path } else { format!("{path}?{}", query.join("&")) };
         let mut request = Request::builder().method(&method).uri(&uri).header(header::ACCEPT, accept);
         if let Some((content_type, _)) = body {
@@ -113,8 +131,12 @@ impl Api {
         if let Some(authorization) = credentials.authorization().map_err(ServerError::unanswered)? {
             request = request.header(header::AUTHORIZATION, authorization);
         }
-        let request = request.body(Body::from(body.map(|(_, bytes)| bytes).unwrap_or_default()));
-        let response = within(deadline, self.0.http.send(request.map_err(|error| unanswered(&error))?)).await?;
+        let request = request.body(Bytes::from(body.map(|(_, bytes)| bytes).unwrap_or_default()));
+        let request = request.map_err(|error| unanswered(&error))?;
+        let response = match is_exclusive {
+            true => within(deadline, self.0.http.exclusive.send(request.map(Body::from))).await?,
+            false => within(deadline, self.0.http.send_shared(request)).await?,
+        };
         credentials.was_answered_with(response.status());
         let code = response.status().as_u16();
         tracing::debug!(%method, uri, code, "request");
@@ -137,7 +159,7 @@ impl Api {
 
     pub async fn bytes(&self, call: Call) -> Result<(Vec<u8>, Vec<String>), ServerError> {
         let deadline = call.deadline;
-        let (head, body) = self.open(call).await?.into_parts();
+        let (head, body) = self.send(call).await?.into_parts();
         let warnings = head.headers.get_all(header::WARNING).iter().filter_map(warning_text).collect();
         Ok((within(deadline, body.collect()).await?.to_bytes().into(), warnings))
     }
@@ -152,7 +174,7 @@ impl Api {
     pub async fn forward(&self, pod: &ResourceId, port: u16) -> Result<Portforwarder, ServerError> {
         let credentials = self.0.credentials.present().await.map_err(ServerError::unanswered)?;
         let (authorization, http) =
-            (credentials.authorization().map_err(ServerError::unanswered)?, self.0.http.clone());
+            (credentials.authorization().map_err(ServerError::unanswered)?, self.0.http.exclusive.clone());
         let authorized = tower::service_fn(move |mut request: Request<Body>| {
             request.headers_mut().extend(authorization.clone().map(|value| (header::AUTHORIZATION, value)));
             let http = http.clone();

@@ -93,7 +93,7 @@ impl Watch {
         let mut next = String::new();
         loop {
             let call = self.call(LIST_METADATA).query("limit", page_size).query_if(!next.is_empty(), "continue", &next);
-            let (bytes, _) = self.link.api.bytes(call).await?;
+            let (bytes, _) = self.link.api.bytes(call.exclusive()).await?;
             let page: Page<'_> = serde_json::from_slice(&bytes).map_err(unreadable)?;
             for item in page.items.into_iter().flatten() {
                 let (id, live) =

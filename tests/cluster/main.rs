@@ -11,6 +11,7 @@ mod bundles;
 mod certificates;
 mod charts;
 mod check;
+mod connections;
 mod convert;
 mod crashes;
 mod deadlock;

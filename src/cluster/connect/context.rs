@@ -10,7 +10,7 @@ use super::{
     kubeconfig::{self, Entries},
     locality,
     plugin::LastRun,
-    transport,
+    transport::Transport,
 };
 use crate::cluster::api::explain;
 
@@ -112,7 +112,7 @@ impl Context {
         let user = if url.scheme() == Some(&Scheme::HTTP) { only_impersonation(user) } else { user };
         let (credentials, identity) = Credentials::of(&user, &cluster, &self.plugin).await?;
         let server = url.to_string().trim_end_matches('/').to_owned();
-        let http = transport::client(url, &cluster, user, identity.as_ref()).map_err(|error| explain(&*error))?;
+        let http = Transport::new(url, &cluster, user, identity.as_ref()).map_err(|error| explain(&*error))?;
         Ok(Client { http, credentials, server })
     }
 }

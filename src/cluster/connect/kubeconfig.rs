@@ -6,7 +6,7 @@ use std::{
 };
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use http::Uri;
+use http::{Uri, uri::Builder};
 use kube::config::{AuthInfo, Cluster, Kubeconfig};
 use secrecy::ExposeSecret;
 
@@ -103,10 +103,16 @@ fn was_blank(path: &str) -> bool {
 pub fn server_url(server: &str) -> Result<Uri, String> {
     let is_complete = |url: &Uri| matches!(url.scheme_str(), Some("https" | "http")) && url.host() != Some("");
     match server.parse().ok().filter(is_complete) {
-        Some(url) => Ok(url),
+        Some(url) => without_user(url).map_err(|error| error.to_string()),
         None if server.contains("://") => Err(format!("its server {server:?} is not an https:// or http:// address")),
         None => Err(format!("its server {server:?} has no scheme; write https://{server}")),
     }
+}
+
+/// HTTP/2 allows no `user:password@` in an address.
+fn without_user(url: Uri) -> Result<Uri, http::Error> {
+    let Some((_, host)) = url.authority().and_then(|it| it.as_str().rsplit_once('@')) else { return Ok(url) };
+    Ok(Builder::from(url.clone()).authority(host).build()?)
 }
 
 /// A setting that is given in base64 under `<key>-data`, or as a file under `<key>`.

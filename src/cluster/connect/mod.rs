@@ -20,7 +20,7 @@ pub use self::{
 
 /// What requests to one cluster need.
 pub struct Client {
-    pub http: kube::Client,
+    pub http: transport::Transport,
     pub credentials: Credentials,
     /// The address, for messages.
     pub server: String,

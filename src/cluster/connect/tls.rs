@@ -33,6 +33,7 @@ pub struct Tls {
     context: SslContext,
     /// The name that the server's certificate must have, if it is not the host's.
     server_name: Option<String>,
+    offers_http2: bool,
 }
 
 /// It has no source, which would only repeat it in OpenSSL's codes.
@@ -50,13 +51,17 @@ impl Tls {
         if let Some(identity) = identity {
             present(&mut context, identity)?;
         }
-        Ok(Self { context: context.build(), server_name: cluster.tls_server_name.clone() })
+        Ok(Self { context: context.build(), server_name: cluster.tls_server_name.clone(), offers_http2: false })
     }
 
     /// For a proxy that is itself reached by TLS. The system may vouch for it, or the cluster's authority.
     pub fn for_proxy(cluster: &Cluster) -> Result<Self, BoxError> {
         let context = trusting(cluster, |own| [own.unwrap_or_default(), system_authorities()].concat())?;
-        Ok(Self { context: context.build(), server_name: None })
+        Ok(Self { context: context.build(), server_name: None, offers_http2: false })
+    }
+
+    pub fn offering_http2(self) -> Self {
+        Self { offers_http2: true, ..self }
     }
 
     pub async fn handshake<S: Read + Write + Unpin>(&self, host: &str, stream: S) -> Result<SslStream<S>, BoxError> {
@@ -70,6 +75,9 @@ impl Tls {
             let name = name.trim_end_matches('.');
             ssl.param_mut().set_host(name)?;
             ssl.set_hostname(name)?;
+        }
+        if self.offers_http2 {
+            ssl.set_alpn_protos(b"\x02h2\x08http/1.1")?;
         }
         let mut stream = SslStream::new(ssl, stream)?;
         let Err(error) = Pin::new(&mut stream).connect().await else { return Ok(stream) };

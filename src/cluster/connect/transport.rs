@@ -1,10 +1,13 @@
 //! Opens connections to the server, through a proxy or not, and assembles kube's client on them.
 
-use std::{env, time::Duration};
+use std::{env, error::Error, time::Duration};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use http::{HeaderValue, Uri, header, uri::Scheme};
-use hyper::rt::{Read, Write};
+use http::{HeaderValue, Request, Response, Uri, header, uri::Scheme};
+use hyper::{
+    body::Bytes,
+    rt::{Read, Write},
+};
 use hyper_openssl::client::legacy::MaybeHttpsStream;
 use hyper_util::{
     client::legacy::{
@@ -29,6 +32,9 @@ use super::{
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Of silence, while a request is open.
+const PING_AFTER: Duration = Duration::from_secs(3);
+const PING_TIMEOUT: Duration = Duration::from_secs(20);
 const USER_AGENT: &str = concat!("devapply/", env!("CARGO_PKG_VERSION"));
 
 trait Stream: Read + Write + Connection + Unpin + Send {}
@@ -44,30 +50,71 @@ impl Connection for Box<dyn Stream> {
 /// Opens a stream to the host of a URL.
 type Connector = BoxCloneSyncService<Uri, Box<dyn Stream>, BoxError>;
 
-/// The client retries nothing and sends no token: callers do both.
-pub fn client(url: Uri, cluster: &Cluster, user: AuthInfo, identity: Option<&Identity>) -> Result<Client, BoxError> {
-    let mut connector = match cluster.proxy_url.clone().or_else(|| proxy::for_server(&url, |it| env::var(it).ok())) {
-        Some(proxy) => through(&proxy, cluster)?,
-        None => direct(),
-    };
-    if url.scheme() == Some(&Scheme::HTTPS) {
-        connector = secured(connector, Tls::for_cluster(cluster, identity)?);
-    }
-    let mut pool = legacy::Client::builder(TokioExecutor::new());
-    // Without `writev`, hyper copies each body into a buffer that its connection then keeps.
-    let pool = pool.pool_timer(TokioTimer::new()).http1_writev(true).build::<_, Body>(connector);
+/// It sends no token, and repeats no request that the server may have seen: callers do both.
+pub struct Transport {
+    /// Its requests share one connection, if the server speaks HTTP/2.
+    shared: Client,
+    /// HTTP/1.1, with a connection for each open request. On a shared one, watches could use up the streams that the
+    /// server allows, and a log that nobody reads could use up the window.
+    pub exclusive: Client,
+}
 
-    let mut config = Config::new(url);
-    // What is left for kube is a password, an auth-provider and impersonation.
-    config.auth_info = AuthInfo { token: None, token_file: None, exec: None, ..user };
-    config.headers.push((header::USER_AGENT, HeaderValue::from_static(USER_AGENT)));
-    let service = ServiceBuilder::new()
-        .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer()?)
-        .layer(config.extra_headers_layer()?)
-        .map_err(BoxError::from)
-        .service(pool);
-    Ok(Client::new(service, config.default_namespace))
+impl Transport {
+    pub fn new(url: Uri, cluster: &Cluster, user: AuthInfo, identity: Option<&Identity>) -> Result<Self, BoxError> {
+        let plain = match cluster.proxy_url.clone().or_else(|| proxy::for_server(&url, |it| env::var(it).ok())) {
+            Some(proxy) => through(&proxy, cluster)?,
+            None => direct(),
+        };
+        let (shared, exclusive) = if url.scheme() == Some(&Scheme::HTTPS) {
+            let tls = Tls::for_cluster(cluster, identity)?;
+            (secured(plain.clone(), tls.clone().offering_http2()), secured(plain, tls))
+        } else {
+            (plain.clone(), plain)
+        };
+
+        let mut config = Config::new(url);
+        // What is left for kube is a password, an auth-provider and impersonation.
+        config.auth_info = AuthInfo { token: None, token_file: None, exec: None, ..user };
+        config.headers.push((header::USER_AGENT, HeaderValue::from_static(USER_AGENT)));
+        let layers = ServiceBuilder::new()
+            .layer(config.base_uri_layer())
+            .option_layer(config.auth_layer()?)
+            .layer(config.extra_headers_layer()?)
+            .map_err(BoxError::from);
+        let client = |connector| Client::new(layers.service(pool(connector)), &config.default_namespace);
+        Ok(Self { shared: client(shared), exclusive: client(exclusive) })
+    }
+
+    /// A server may close the shared connection at any time, and then turns away what is on its way. That is sent again.
+    pub async fn send_shared(&self, request: Request<Bytes>) -> kube::Result<Response<Body>> {
+        match self.shared.send(request.clone().map(Body::from)).await {
+            Err(error) if was_turned_away(&error) => self.exclusive.send(request.map(Body::from)).await,
+            answer => answer,
+        }
+    }
+}
+
+/// HTTP/2 promises that the server has not acted on such a request.
+fn was_turned_away(error: &(dyn Error + 'static)) -> bool {
+    match error.downcast_ref::<h2::Error>() {
+        Some(error) if error.is_go_away() => error.is_remote() && error.reason() == Some(h2::Reason::NO_ERROR),
+        Some(error) => error.reason() == Some(h2::Reason::REFUSED_STREAM),
+        None => error.source().is_some_and(was_turned_away),
+    }
+}
+
+fn pool(connector: Connector) -> legacy::Client<Connector, Body> {
+    legacy::Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        // Without `writev`, hyper copies each body into a buffer that its connection then keeps.
+        .http1_writev(true)
+        // A shared connection outlives a request that times out. So one that has stalled is found by pings.
+        .timer(TokioTimer::new())
+        .http2_keep_alive_interval(PING_AFTER)
+        .http2_keep_alive_timeout(PING_TIMEOUT)
+        // Each warning is a header, and the default is 16 kB for all.
+        .http2_max_header_list_size(1 << 20)
+        .build(connector)
 }
 
 fn direct() -> Connector {

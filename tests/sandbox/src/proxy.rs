@@ -2,17 +2,19 @@
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use axum::body::{Body, to_bytes};
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
-use http::{HeaderValue, Method, Request, StatusCode, header};
+use http::{HeaderValue, Method, Request, StatusCode, Version, header};
 use hyper::body::Incoming;
-use hyper::server::conn::http1;
+use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use rustls::ServerConfig;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
@@ -28,11 +30,22 @@ pub struct Proxy {
     address: SocketAddr,
     upstream: Api,
     tls: TlsAcceptor,
+    speaks_http2: AtomicBool,
+    connections: AtomicUsize,
     rule: Mutex<Rule>,
     calls: Mutex<Vec<Call>>,
     tunnels: Mutex<Vec<String>>,
     stalled: watch::Sender<bool>,
     end_of_watches: Arc<Notify>,
+}
+
+/// So few that a client which kept its watches on one connection would hang.
+const MAX_STREAMS: u32 = 4;
+
+#[derive(Clone)]
+struct Connection {
+    number: usize,
+    stall: Arc<Notify>,
 }
 
 type Rule = Box<dyn FnMut(&Call) -> Option<Fault> + Send>;
@@ -46,6 +59,10 @@ pub struct Call {
     pub path: String,
     /// The bearer token.
     pub token: String,
+    /// The number of the connection that it came on.
+    pub connection: usize,
+    /// Whether that was HTTP/2, and not HTTP/1.1.
+    pub is_http2: bool,
     /// When it arrived.
     pub received: Instant,
     /// What the proxy did to it.
@@ -61,6 +78,8 @@ pub enum Fault {
     Expired,
     /// The token becomes one that nobody knows, so the server answers 401.
     Revoked,
+    /// Its connection swallows bytes for ever, and no other does.
+    Stalled,
 }
 
 impl Proxy {
@@ -70,6 +89,8 @@ impl Proxy {
             address: listener.local_addr()?,
             upstream,
             tls,
+            speaks_http2: true.into(),
+            connections: 0.into(),
             rule: Mutex::new(Box::new(|_| None)),
             calls: Mutex::default(),
             tunnels: Mutex::default(),
@@ -93,6 +114,11 @@ impl Proxy {
     /// Makes every connection, present and future, swallow bytes for ever without being closed.
     pub fn stall(&self) {
         self.stalled.send_replace(true);
+    }
+
+    /// New connections speak only HTTP/1.1, as those of some load balancers do.
+    pub fn refuse_http2(&self) {
+        self.speaks_http2.store(false, Ordering::Relaxed);
     }
 
     /// Lets new connections and requests through unharmed.
@@ -120,11 +146,14 @@ impl Proxy {
         while let Ok((stream, _)) = listener.accept().await {
             let proxy = Arc::clone(&self);
             tokio::spawn(async move {
-                let mut serving = Box::pin(proxy.serve(stream));
+                let number = proxy.connections.fetch_add(1, Ordering::Relaxed);
+                let connection = Connection { number, stall: Arc::default() };
+                let mut serving = Box::pin(Arc::clone(&proxy).serve(stream, connection.clone()));
                 tokio::select! {
                     biased;
                     // `serving` keeps the socket open, and is never polled again.
                     () = proxy.until_stalled() => std::future::pending().await,
+                    () = connection.stall.notified() => std::future::pending().await,
                     _ = &mut serving => {}
                 }
             });
@@ -135,7 +164,7 @@ impl Proxy {
         let _ = self.stalled.subscribe().wait_for(|stalled| *stalled).await;
     }
 
-    async fn serve(&self, stream: TcpStream) -> io::Result<()> {
+    async fn serve(self: Arc<Self>, stream: TcpStream, connection: Connection) -> io::Result<()> {
         stream.set_nodelay(true)?;
         let mut stream = BufReader::new(stream);
         if stream.fill_buf().await?.starts_with(b"C") {
@@ -144,16 +173,28 @@ impl Proxy {
             self.tunnels.locked().extend(head.split(' ').nth(1).map(str::to_owned));
             stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
         }
-        let stream = TokioIo::new(self.tls.accept(stream).await?);
-        let answer = service_fn(|request| self.answer(request));
-        http1::Builder::new().serve_connection(stream, answer).await.map_err(io::Error::other)
+        let mut tls = ServerConfig::clone(self.tls.config());
+        if self.speaks_http2.load(Ordering::Relaxed) {
+            tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        }
+        let stream = TlsAcceptor::from(Arc::new(tls)).accept(stream).await?;
+        let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+        let answer = service_fn(move |request| Arc::clone(&self).answer(request, connection.clone()));
+        let served = if is_http2 {
+            let mut server = http2::Builder::new(TokioExecutor::new());
+            server.max_concurrent_streams(MAX_STREAMS).serve_connection(TokioIo::new(stream), answer).await
+        } else {
+            http1::Builder::new().serve_connection(TokioIo::new(stream), answer).await
+        };
+        served.map_err(io::Error::other)
     }
 
-    async fn answer(&self, request: Request<Incoming>) -> io::Result<Response> {
+    async fn answer(self: Arc<Self>, request: Request<Incoming>, connection: Connection) -> io::Result<Response> {
         // Before the call is recorded, so that a test which has seen a watch can end it.
         let ended = Arc::clone(&self.end_of_watches).notified_owned();
-        let call = self.record(&request);
+        let call = self.record(&request, connection.number);
         let (mut head, body) = request.into_parts();
+        head.version = Version::HTTP_11;
         let body = to_bytes(Body::new(body), usize::MAX).await.map_err(io::Error::other)?;
         match call.fault {
             Some(Fault::Throttled) => {
@@ -167,6 +208,10 @@ impl Proxy {
             Some(Fault::Revoked) => {
                 head.headers.insert(header::AUTHORIZATION, HeaderValue::from_static("Bearer revoked"));
             }
+            Some(Fault::Stalled) => {
+                connection.stall.notify_one();
+                return std::future::pending().await;
+            }
             None => {}
         }
         let response = self.upstream.relay(Request::from_parts(head, body.into())).await.map_err(io::Error::other)?;
@@ -176,7 +221,7 @@ impl Proxy {
         }))
     }
 
-    fn record(&self, request: &Request<Incoming>) -> Call {
+    fn record(&self, request: &Request<Incoming>, connection: usize) -> Call {
         let verb = match *request.method() {
             Method::GET if request.uri().query().is_some_and(|query| query.contains("watch=true")) => "watch",
             Method::GET => "read",
@@ -184,8 +229,8 @@ impl Proxy {
         };
         let authorization = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
         let token = authorization.unwrap_or_default().trim_start_matches("Bearer ").to_owned();
-        let mut call =
-            Call { verb, path: request.uri().path().to_owned(), token, received: Instant::now(), fault: None };
+        let (path, is_http2) = (request.uri().path().to_owned(), request.version() == Version::HTTP_2);
+        let mut call = Call { verb, path, token, connection, is_http2, received: Instant::now(), fault: None };
         call.fault = self.rule.locked()(&call);
         self.calls.locked().push(call.clone());
         call
