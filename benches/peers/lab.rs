@@ -125,7 +125,11 @@ impl Project<'_> {
     }
 
     pub fn devapply(&self, subcommand: &str) -> Command {
-        let mut command = devapply();
+        self.devapply_as(devapply(), subcommand)
+    }
+
+    /// `command` ends with the binary, and may begin with a profiler.
+    pub fn devapply_as(&self, mut command: Command, subcommand: &str) -> Command {
         command.args([subcommand, "k8s"]).env("XDG_STATE_HOME", self.path("state")).env("DEVAPPLY_PORT", "0");
         self.aim(command)
     }

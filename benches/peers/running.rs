@@ -8,6 +8,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use crate::lab::Project;
 
 /// The unit of processor time in `/proc`, on every architecture that Kubernetes runs on.
@@ -36,7 +38,8 @@ impl Running {
         Self { child: command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), log }
     }
 
-    fn start(project: &Project<'_>, command: Command, done: &str) -> Self {
+    /// Returns once it has said `done` and come to rest.
+    pub fn start(project: &Project<'_>, command: Command, done: &str) -> Self {
         let (running, started) = (Self::spawn(project, command), Instant::now());
         while !running.log().contains(done) {
             assert!(started.elapsed() < PATIENCE, "it never said {done:?}");
@@ -44,6 +47,12 @@ impl Running {
         }
         running.rest();
         running
+    }
+
+    /// Returns once it has ended.
+    pub fn interrupt(mut self) {
+        kill_process(Pid::from_child(&self.child), Signal::INT).unwrap();
+        self.child.wait().unwrap();
     }
 
     pub fn log(&self) -> String {

@@ -28,6 +28,7 @@ mod images;
 mod install;
 mod kubeconfig;
 mod leaks;
+mod linking;
 mod neighbours;
 mod operator;
 mod ordering;
