@@ -160,9 +160,11 @@ impl Link {
     }
 
     /// Returns only if the fault is this request's and not the connection's.
+    ///
+    /// It asks as a watch would, since the shared connection may live on when no other can be made.
     pub async fn examine(&self, error: &ServerError) {
         if error.may_be_of_the_connection()
-            && let Err(error) = self.api.bytes(Call::get("/api").within(QUICK)).await
+            && let Err(error) = self.api.bytes(Call::get("/api").exclusive().within(QUICK)).await
             && error.code != 429
         {
             self.give_up(self.sentence(&error)).await

@@ -62,6 +62,32 @@ fn a_server_that_keeps_closing_the_connection_fails_no_request() {
 }
 
 #[test]
+fn requests_that_wait_for_a_stream_outlive_their_connection() {
+    let (project, proxy) = Project::behind_proxy();
+    project.write("k8s/many.yaml", config_maps(200));
+    let mut faults = (1..).map(|number| (number % 20 == 0).then_some(Fault::Last));
+    proxy.inject(move |_| faults.next().flatten());
+
+    let output = project.run("diff k8s").exits(1);
+
+    assert_eq!(output.stdout.matches("+  value: first").count(), 200);
+}
+
+#[test]
+fn a_cluster_that_only_the_shared_connection_still_reaches_is_lost() {
+    let (project, proxy) = Project::behind_proxy();
+    let watch = project.watch_one();
+    let shared = proxy.calls().into_iter().find(|call| call.verb == "write").unwrap().connection;
+
+    proxy.inject(move |call| (call.connection != shared).then_some(Fault::Dropped));
+    proxy.end_watches();
+
+    watch.until_state(|state| state["connected"] == false && state["ready"] == false);
+    proxy.heal();
+    watch.until_ready();
+}
+
+#[test]
 fn a_user_in_the_address_is_not_sent() {
     let mut project = Project::new();
     project.configure(SERVER, format!("https://someone:hush@{}", project.sandbox.server()));

@@ -32,7 +32,7 @@ use super::{
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// Of silence, while a request is open.
+/// A connection with an open request is pinged once it has been silent this long.
 const PING_AFTER: Duration = Duration::from_secs(3);
 const PING_TIMEOUT: Duration = Duration::from_secs(20);
 const USER_AGENT: &str = concat!("devapply/", env!("CARGO_PKG_VERSION"));
@@ -99,6 +99,8 @@ fn was_turned_away(error: &(dyn Error + 'static)) -> bool {
     match error.downcast_ref::<h2::Error>() {
         Some(error) if error.is_go_away() => error.is_remote() && error.reason() == Some(h2::Reason::NO_ERROR),
         Some(error) => error.reason() == Some(h2::Reason::REFUSED_STREAM),
+        // It was still waiting for a stream.
+        None if error.downcast_ref().is_some_and(hyper::Error::is_canceled) => true,
         None => error.source().is_some_and(was_turned_away),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -46,6 +47,7 @@ const MAX_STREAMS: u32 = 4;
 struct Connection {
     number: usize,
     stall: Arc<Notify>,
+    close: Arc<Notify>,
 }
 
 type Rule = Box<dyn FnMut(&Call) -> Option<Fault> + Send>;
@@ -80,6 +82,10 @@ pub enum Fault {
     Revoked,
     /// Its connection swallows bytes for ever, and no other does.
     Stalled,
+    /// It gets no answer.
+    Dropped,
+    /// It is answered, and its HTTP/2 connection takes no more.
+    Last,
 }
 
 impl Proxy {
@@ -147,7 +153,7 @@ impl Proxy {
             let proxy = Arc::clone(&self);
             tokio::spawn(async move {
                 let number = proxy.connections.fetch_add(1, Ordering::Relaxed);
-                let connection = Connection { number, stall: Arc::default() };
+                let connection = Connection { number, stall: Arc::default(), close: Arc::default() };
                 let mut serving = Box::pin(Arc::clone(&proxy).serve(stream, connection.clone()));
                 tokio::select! {
                     biased;
@@ -179,10 +185,19 @@ impl Proxy {
         }
         let stream = TlsAcceptor::from(Arc::new(tls)).accept(stream).await?;
         let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+        let close = Arc::clone(&connection.close);
         let answer = service_fn(move |request| Arc::clone(&self).answer(request, connection.clone()));
         let served = if is_http2 {
             let mut server = http2::Builder::new(TokioExecutor::new());
-            server.max_concurrent_streams(MAX_STREAMS).serve_connection(TokioIo::new(stream), answer).await
+            let mut serving =
+                pin!(server.max_concurrent_streams(MAX_STREAMS).serve_connection(TokioIo::new(stream), answer));
+            tokio::select! {
+                served = &mut serving => served,
+                () = close.notified() => {
+                    serving.as_mut().graceful_shutdown();
+                    serving.await
+                }
+            }
         } else {
             http1::Builder::new().serve_connection(TokioIo::new(stream), answer).await
         };
@@ -212,6 +227,8 @@ impl Proxy {
                 connection.stall.notify_one();
                 return std::future::pending().await;
             }
+            Some(Fault::Dropped) => return Err(io::ErrorKind::ConnectionAborted.into()),
+            Some(Fault::Last) => connection.close.notify_one(),
             None => {}
         }
         let response = self.upstream.relay(Request::from_parts(head, body.into())).await.map_err(io::Error::other)?;
