@@ -112,7 +112,7 @@ pub fn server_url(server: &str) -> Result<Uri, String> {
 /// HTTP/2 allows no `user:password@` in an address.
 fn without_user(url: Uri) -> Result<Uri, http::Error> {
     let Some((_, host)) = url.authority().and_then(|it| it.as_str().rsplit_once('@')) else { return Ok(url) };
-    Ok(Builder::from(url.clone()).authority(host).build()?)
+    Builder::from(url.clone()).authority(host).build()
 }
 
 /// A setting that is given in base64 under `<key>-data`, or as a file under `<key>`.
