@@ -44,7 +44,7 @@ pub fn run() {
         row(work, spell(&cost), "", &[]);
     }
     let [few, many] = [100, 1000].map(|count| plan(&operators(count), REPEATS));
-    let verdict = at_most(many.times.over(&few.times).round(), 10.0, "times as long");
+    let verdict = at_most(many.times.over(&few.times), 10.0, "times as long");
     row("100 operators, and 1,000", format!("{}; {}", spell(&few), spell(&many)), "", &[verdict]);
 }
 
