@@ -54,7 +54,12 @@ pub fn at_most(figure: f64, target: f64, unit: &str) -> Verdict {
 }
 
 pub fn plain(figure: f64, unit: &str) -> Verdict {
-    let digits = if figure >= 10.0 || figure.fract() == 0.0 { 0 } else { 2 };
+    let digits = match figure {
+        _ if figure.fract() == 0.0 => 0,
+        100.0.. => 0,
+        10.0.. => 1,
+        _ => 2,
+    };
     Verdict { figure: format!("{figure:.digits$} {unit}"), missed: None }
 }
 

@@ -1,16 +1,15 @@
 //! What `plan --offline` takes of time and memory for input at the limits, and for many operators.
 
 use std::{
-    fs,
+    fmt, fs,
     process::Stdio,
     thread,
     time::{Duration, Instant},
 };
 
 use serde_json::json;
-use tempfile::TempDir;
+use tempfile::{Builder, NamedTempFile};
 
-use super::REPEATS;
 use crate::{
     lab::devapply,
     manifests::{Operator, config_map, thing, yaml},
@@ -19,10 +18,14 @@ use crate::{
 };
 
 const WIDGET: &str = "apiVersion: example.com/v1\nkind: Widget\n";
+/// A run of 100 operators is short, so its time varies much.
+const TURNS: usize = 21;
 
 type Input = fn() -> String;
 
-struct Cost {
+/// A file to plan, and what that has cost so far.
+struct Plan {
+    file: NamedTempFile,
     times: Times,
     peak_megabytes: f64,
     is_refused: bool,
@@ -40,12 +43,18 @@ pub fn run() {
         ("A cycle of 3,000", cycle),
     ];
     for (work, input) in inputs {
-        let cost = plan(&input(), 1);
-        row(work, spell(&cost), "", &[]);
+        let mut plan = Plan::of(&input());
+        plan.run();
+        row(work, plan, "", &[]);
     }
-    let [few, many] = [100, 1000].map(|count| plan(&operators(count), REPEATS));
+    let [mut few, mut many] = [100, 1000].map(|count| Plan::of(&operators(count)));
+    // In turns, so that a slow spell of the machine falls on both.
+    for _ in 0..TURNS {
+        few.run();
+        many.run();
+    }
     let verdict = at_most(many.times.over(&few.times), 10.0, "times as long");
-    row("100 operators, and 1,000", format!("{}; {}", spell(&few), spell(&many)), "", &[verdict]);
+    row("100 operators, and 1,000", format!("{few}; {many}"), "", &[verdict]);
 }
 
 fn mappings(count: usize) -> String {
@@ -77,26 +86,30 @@ fn operators(count: usize) -> String {
     }))
 }
 
-fn plan(text: &str, repeats: usize) -> Cost {
-    let folder = TempDir::new().unwrap();
-    let file = folder.path().join(if text.starts_with('[') { "input.json" } else { "input.yaml" });
-    fs::write(&file, text).unwrap();
-    let mut command = devapply();
-    command.args(["plan", "--offline"]).arg(file).stdout(Stdio::null()).stderr(Stdio::null());
-    let mut cost = Cost { times: Times::default(), peak_megabytes: 0.0, is_refused: false };
-    for _ in 0..repeats {
+impl Plan {
+    fn of(text: &str) -> Self {
+        let suffix = if text.starts_with('[') { ".json" } else { ".yaml" };
+        let file = Builder::new().prefix("input").suffix(suffix).tempfile().unwrap();
+        fs::write(&file, text).unwrap();
+        Self { file, times: Times::default(), peak_megabytes: 0.0, is_refused: false }
+    }
+
+    fn run(&mut self) {
+        let mut command = devapply();
+        command.args(["plan", "--offline"]).arg(self.file.path()).stdout(Stdio::null()).stderr(Stdio::null());
         let (started, mut child) = (Instant::now(), command.spawn().unwrap());
         // Linux stops telling once the process has ended.
         while let Some(peak) = megabytes_in(child.id(), "VmHWM:") {
-            cost.peak_megabytes = peak;
+            self.peak_megabytes = peak;
             thread::sleep(Duration::from_millis(1));
         }
-        cost.is_refused = child.wait().unwrap().code().expect("it was killed") != 0;
-        cost.times.push(started.elapsed());
+        self.is_refused = child.wait().unwrap().code().expect("it was killed") != 0;
+        self.times.push(started.elapsed());
     }
-    cost
 }
 
-fn spell(cost: &Cost) -> String {
-    format!("{}, {:.0} MB{}", cost.times, cost.peak_megabytes, if cost.is_refused { ", refused" } else { "" })
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, {:.0} MB{}", self.times, self.peak_megabytes, if self.is_refused { ", refused" } else { "" })
+    }
 }
