@@ -9,6 +9,7 @@ use std::{
     process::Command,
 };
 
+use devapply_sandbox::cargo_in;
 use regex::Regex;
 use tempfile::TempDir;
 
@@ -59,8 +60,8 @@ impl Installation {
     /// `cargo`, with the words of `arguments`.
     fn cargo(&self, arguments: &str) -> Command {
         let path = path_with([self.path("no-node")]);
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(arguments.split_whitespace()).current_dir(self.folder.path()).env("PATH", path);
+        let mut cargo = cargo_in(self.folder.path());
+        cargo.args(arguments.split_whitespace()).env("PATH", path);
         cargo.env("CARGO_TARGET_DIR", &self.target).env("CARGO_BUILD_BUILD_DIR", &self.target);
         cargo.env("CARGO_INSTALL_ROOT", self.path("root"));
         cargo.env("CARGO_INCREMENTAL", "0").env("CARGO_PROFILE_DEV_DEBUG", "false");
