@@ -66,6 +66,30 @@ fn a_search_in_a_drawing_counts_its_matches_and_enter_steps_through_them() {
 
 #[test]
 #[ignore = "needs Chromium and chromedriver"]
+fn a_late_answer_for_a_hidden_drawing_leaves_the_matches_alone() {
+    let project = Project::new();
+    project.write("k8s/a.yaml", chain(2) + &secret("one", "value") + &secret("two", "value"));
+    let watch = project.watch("k8s");
+    let page = open(&format!("{}/#search=cm/c1", watch.url));
+    page.sees("#headline", "Ready");
+    page.run(
+        "const real = fetch, held = new Promise((resolve) => (window.release = resolve));
+         window.fetch = (url, ...rest) => (String(url).includes('graph') ? held : Promise.resolve()).then(() => real(url, ...rest));
+         location.replace('#view=graph&search=cm/c1')",
+    );
+    page.has(".graph [aria-busy=true]");
+    page.run("location.replace('#view=timeline&search=secrets/')");
+    page.sees("#matches", "2 matches");
+
+    page.run("release()");
+    page.has(".graph [aria-busy=false]");
+
+    assert_eq!(page.run("return document.querySelector('#matches').textContent"), "2 matches");
+    assert_no_error_or_reload(&page);
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
 fn a_states_name_means_the_state_and_a_filter_keeps_the_root_cause() {
     let project = Project::new();
     project.sandbox.crash(&project.namespace, "manager", "panic");

@@ -65,7 +65,9 @@ export function stepSelection(step, { wraps = false } = {}) {
 
 /** @param {string} tab */
 function drawing(tab) {
-  const made = drawings.get(tab) ?? CREATORS[tab]?.(host);
+  // The server's answer may come after the user has gone to another tab.
+  const offer = (/** @type {string[]} */ ids) => tab === route.view && host.offer(ids);
+  const made = drawings.get(tab) ?? CREATORS[tab]?.({ ...host, offer });
   if (made && !drawings.has(tab)) {
     drawings.set(tab, made);
     find(`#${tab}-view`).append(made.element);
