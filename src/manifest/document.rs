@@ -58,7 +58,22 @@ impl<'a> Document<'a> {
             let start = if is_in_braces { span.start } else { line_around(self.text(), span.start).start };
             Box::new(document.start + start..document.start + span.end)
         });
-        Origin { file, document, document_line: self.line, item, fragment, line: self.line + node.line - 1 }
+        let line = self.line + node.line - 1;
+        Origin { file, document, document_line: self.line, item, fragment, line, is_reusable: false }
+    }
+
+    /// The origin that an object has here, given the one that it had in a document of the same text.
+    pub fn origin_like(&self, earlier: &Origin) -> Origin {
+        let moved = |at: usize| at - earlier.document.start + self.range.start;
+        Origin {
+            file: Arc::clone(self.file),
+            document: self.range.clone(),
+            document_line: self.line,
+            item: earlier.item.clone(),
+            fragment: earlier.fragment.as_ref().map(|it| Box::new(moved(it.start)..moved(it.end))),
+            line: earlier.line - earlier.document_line + self.line,
+            is_reusable: earlier.is_reusable,
+        }
     }
 
     pub fn place(&self, spot: &Spot) -> Place {

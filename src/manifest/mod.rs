@@ -4,6 +4,7 @@ mod annotations;
 mod artifacts;
 mod clean;
 mod document;
+mod earlier;
 mod encoding;
 mod excerpt;
 mod field;
@@ -32,6 +33,7 @@ pub use self::{
 };
 use self::{
     document::{Document, Spot},
+    earlier::Earlier,
     field::Field,
     problem::Report,
 };
@@ -72,10 +74,11 @@ pub enum Part {
 
 /// Reads YAML or JSON as kubectl does, and reports the problems of every document.
 pub fn read(name: &str, bytes: Vec<u8>) -> Reading {
-    read_as(Provenance::File, name, bytes)
+    read_as(Provenance::File, name, bytes, &[])
 }
 
-pub fn read_as(provenance: Provenance, name: &str, bytes: Vec<u8>) -> Reading {
+/// `earlier` are objects from the last reading of this source. Documents that are as they were are not parsed again.
+pub fn read_as(provenance: Provenance, name: &str, bytes: Vec<u8>, earlier: &[Arc<Object>]) -> Reading {
     if bytes.len() > MAX_SOURCE_BYTES {
         return too_large(name, format!("this source is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20));
     }
@@ -85,8 +88,12 @@ pub fn read_as(provenance: Provenance, name: &str, bytes: Vec<u8>) -> Reading {
     };
     let file = Arc::new(SourceText::new(name, &text, provenance));
     let (mut objects, mut report, mut skipped) = (Vec::new(), Report::default(), None);
-    let mut aliased = yaml::Size::default();
+    let (mut aliased, earlier) = (yaml::Size::default(), Earlier::of(name, earlier));
     for document in split::documents(&file, &text) {
+        if let Some(known) = earlier.objects_in(&document).filter(|it| objects.len() + it.len() <= MAX_OBJECTS) {
+            objects.extend(known);
+            continue;
+        }
         if let Some(what) = foreign::recognize_unparsed(document.text()) {
             skipped.get_or_insert((what, document.clone(), Spot::private(0..0)));
             continue;
@@ -118,7 +125,10 @@ pub fn read_as(provenance: Provenance, name: &str, bytes: Vec<u8>) -> Reading {
         }
         report.add(&document, tree.repeated.iter().map(|key| syntax::repeated_key(&document, key)));
         let mut problems = Vec::new();
-        objects.extend(object::read_all(root, &mut problems).into_iter().map(Arc::new));
+        for mut object in object::read_all(root, &mut problems) {
+            object.origin.is_reusable = problems.is_empty() && tree.repeated.is_empty() && tree.aliased.values == 0;
+            objects.push(Arc::new(object));
+        }
         report.add(&document, problems);
         if objects.len() > MAX_OBJECTS {
             let problem = Diagnostic::error("this source has more than 100,000 objects, which is the limit of a set");

@@ -21,6 +21,8 @@ pub struct Origin {
     pub fragment: Option<Box<Range<usize>>>,
     /// The line on which the object starts.
     pub line: usize,
+    /// Its document has no problem to report and no aliases to count, so the same text need not be parsed again.
+    pub is_reusable: bool,
 }
 
 impl Origin {
@@ -75,6 +77,14 @@ impl Object {
     /// The same object with other values, which must not bear on its identity or its order.
     pub fn with_body(&self, body: &Value) -> Self {
         let (body, digest) = Packed::with_digest(body);
+        self.with(body, digest, self.origin.clone())
+    }
+
+    pub fn with_origin(&self, origin: Origin) -> Self {
+        self.with(self.body.repack(), self.digest, origin)
+    }
+
+    fn with(&self, body: Packed, digest: Digest, origin: Origin) -> Self {
         Self {
             kind: self.kind.clone(),
             version: self.version.clone(),
@@ -84,7 +94,7 @@ impl Object {
             body,
             shape: self.shape.clone(),
             declared: self.declared.clone(),
-            origin: self.origin.clone(),
+            origin,
         }
     }
 

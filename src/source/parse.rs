@@ -4,13 +4,13 @@ use std::{
     io::{self, Read},
     num::NonZero,
     panic,
-    sync::Mutex,
+    sync::{Arc, Mutex},
     thread,
 };
 
 use crate::{
     manifest,
-    model::{Diagnostic, Gap, Place, Provenance, Update},
+    model::{Diagnostic, Gap, Object, Place, Provenance, Update},
 };
 
 /// Less than this is parsed faster than a thread is started.
@@ -47,7 +47,8 @@ impl Format {
 pub enum Content {
     /// Of manifests.
     Bytes(Vec<u8>),
-    Rendered(Vec<u8>, Provenance),
+    /// With the objects of an earlier render.
+    Rendered(Vec<u8>, Provenance, Vec<Arc<Object>>),
     BuildArtifacts(Vec<u8>),
     /// The last good objects stay.
     Problem(Diagnostic),
@@ -93,7 +94,7 @@ pub fn all(findings: Vec<Finding>) -> Vec<Update> {
 
 impl Finding {
     fn size(&self) -> usize {
-        if let Content::Bytes(bytes) | Content::Rendered(bytes, _) = &self.content { bytes.len() } else { 0 }
+        if let Content::Bytes(bytes) | Content::Rendered(bytes, ..) = &self.content { bytes.len() } else { 0 }
     }
 
     pub fn parse(self) -> Update {
@@ -137,7 +138,9 @@ impl Finding {
                     .fix("to remove them, delete the file or leave a comment in it"),
             ),
             Content::Bytes(bytes) => take(manifest::read(&self.shown, bytes)),
-            Content::Rendered(bytes, provenance) => take(manifest::read_as(provenance, &self.shown, bytes)),
+            Content::Rendered(bytes, provenance, earlier) => {
+                take(manifest::read_as(provenance, &self.shown, bytes, &earlier))
+            }
         };
         Update {
             source: self.source,

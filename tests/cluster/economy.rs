@@ -1,8 +1,9 @@
 //! How little is asked of the server and of the renderers. The benchmark has the times.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{collections::BTreeSet, fs, os::unix::fs::PermissionsExt};
 
 use devapply_sandbox::{AuditEvent, program};
+use serde_json::Value;
 
 use crate::support::{Project, Watch, manifests::*, path_with};
 
@@ -61,15 +62,24 @@ fn a_deletion_reads_one_page_of_claims_and_still_spares_one_that_it_would_take_a
     assert_eq!(whole_lists(), before);
 }
 
-#[test]
-fn a_save_runs_a_renderer_once_for_each_source_that_reads_the_file() {
-    // Other tests add kinds to the shared cluster, for which charts are rendered again.
-    let project = Project::alone();
+/// Each run of a renderer adds its arguments to `.git/runs`.
+fn watch_with_spies(project: &Project) -> Watch {
     for name in ["kustomize", "helm"] {
         let (spy, real) = (format!(".git/bin/{name}"), program(name).unwrap());
         project.write(&spy, format!("#!/bin/sh\necho \"$@\" >> .git/runs\nexec '{}' \"$@\"\n", real.display()));
         fs::set_permissions(project.path(&spy), fs::Permissions::from_mode(0o755)).unwrap();
     }
+    let mut command = project.command("watch --port 0");
+    command.env("PATH", path_with([project.path(".git/bin")]));
+    let watch = Watch::start(command);
+    watch.until_ready();
+    watch
+}
+
+#[test]
+fn a_save_runs_a_renderer_once_for_each_source_that_reads_the_file() {
+    // Other tests add kinds to the shared cluster, for which charts are rendered again.
+    let project = Project::alone();
     project.write("base/kustomization.yaml", "resources: [one.yaml]");
     project.write("base/one.yaml", config_map("one", "first"));
     project.write("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
@@ -80,10 +90,7 @@ fn a_save_runs_a_renderer_once_for_each_source_that_reads_the_file() {
     }
     let release = |side| format!("{{chart: chart, release: {side}-shop, values: [{side}.yaml]}}");
     project.write("devapply.yaml", format!("sources: [left, right, {}, {}]", release("left"), release("right")));
-    let mut command = project.command("watch --port 0");
-    command.env("PATH", path_with([project.path(".git/bin")]));
-    let watch = Watch::start(command);
-    watch.until_ready();
+    let watch = watch_with_spies(&project);
 
     let runs_after = |file: &str, text: &str, changed: &[&str]| {
         project.write(".git/runs", "");
@@ -95,4 +102,57 @@ fn a_save_runs_a_renderer_once_for_each_source_that_reads_the_file() {
     assert_eq!(runs_after("left.yaml", "value: second", &["left-shop"]), 1);
     assert_eq!(runs_after("base/one.yaml", &config_map("one", "second"), &["left-one", "right-one"]), 2);
     assert_eq!(runs_after("left/kustomization.yaml", "namePrefix: new-\nresources: [../base]", &["new-one"]), 1);
+}
+
+#[test]
+fn kustomize_is_asked_for_origins_only_when_a_save_leaves_them_in_doubt() {
+    let project = Project::new();
+    let overlay = |rest: &str| format!("resources: [../base]\npatches:\n- path: patch.yaml\n{rest}");
+    let patch = |operation: &str| format!("{}{operation}", config_map("patched", "a"));
+    let copy =
+        "{source: {name: one, fieldPath: data.value}, targets: [{select: {name: b}, fieldPaths: [metadata.name]}]}";
+    let generator = "configMapGenerator: [{name: made, files: [data]}]";
+    project
+        .write("base/kustomization.yaml", format!("resources: [a.yaml, b.yaml]\n{generator}\nreplacements: [{copy}]"));
+    project.write("base/a.yaml", config_map("one", "copy") + &config_map("patched", "a"));
+    project.write("base/b.yaml", config_map("b", "a") + &config_map("two", "a"));
+    project.write("base/data", "first");
+    project.write("dev/patch.yaml", patch("$patch: delete\n"));
+    project.write("dev/kustomization.yaml", overlay(""));
+    project.write("devapply.yaml", "sources: [dev]");
+    let watch = watch_with_spies(&project);
+
+    let places = |resources: &Value| {
+        let place = |it: &Value| (it["source"]["line"] != 0).then(|| format!("{} {}", it["name"], it["source"]));
+        resources["resources"].as_array().unwrap().iter().filter_map(place).collect::<BTreeSet<_>>()
+    };
+    let more = "namePrefix: dev-\nconfigMapGenerator: [{name: more, literals: [a=b]}]";
+    let rename = copy.replace("name: one", "name: three").replace("name: b", "name: patched");
+    let delete = "- patch: '{apiVersion: v1, kind: ConfigMap, metadata: {name: three}, $patch: delete}'";
+    // Each save moves a line or changes a name, so that its render can be waited for.
+    for (file, text, expected) in [
+        ("dev/kustomization.yaml", overlay("commonAnnotations: {a: b}"), &["plain"][..]),
+        ("base/data", "second".to_owned(), &["plain"]),
+        ("base/data", "third".to_owned(), &["plain"]),
+        ("base/b.yaml", config_map("b", "a") + &config_map("three", "a"), &["plain"]),
+        ("base/a.yaml", config_map("one", "copy") + &config_map("patched", "a") + &config_map("two", "a"), &["plain"]),
+        // This renames an object of the other file.
+        ("base/a.yaml", config_map("one", "other") + &config_map("patched", "a"), &["plain", "origins"]),
+        ("dev/patch.yaml", patch(""), &["plain", "origins"]),
+        ("dev/kustomization.yaml", overlay("namePrefix: dev-"), &["origins"]),
+        ("dev/kustomization.yaml", overlay(more), &["origins"]),
+        ("dev/kustomization.yaml", overlay(&format!("{delete}\n{more}")), &["plain", "origins"]),
+        // The overlay generates an object, but not the one that comes back.
+        ("dev/kustomization.yaml", overlay(more), &["plain", "origins"]),
+        ("dev/kustomization.yaml", overlay(&format!("{more}\nreplacements: [{rename}]")), &["plain", "origins"]),
+    ] {
+        project.write(".git/runs", "");
+        project.write(file, &text);
+        let fresh = places(&project.run("plan -o json").exits(0).json());
+        assert!(fresh.iter().all(|place| place.contains("origin")), "{fresh:?}");
+        watch.until_state(|state| places(state) == fresh);
+        let runs = fs::read_to_string(project.path(".git/runs")).unwrap();
+        let runs: Vec<_> = runs.lines().map(|run| if run.ends_with("/dev") { "plain" } else { "origins" }).collect();
+        assert_eq!(runs, expected, "{file}: {text}");
+    }
 }

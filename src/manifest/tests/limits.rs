@@ -47,6 +47,13 @@ fn aliases_add_at_most_a_million_values_in_one_document_or_in_several() {
 }
 
 #[test]
+fn the_aliases_of_a_document_that_was_read_before_still_count() {
+    let document = format!("---\n{WIDGET}a: &a {}\nb: [{}]\n", "x".repeat(100_000), "*a,".repeat(90));
+    let again = read_as(Provenance::File, "app.yaml", document.repeat(2).into(), &objects(&document));
+    assert!(again.diagnostics[0].message.contains("limit of 16 MiB"));
+}
+
+#[test]
 fn an_object_has_at_most_a_million_values() {
     let text = format!("{WIDGET}a: &a [{}]\nb: [{}]\n", "0,".repeat(21_000), "*a,".repeat(47));
     assert_problem(&text, "Error", "this object has more than the limit");

@@ -1,4 +1,4 @@
-//! Whatever is done to a file, the reader does not panic and points inside it.
+//! Whatever is done to a file, the reader does not panic, points inside it, and is not misled by an earlier reading.
 
 use fastrand::Rng;
 
@@ -58,6 +58,32 @@ fn every_place_lies_inside_a_mutated_file() {
                 let place = locate(object, &path, Part::Value);
                 assert!(is_inside(&place, &text), "seed {seed}: {place:?} in {text:?}");
             }
+        }
+    }
+}
+
+#[test]
+fn a_reading_that_builds_on_an_earlier_one_equals_a_fresh_one() {
+    let told = |reading: Reading| {
+        let object = |it: &Arc<Object>| {
+            let places = [&[][..], &["metadata", "name"]].map(|path| locate(it, &FieldPath::of(path), Part::Value));
+            (it.body.unpack(), it.digest, it.shape.clone(), it.origin.place(), it.origin.fragment.clone(), places)
+        };
+        (reading.objects.iter().map(object).collect::<Vec<_>>(), reading.diagnostics, reading.has_stray_document)
+    };
+    let list = b"apiVersion: v1\nkind: PodList\nitems:\n- metadata: {name: a}\n- {metadata: {name: b}}\n".to_vec();
+    let repeated = format!("{WIDGET}a: 1\na: 1\n").into_bytes();
+    let whole: Vec<_> = SAMPLES.map(Vec::from).into_iter().chain([list, repeated, WIDGET.into()]).collect();
+    for seed in 0..200 {
+        let (mut random, mut documents, mut earlier) = (Rng::with_seed(seed), Vec::new(), Vec::new());
+        for _ in 0..8 {
+            let document =
+                if random.u8(..4) == 0 { mutated(&mut random) } else { random.choice(&whole).unwrap().clone() };
+            documents.insert(random.usize(..=documents.len()), document);
+            let bytes = documents.join(&b"\n---\n"[..]);
+            let [again, fresh] = [&earlier[..], &[]].map(|it| read_as(Provenance::Rendered, "app", bytes.clone(), it));
+            earlier.clone_from(&again.objects);
+            assert_eq!(told(again), told(fresh), "seed {seed}");
         }
     }
 }

@@ -15,6 +15,7 @@ use super::{
     Recipe, Rendered,
     echo::Echoes,
     inputs::{Inputs, Snapshot},
+    kustomize::Save,
 };
 use crate::{
     config::Renderer,
@@ -40,7 +41,21 @@ pub struct Follower {
     /// The number of the request that it answers.
     serial: u64,
     echoes: Echoes,
-    last_good: Vec<Arc<Object>>,
+    last_good: LastGood,
+}
+
+/// The last render that had no error.
+#[derive(Default)]
+struct LastGood {
+    objects: Vec<Arc<Object>>,
+    inputs: Snapshot,
+}
+
+impl LastGood {
+    fn save_since(&self, now: &Snapshot) -> Option<Save> {
+        let file = now.sole_edit(&self.inputs)?.to_owned();
+        Some(Save { file, last_output: self.objects.first()?.origin.file.clone() })
+    }
 }
 
 enum State {
@@ -136,10 +151,10 @@ impl Follower {
             return Some(self.recipe.held(Diagnostic::note(note)));
         }
         let (sender, outcome) = mpsc::channel();
-        let (recipe, waker) = (self.recipe.clone(), self.watcher.waker());
+        let (recipe, waker, save) = (self.recipe.clone(), self.watcher.waker(), self.last_good.save_since(&now));
         self.serial = request.serial;
         let task = self.runtime.spawn(async move {
-            _ = sender.send(AssertUnwindSafe(recipe.render(&request)).catch_unwind().await);
+            _ = sender.send(AssertUnwindSafe(recipe.render(&request, save.as_ref())).catch_unwind().await);
             waker.wake();
         });
         (self.state, self.rendered) = (State::Running { outcome, _task: Task(task) }, now);
@@ -147,9 +162,9 @@ impl Follower {
     }
 
     fn report(&mut self, rendered: Rendered) -> Update {
-        let mut update = self.recipe.update(rendered, &self.last_good);
+        let mut update = self.recipe.update(rendered, &self.last_good.objects);
         if let Some(objects) = &update.objects {
-            self.last_good.clone_from(objects);
+            self.last_good = LastGood { objects: objects.clone(), inputs: self.rendered.clone() };
         }
         update.diagnostics.extend(self.watcher.warning().cloned());
         update.diagnostics.extend(self.echoes.example().map(|place| {

@@ -23,9 +23,13 @@ pub struct Inputs {
     pub confidential_text: Vec<String>,
 }
 
-/// Folders are in it too, with no stamp.
-#[derive(Default, PartialEq)]
-pub struct Snapshot(BTreeMap<PathBuf, Option<Stamp>>);
+#[derive(Clone, Default)]
+pub struct Snapshot {
+    /// Folders are in it too, with no stamp.
+    stamps: BTreeMap<PathBuf, Option<Stamp>>,
+    /// What the kustomizations among them say of which objects there are, and of their names.
+    pub naming: Vec<serde_yaml::Value>,
+}
 
 impl Inputs {
     /// Adds one path, and not what lies below it. Returns its real path if it exists and is new here.
@@ -33,7 +37,7 @@ impl Inputs {
         let real = self.interest.resolve(Path::new(""), path).ok()?;
         let metadata = real.metadata().ok()?;
         let stamp = metadata.is_file().then(|| Stamp::of(&metadata));
-        self.snapshot.0.insert(real.clone(), stamp).is_none().then_some(real)
+        self.snapshot.stamps.insert(real.clone(), stamp).is_none().then_some(real)
     }
 
     pub fn add_confidential(&mut self, file: &Path) {
@@ -57,22 +61,29 @@ pub fn counts(path: &Path) -> bool {
 
 impl Snapshot {
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.0.iter().filter(|(_, stamp)| stamp.is_some()).map(|(path, _)| path.as_path())
+        self.stamps.iter().filter(|(_, stamp)| stamp.is_some()).map(|(path, _)| path.as_path())
     }
 
     /// What is new, changed or gone since `before`.
     pub fn changes<'a>(&'a self, before: &'a Self) -> BTreeSet<&'a Path> {
-        let all = self.0.keys().chain(before.0.keys());
-        all.filter(|path| self.0.get(*path) != before.0.get(*path)).map(PathBuf::as_path).collect()
+        let all = self.stamps.keys().chain(before.stamps.keys());
+        all.filter(|path| self.stamps.get(*path) != before.stamps.get(*path)).map(PathBuf::as_path).collect()
+    }
+
+    /// The one file that has changed since `before`, if no other has and nothing has been added, removed or renamed.
+    pub fn sole_edit<'a>(&'a self, before: &'a Self) -> Option<&'a Path> {
+        let is_alike = self.stamps.keys().eq(before.stamps.keys()) && self.naming == before.naming;
+        let changes = self.changes(before);
+        changes.first().copied().filter(|_| is_alike && changes.len() == 1)
     }
 
     pub fn lacks_some_of(&self, before: &Self) -> bool {
-        before.0.keys().any(|path| !self.0.contains_key(path))
+        before.stamps.keys().any(|path| !self.stamps.contains_key(path))
     }
 
     /// Where the changes are. What came or went counts as a change of its folder, since its name may never recur.
     pub fn changed_places(&self, before: &Self) -> BTreeSet<PathBuf> {
-        let lasts = |path: &&Path| self.0.contains_key(*path) && before.0.contains_key(*path);
+        let lasts = |path: &&Path| self.stamps.contains_key(*path) && before.stamps.contains_key(*path);
         self.changes(before).into_iter().map(|path| path.ancestors().find(lasts).unwrap_or(path).to_owned()).collect()
     }
 }

@@ -6,7 +6,6 @@ mod group;
 mod helm;
 mod inputs;
 mod kustomize;
-mod origins;
 mod process;
 mod stderr;
 
@@ -21,6 +20,7 @@ use tokio::{sync::mpsc::UnboundedSender, task};
 pub use self::follow::Follower;
 use self::{
     inputs::Inputs,
+    kustomize::Save,
     process::{CommandLine, Failure, Invocation, Outcome},
 };
 use super::{
@@ -59,7 +59,7 @@ impl Recipe {
         loop {
             if let Some(request) = self.request().filter(|request| Some(request.serial) != answered) {
                 let loaded = if answered.replace(request.serial).is_none() { vec![self.source] } else { Vec::new() };
-                let (recipe, batches, rendered) = (self.clone(), batches.clone(), self.render(&request).await);
+                let (recipe, batches, rendered) = (self.clone(), batches.clone(), self.render(&request, None).await);
                 let send = move || _ = batches.send(Batch { updates: vec![recipe.update(rendered, &[])], loaded });
                 if let Some(panic) =
                     task::spawn_blocking(send).await.err().and_then(|error| error.try_into_panic().ok())
@@ -81,14 +81,14 @@ impl Recipe {
         }
     }
 
-    async fn render(&self, request: &RenderRequest) -> Rendered {
+    async fn render(&self, request: &RenderRequest, save: Option<&Save>) -> Rendered {
         let choices = match &self.renderer {
             Renderer::Helm(chart) => {
                 let (outcome, rendering) = helm::render(self, chart, request).await;
                 return Rendered { outcome, answer: Some(RenderAnswer { serial: request.serial, rendering }) };
             }
             Renderer::Kustomize(kustomization) => {
-                return Rendered { outcome: kustomize::build(self, kustomization).await, answer: None };
+                return Rendered { outcome: kustomize::build(self, kustomization, save).await, answer: None };
             }
             Renderer::Command(command) => {
                 vec![(command.program.clone(), command.arguments.iter().map(Into::into).collect())]
@@ -111,7 +111,7 @@ impl Recipe {
         inputs
     }
 
-    /// `last_good` holds the Secrets whose values the program is most likely to quote.
+    /// `last_good` holds the documents that need no parsing, and the Secrets that the program is most likely to quote.
     fn update(&self, Rendered { outcome, mut answer }: Rendered, last_good: &[Arc<Object>]) -> Update {
         let mut update = self.read(outcome, last_good);
         if let (Renderer::Helm(chart), Some(RenderAnswer { rendering, .. })) = (&self.renderer, &mut answer) {
@@ -124,7 +124,7 @@ impl Recipe {
     fn read(&self, Outcome { program, result, stderr }: Outcome, last_good: &[Arc<Object>]) -> Update {
         let shown = self.renderer.shown();
         let problem = match result.map(parse::without_helms_notices) {
-            Ok(stdout) if !parse::is_blank(&stdout) => return self.parse(stdout),
+            Ok(stdout) if !parse::is_blank(&stdout) => return self.parse(stdout, last_good),
             Ok(_) => Diagnostic::warning(format!("{shown} rendered nothing, so any objects that it had are kept"))
                 .fix("to remove them, have it print a comment"),
             Err(failure) => self.explain(&program, &failure),
@@ -132,7 +132,7 @@ impl Recipe {
         self.held(Diagnostic { output: stderr::presentable(&stderr, &self.inputs(), last_good), ..problem })
     }
 
-    fn parse(&self, stdout: Vec<u8>) -> Update {
+    fn parse(&self, stdout: Vec<u8>, last_good: &[Arc<Object>]) -> Update {
         // The name tells every message, here and later, that its line is in no file.
         let shown = format!("{} (rendered)", self.renderer.shown());
         let provenance = match &self.renderer {
@@ -141,7 +141,7 @@ impl Recipe {
             }
             _ => Provenance::Rendered,
         };
-        let (stored, content) = (self.renderer.stored(), Content::Rendered(stdout, provenance));
+        let (stored, content) = (self.renderer.stored(), Content::Rendered(stdout, provenance, last_good.to_vec()));
         Finding { source: self.source, stored, shown, content }.parse()
     }
 

@@ -22,8 +22,9 @@ pub fn finish(chart: &Chart, rendering: &Rendering, surroundings: &Surroundings,
     }
     let Some(objects) = &mut update.objects else { return };
     for object in objects.iter_mut().filter_map(Arc::get_mut) {
-        if object.origin.document.start < rendering.crd_bytes && object.shape.crd().is_some() {
-            object.declared = Declared { precedes_hooks: true, ..Declared::clone(&object.declared) }.into();
+        if object.shape.crd().is_some() {
+            let precedes_hooks = object.origin.document.start < rendering.crd_bytes;
+            object.declared = Declared { precedes_hooks, ..Declared::clone(&object.declared) }.into();
         }
         // On a cluster-scoped object it is ignored later.
         if let Some(namespace) = chart.namespace.as_ref().filter(|_| object.namespace().is_none()) {

@@ -1,17 +1,11 @@
-//! How a kustomization is rendered, and which files that reads.
+//! The files that building a kustomization reads.
 
 use std::{fs, path::Path};
 
 use serde::Deserialize;
 use serde_yaml::Value;
 
-use super::{
-    Recipe,
-    inputs::Inputs,
-    origins,
-    process::{Failure, Outcome},
-};
-use crate::config::{Kustomization, layout};
+use crate::{config::layout, source::render::inputs::Inputs};
 
 /// The keys, at any depth, whose strings name files or other kustomizations.
 const PATH_KEYS: [&str; 7] =
@@ -20,26 +14,9 @@ const PATH_KEYS: [&str; 7] =
 const PLUGIN_KEYS: [&str; 3] = ["generators", "transformers", "validators"];
 /// Those that name what a ConfigMap or a Secret is made of, as `path` or `key=path`.
 const DATA_KEYS: [&str; 3] = ["files", "envs", "env"];
-
-pub async fn build(recipe: &Recipe, Kustomization { location, flags }: &Kustomization) -> Outcome {
-    let command_lines = |folder: &Path| {
-        let line = |program: &str, verb: &str| {
-            (program.to_owned(), [verb.into(), folder.into()].into_iter().chain(flags.iter().map(Into::into)).collect())
-        };
-        vec![line("kustomize", "build"), line("kubectl", "kustomize")]
-    };
-    if let Some(wrapper) = origins::Wrapper::around(location) {
-        let outcome = recipe.run(command_lines(wrapper.path())).await;
-        match outcome.result.as_ref().map(|output| wrapper.restore(output, location)) {
-            Ok(Some(output)) => return Outcome { result: Ok(output), ..outcome },
-            // The errors to show are those of the user's own kustomization.
-            Ok(None) | Err(Failure::Exit(_)) => {}
-            Err(_) => return outcome,
-        }
-    }
-    let outcome = recipe.run(command_lines(&location.absolute)).await;
-    Outcome { result: outcome.result.map(|output| origins::note(output, location)), ..outcome }
-}
+/// The settings that say which objects there are, and what they are called.
+const NAMING_KEYS: [&str; 7] =
+    ["resources", "bases", "components", "helmCharts", "namespace", "namePrefix", "nameSuffix"];
 
 /// Adds what the kustomization in `folder` refers to, wherever that is. Remote bases are paths that do not exist.
 pub fn gather(folder: &Path, inputs: &mut Inputs) {
@@ -54,6 +31,9 @@ fn gather_settings(file: &Path, folder: &Path, inputs: &mut Inputs) {
     let documents = serde_yaml::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
     for document in documents.map_while(|document| Value::deserialize(document).ok()) {
         Walk { folder, inputs, in_secret: document["kind"] == "SecretGenerator" }.visit("", &document);
+        let generators = ["configMapGenerator", "secretGenerator"].map(|key| document[key].as_sequence());
+        let generated = generators.into_iter().flatten().flatten().map(|generator| &generator["name"]);
+        inputs.snapshot.naming.extend(NAMING_KEYS.map(|key| &document[key]).into_iter().chain(generated).cloned());
         // kustomize itself writes the charts that have a repository.
         let home = folder.join(document["helmGlobals"]["chartHome"].as_str().unwrap_or("charts"));
         let charts = document["helmCharts"].as_sequence().into_iter().flatten().filter(|chart| chart["repo"].is_null());

@@ -12,7 +12,9 @@ use tempfile::TempDir;
 
 use crate::config::{Location, layout};
 
-const KEY: &str = "config.kubernetes.io/origin";
+pub const KEY: &str = "config.kubernetes.io/origin";
+pub const COMMENT: &str = "# Source: ";
+pub const SEPARATOR: &str = "\n---\n";
 /// These count only in the topmost kustomization.
 const OF_THE_TOP: [&str; 4] = ["buildMetadata", "sortOptions", "openapi", "kind: Component"];
 
@@ -21,12 +23,12 @@ pub struct Wrapper {
 }
 
 impl Wrapper {
+    pub fn fits(location: &Location) -> bool {
+        let text = layout::KUSTOMIZATIONS.iter().find_map(|name| fs::read_to_string(location.absolute.join(name)).ok());
+        text.is_some_and(|text| !OF_THE_TOP.iter().any(|key| text.contains(key)))
+    }
+
     pub fn around(location: &Location) -> Option<Self> {
-        let text =
-            layout::KUSTOMIZATIONS.iter().find_map(|name| fs::read_to_string(location.absolute.join(name)).ok())?;
-        if OF_THE_TOP.iter().any(|key| text.contains(key)) {
-            return None;
-        }
         let folder = TempDir::with_prefix("devapply-").ok()?;
         // kustomize refuses an absolute path.
         let up =
@@ -82,8 +84,8 @@ fn with_comments(output: &str, removes: bool, show: impl Fn(&str) -> String) -> 
             true => (metadata, end),
             false => (start, end),
         };
-        Some(format!("# Source: {}\n{}{}", file.replace('\n', " "), &text[..start], &text[end..]))
+        Some(format!("{COMMENT}{}\n{}{}", file.replace('\n', " "), &text[..start], &text[end..]))
     };
-    let documents = output.split_inclusive("\n---\n");
+    let documents = output.split_inclusive(SEPARATOR);
     documents.map(|text| document(text).unwrap_or_else(|| text.to_owned())).collect()
 }
