@@ -11,25 +11,27 @@ use crate::{
     running::Running,
 };
 
-const APPS: usize = 10;
-const SAVES: usize = 11;
+const APPS: [usize; 2] = [10, 50];
+/// A renderer's own time varies by more than devapply adds to it.
+const SAVES: usize = 61;
+const TILTS_SAVES: usize = 11;
 
 struct Source {
     work: &'static str,
     /// The renderer, with its arguments.
     command: &'static [&'static str],
     for_tilt: &'static str,
-    write: fn(&Project<'_>),
+    write: fn(&Project<'_>, usize),
     /// Gives the first app an image with this tag.
     save: fn(&Project<'_>, usize),
 }
 
 const OVERLAY: Source = Source {
-    work: "A save in an overlay of 60 objects",
+    work: "A save in an overlay",
     command: &["kustomize", "build", "k8s"],
     for_tilt: "kustomize('k8s')",
-    write: |project| {
-        project.write("base/apps.yaml", &apps("first"));
+    write: |project, count| {
+        project.write("base/apps.yaml", &apps(count, "first"));
         project.write("base/kustomization.yaml", "resources: [apps.yaml]\n");
     },
     save: |project, tag| {
@@ -41,43 +43,51 @@ const OVERLAY: Source = Source {
 };
 
 const CHART: Source = Source {
-    work: "A save in the values of a chart of 60 objects",
+    work: "A save in the values of a chart",
     command: &["helm", "template", "k8s"],
     for_tilt: "helm('k8s')",
-    write: |project| {
+    write: |project, count| {
         project.write("k8s/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
-        project.write("k8s/templates/apps.yaml", &apps("first:{{ .Values.tag }}"));
+        project.write("k8s/templates/apps.yaml", &apps(count, "first:{{ .Values.tag }}"));
     },
     save: |project, tag| project.write("k8s/values.yaml", &format!("tag: {tag}\n")),
 };
 
 pub fn run() {
     let lab = Lab::start();
-    for source in [OVERLAY, CHART] {
-        let [(ours, alone), (tilt, _)] = [Running::watch, Running::tilt].map(|start| measure(&lab, &source, start));
+    for (source, count) in [&OVERLAY, &CHART].into_iter().flat_map(|source| APPS.map(|count| (source, count))) {
+        let (ours, alone) = measure(&lab, source, count, Running::watch, SAVES);
+        let (tilt, _) = measure(&lab, source, count, Running::tilt, TILTS_SAVES);
+        let work = format!("{} of {} objects", source.work, count * app("", "", "").len());
         let added = at_most((ours.median() - alone.median()) * 1000.0, 30.0, "ms more than the renderer");
-        row(source.work, ours, format!("Tilt {tilt}; `{}` alone {alone}", source.command[..2].join(" ")), &[added]);
+        row(&work, ours, format!("Tilt {tilt}; `{}` alone {alone}", source.command[..2].join(" ")), &[added]);
     }
 }
 
-fn apps(first_image: &str) -> String {
+fn apps(count: usize, first_image: &str) -> String {
     yaml(
-        (0..APPS)
+        (0..count)
             .flat_map(|number| app(&format!("app-{number}"), if number == 0 { first_image } else { "other" }, "get")),
     )
 }
 
 /// The saves, and the runs of the renderer alone that are made between them.
-fn measure(lab: &Lab, source: &Source, start: fn(&Project<'_>) -> Running) -> (Times, Times) {
+fn measure(
+    lab: &Lab,
+    source: &Source,
+    count: usize,
+    start: fn(&Project<'_>) -> Running,
+    repeats: usize,
+) -> (Times, Times) {
     let project = lab.project(0);
-    (source.write)(&project);
+    (source.write)(&project, count);
     (source.save)(&project, 0);
     project.write_tiltfile_for(source.for_tilt, "");
     let (tool, arrivals) = (start(&project), lab.client.follow(&project.namespace, &app("app-0", "", "")[0]));
     let mut renderer = Command::new(program(source.command[0]).unwrap());
     renderer.args(&source.command[1..]).current_dir(project.path(""));
     let (mut saves, mut renders) = (Times::default(), Times::default());
-    for tag in 1..=SAVES {
+    for tag in 1..=repeats {
         let (image, saved) = (format!("first:{tag}"), Instant::now());
         (source.save)(&project, tag);
         saves.push(arrivals.first(|it| it["spec"]["template"]["spec"]["containers"][0]["image"] == image) - saved);
