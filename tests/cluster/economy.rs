@@ -107,17 +107,22 @@ fn a_save_runs_a_renderer_once_for_each_source_that_reads_the_file() {
 #[test]
 fn kustomize_is_asked_for_origins_only_when_a_save_leaves_them_in_doubt() {
     let project = Project::new();
+    let base = |rest: &str| {
+        let rename =
+            "{source: {name: one, fieldPath: data.value}, targets: [{select: {name: b}, fieldPaths: [metadata.name]}]}";
+        let generator = "{name: made, files: [data]}";
+        format!("resources: [a.yaml, b.yaml]\nconfigMapGenerator: [{generator}]\nreplacements: [{rename}]\n{rest}")
+    };
     let overlay = |rest: &str| format!("resources: [../base]\npatches:\n- path: patch.yaml\n{rest}");
-    let patch = |operation: &str| format!("{}{operation}", config_map("patched", "a"));
-    let copy =
-        "{source: {name: one, fieldPath: data.value}, targets: [{select: {name: b}, fieldPaths: [metadata.name]}]}";
-    let generator = "configMapGenerator: [{name: made, files: [data]}]";
-    project
-        .write("base/kustomization.yaml", format!("resources: [a.yaml, b.yaml]\n{generator}\nreplacements: [{copy}]"));
-    project.write("base/a.yaml", config_map("one", "copy") + &config_map("patched", "a"));
+    let inline = |target: &str, patch: &str| overlay(&format!("- target: {{{target}}}\n  patch: '{patch}'"));
+    let generator = |behavior| overlay(&format!("configMapGenerator: [{{name: made, behavior: {behavior}}}]"));
+    let in_a = |value| config_map("one", value) + &config_map("patched", "a");
+    let patch = config_map("patched", "b");
+    project.write("base/kustomization.yaml", base(""));
+    project.write("base/a.yaml", in_a("copy"));
     project.write("base/b.yaml", config_map("b", "a") + &config_map("two", "a"));
     project.write("base/data", "first");
-    project.write("dev/patch.yaml", patch("$patch: delete\n"));
+    project.write("dev/patch.yaml", &patch);
     project.write("dev/kustomization.yaml", overlay(""));
     project.write("devapply.yaml", "sources: [dev]");
     let watch = watch_with_spies(&project);
@@ -126,25 +131,34 @@ fn kustomize_is_asked_for_origins_only_when_a_save_leaves_them_in_doubt() {
         let place = |it: &Value| (it["source"]["line"] != 0).then(|| format!("{} {}", it["name"], it["source"]));
         resources["resources"].as_array().unwrap().iter().filter_map(place).collect::<BTreeSet<_>>()
     };
-    let more = "namePrefix: dev-\nconfigMapGenerator: [{name: more, literals: [a=b]}]";
-    let rename = copy.replace("name: one", "name: three").replace("name: b", "name: patched");
-    let delete = "- patch: '{apiVersion: v1, kind: ConfigMap, metadata: {name: three}, $patch: delete}'";
-    // Each save moves a line or changes a name, so that its render can be waited for.
+    let delete = "{apiVersion: v1, kind: ConfigMap, metadata: {name: any}, $patch: delete}";
+    let (plain, asked, both) = (&["plain"][..], &["asked"][..], &["plain", "asked"][..]);
+    // Each save changes a line, a name or an origin, so that its render can be waited for.
     for (file, text, expected) in [
-        ("dev/kustomization.yaml", overlay("commonAnnotations: {a: b}"), &["plain"][..]),
-        ("base/data", "second".to_owned(), &["plain"]),
-        ("base/data", "third".to_owned(), &["plain"]),
-        ("base/b.yaml", config_map("b", "a") + &config_map("three", "a"), &["plain"]),
-        ("base/a.yaml", config_map("one", "copy") + &config_map("patched", "a") + &config_map("two", "a"), &["plain"]),
+        ("dev/kustomization.yaml", overlay("commonAnnotations: {a: b}"), plain),
+        ("dev/kustomization.yaml", overlay(""), plain),
+        ("dev/patch.yaml", patch.clone() + "immutable: false\n", plain),
+        ("base/data", "second".to_owned(), plain),
+        ("base/data", "third".to_owned(), plain),
+        ("base/b.yaml", config_map("b", "a") + &config_map("three", "a"), plain),
+        ("base/a.yaml", in_a("copy") + &config_map("two", "a"), plain),
         // This renames an object of the other file.
-        ("base/a.yaml", config_map("one", "other") + &config_map("patched", "a"), &["plain", "origins"]),
-        ("dev/patch.yaml", patch(""), &["plain", "origins"]),
-        ("dev/kustomization.yaml", overlay("namePrefix: dev-"), &["origins"]),
-        ("dev/kustomization.yaml", overlay(more), &["origins"]),
-        ("dev/kustomization.yaml", overlay(&format!("{delete}\n{more}")), &["plain", "origins"]),
-        // The overlay generates an object, but not the one that comes back.
-        ("dev/kustomization.yaml", overlay(more), &["plain", "origins"]),
-        ("dev/kustomization.yaml", overlay(&format!("{more}\nreplacements: [{rename}]")), &["plain", "origins"]),
+        ("base/a.yaml", in_a("other"), both),
+        ("dev/patch.yaml", patch.clone().meta("annotations: null"), asked),
+        ("dev/patch.yaml", patch.clone(), asked),
+        ("dev/kustomization.yaml", generator("merge"), asked),
+        ("dev/kustomization.yaml", generator("replace"), asked),
+        ("dev/kustomization.yaml", inline("name: one", "- {op: add, path: /data/a, value: a}"), asked),
+        ("dev/kustomization.yaml", inline("name: one", "- {op: remove, path: /data/value}"), plain),
+        (
+            "dev/kustomization.yaml",
+            inline("name: one", "- {op: add, path: /metadata/annotations, value: {a: b}}"),
+            asked,
+        ),
+        ("dev/kustomization.yaml", inline("name: three, labelSelector: a=b", delete), asked),
+        ("base/kustomization.yaml", base("labels: [{pairs: {a: b}}]"), both),
+        // The saved file generates an object, but not the one that comes back.
+        ("base/kustomization.yaml", base(""), both),
     ] {
         project.write(".git/runs", "");
         project.write(file, &text);
@@ -152,7 +166,7 @@ fn kustomize_is_asked_for_origins_only_when_a_save_leaves_them_in_doubt() {
         assert!(fresh.iter().all(|place| place.contains("origin")), "{fresh:?}");
         watch.until_state(|state| places(state) == fresh);
         let runs = fs::read_to_string(project.path(".git/runs")).unwrap();
-        let runs: Vec<_> = runs.lines().map(|run| if run.ends_with("/dev") { "plain" } else { "origins" }).collect();
+        let runs: Vec<_> = runs.lines().map(|run| if run.ends_with("/dev") { "plain" } else { "asked" }).collect();
         assert_eq!(runs, expected, "{file}: {text}");
     }
 }

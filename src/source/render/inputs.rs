@@ -27,8 +27,8 @@ pub struct Inputs {
 pub struct Snapshot {
     /// Folders are in it too, with no stamp.
     stamps: BTreeMap<PathBuf, Option<Stamp>>,
-    /// What the kustomizations among them say of which objects there are, and of their names.
-    pub naming: Vec<serde_yaml::Value>,
+    /// The settings and patches of kustomize that bear on which objects there are, and on their origins.
+    pub outline: Vec<serde_yaml::Value>,
 }
 
 impl Inputs {
@@ -70,9 +70,9 @@ impl Snapshot {
         all.filter(|path| self.stamps.get(*path) != before.stamps.get(*path)).map(PathBuf::as_path).collect()
     }
 
-    /// The one file that has changed since `before`, if no other has and nothing has been added, removed or renamed.
+    /// The one file that has changed since `before`, if the files and their outline are otherwise the same.
     pub fn sole_edit<'a>(&'a self, before: &'a Self) -> Option<&'a Path> {
-        let is_alike = self.stamps.keys().eq(before.stamps.keys()) && self.naming == before.naming;
+        let is_alike = self.stamps.keys().eq(before.stamps.keys()) && self.outline == before.outline;
         let changes = self.changes(before);
         changes.first().copied().filter(|_| is_alike && changes.len() == 1)
     }

@@ -11,6 +11,7 @@ use crate::{
     source::Surroundings,
 };
 
+/// An object that is kept from the last render passes through here again.
 pub fn finish(chart: &Chart, rendering: &Rendering, surroundings: &Surroundings, update: &mut Update) {
     if surroundings.cluster.is_none() {
         let note = format!(

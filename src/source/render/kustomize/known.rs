@@ -1,6 +1,6 @@
-//! Tells which file each object is from by the last build. Asking kustomize makes a build a quarter slower.
+//! Takes the objects' origins from the last build, since asking kustomize for them makes a build a quarter slower.
 //!
-//! Controllers are inferred from these files too, so in any doubt it gives no answer.
+//! Origins are also evidence for which controller serves a kind, so they must be those that a new run would find.
 
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
@@ -23,7 +23,7 @@ pub struct Save {
 pub struct KnownOrigins<'a> {
     files: HashMap<Vec<&'a str>, &'a str>,
     /// The saved file, if it holds manifests. Only there may objects come and go.
-    open: Option<&'a str>,
+    saved_manifest: Option<&'a str>,
 }
 
 impl<'a> KnownOrigins<'a> {
@@ -38,19 +38,19 @@ impl<'a> KnownOrigins<'a> {
         }
         let is_kustomization = layout::KUSTOMIZATIONS.iter().any(|name| saved.ends_with(name));
         let saved = location.show_real(saved);
-        let open = files.values().copied().find(|file| *file == saved && !is_kustomization);
-        Some(Self { files, open })
+        let saved_manifest = files.values().copied().find(|file| *file == saved && !is_kustomization);
+        Some(Self { files, saved_manifest })
     }
 
     /// Gives a plain build its comments, if every other file still has the objects that it had.
-    pub fn note(&self, output: &[u8]) -> Option<Vec<u8>> {
+    pub fn with_comments(&self, output: &[u8]) -> Option<Vec<u8>> {
         let output = str::from_utf8(output).ok().filter(|text| !text.is_empty() && !text.contains(KEY))?;
-        let (mut unseen, mut noted) = (self.files.clone(), String::new());
+        let (mut unseen, mut commented) = (self.files.clone(), String::new());
         for document in output.split_inclusive(SEPARATOR) {
-            let file = unseen.remove(&identity(document)).or(self.open)?;
-            noted.extend([COMMENT, file, "\n", document]);
+            let file = unseen.remove(&identity(document)).or(self.saved_manifest)?;
+            commented.extend([COMMENT, file, "\n", document]);
         }
-        unseen.values().all(|file| Some(*file) == self.open).then(|| noted.into_bytes())
+        unseen.values().all(|file| Some(*file) == self.saved_manifest).then(|| commented.into_bytes())
     }
 }
 

@@ -21,12 +21,13 @@ pub async fn build(recipe: &Recipe, Kustomization { location, flags }: &Kustomiz
         };
         recipe.run(vec![line("kustomize", "build"), line("kubectl", "kustomize")])
     };
-    let can_wrap = Wrapper::fits(location);
+    let (can_wrap, mut plain) = (Wrapper::fits(location), None);
     if can_wrap && let Some(known) = save.and_then(|save| KnownOrigins::before(save, location)) {
         let outcome = run(&location.absolute).await;
-        let Ok(output) = &outcome.result else { return outcome };
-        if let Some(output) = known.note(output) {
-            return Outcome { result: Ok(output), ..outcome };
+        match outcome.result.as_ref().map(|output| known.with_comments(output)) {
+            Ok(Some(output)) => return Outcome { result: Ok(output), ..outcome },
+            Ok(None) | Err(Failure::Exit(_)) => plain = Some(outcome),
+            Err(_) => return outcome,
         }
     }
     if can_wrap && let Some(wrapper) = Wrapper::around(location) {
@@ -38,6 +39,9 @@ pub async fn build(recipe: &Recipe, Kustomization { location, flags }: &Kustomiz
             Err(_) => return outcome,
         }
     }
-    let outcome = run(&location.absolute).await;
+    let outcome = match plain {
+        Some(outcome) => outcome,
+        None => run(&location.absolute).await,
+    };
     Outcome { result: outcome.result.map(|output| origins::note(output, location)), ..outcome }
 }
