@@ -76,6 +76,13 @@ fn watch_with_spies(project: &Project) -> Watch {
     watch
 }
 
+/// Forgets the runs so far. It renames the file into place, since a write that stalls may rightly cost a second run.
+fn save(project: &Project, file: &str, text: &str) {
+    project.write(".git/runs", "");
+    project.write(".git/draft", text);
+    fs::rename(project.path(".git/draft"), project.path(file)).unwrap();
+}
+
 #[test]
 fn a_save_runs_a_renderer_once_for_each_source_that_reads_the_file() {
     // Other tests add kinds to the shared cluster, for which charts are rendered again.
@@ -93,8 +100,7 @@ fn a_save_runs_a_renderer_once_for_each_source_that_reads_the_file() {
     let watch = watch_with_spies(&project);
 
     let runs_after = |file: &str, text: &str, changed: &[&str]| {
-        project.write(".git/runs", "");
-        project.write(file, text);
+        save(&project, file, text);
         changed.iter().for_each(|name| project.until(&format!("configmaps/{name}"), "/data/value", "second"));
         watch.until_ready();
         fs::read_to_string(project.path(".git/runs")).unwrap().lines().count()
@@ -160,8 +166,7 @@ fn kustomize_is_asked_for_origins_only_when_a_save_leaves_them_in_doubt() {
         // The saved file generates an object, but not the one that comes back.
         ("base/kustomization.yaml", base(""), both),
     ] {
-        project.write(".git/runs", "");
-        project.write(file, &text);
+        save(&project, file, &text);
         let fresh = places(&project.run("plan -o json").exits(0).json());
         assert!(fresh.iter().all(|place| place.contains("origin")), "{fresh:?}");
         watch.until_state(|state| places(state) == fresh);
