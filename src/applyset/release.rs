@@ -39,11 +39,16 @@ impl ReleaseRecord {
         set.parent.sibling(kinds::SECRET, &format!("{}.{}", set.parent.name(), Digest::of(&path).abbreviated(10)))
     }
 
-    /// The inventory, whose uid this takes, owns it. So it does not outlast the set.
-    pub fn body(&self, set: &Set, inventory: &str) -> Value {
+    /// As the Secret holds it.
+    pub fn pack(&self) -> String {
         let mut packed = GzEncoder::new(Vec::new(), Compression::default());
         let packed = packed.write_all(json!(self).to_string().as_bytes()).and_then(|()| packed.finish());
-        let id = Self::id(&self.path, set);
+        BASE64_STANDARD.encode(packed.expect("writing to memory cannot fail"))
+    }
+
+    /// The inventory, whose uid this takes, owns it. So it does not outlast the set.
+    pub fn body(path: &str, packed: &str, set: &Set, inventory: &str) -> Value {
+        let id = Self::id(path, set);
         json!({
             "apiVersion": "v1",
             "kind": "Secret",
@@ -52,10 +57,10 @@ impl ReleaseRecord {
                 "name": id.name(),
                 "namespace": id.namespace(),
                 "labels": {keys::RELEASE_OF: set.id},
-                "annotations": {keys::SOURCE: self.path},
+                "annotations": {keys::SOURCE: path},
                 "ownerReferences": [{"apiVersion": "v1", "kind": "ConfigMap", "name": set.parent.name(), "uid": inventory}],
             },
-            "data": {"release": BASE64_STANDARD.encode(packed.expect("writing to memory cannot fail"))},
+            "data": {"release": packed},
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Reads and writes the records of releases.
 
 use serde_json::json;
+use tokio::task;
 
 use super::{
     api::{Api, Call, collection_path},
@@ -33,13 +34,15 @@ pub async fn list(api: &Api, set: &Set) -> Result<Vec<StoredRelease>, ServerErro
 /// The precondition keeps two runs of one set from both starting an operation.
 pub async fn write(api: &Api, set: &Set, write: &ReleaseWrite) -> Result<ReleaseWritten, ServerError> {
     let mut secret = ObjectClient { api, set, endpoint: &secrets(), id: &ReleaseRecord::id(&write.path, set) };
-    let Some(record) = &write.record else {
+    let Some(record) = write.record.clone() else {
         return match secret.delete_if(json!({}), "Background").await {
             Err(error) if error.code != 404 => Err(error),
             _ => Ok(ReleaseWritten::Deleted),
         };
     };
-    let mut body = record.body(set, &write.inventory_uid);
+    // Compressing a large chart would hold up the runtime's one thread.
+    let packed = task::spawn_blocking(move || record.pack()).await.expect("packing a record does not panic");
+    let mut body = ReleaseRecord::body(&write.path, &packed, set, &write.inventory_uid);
     body["metadata"]["resourceVersion"] = write.version.map_or(CREATE_ONLY.to_owned(), |it| it.to_string()).into();
     match secret.apply(&body, ApplyOptions::FORCE).await {
         Ok(answer) => Ok(ReleaseWritten::At(answer.body["metadata"]["resourceVersion"].text().parse().unwrap_or(0))),

@@ -1,4 +1,4 @@
-//! Takes each release through its operations, and keeps its record ahead of what it does.
+//! Takes each release through its operations, and keeps its record ahead of its hooks.
 //!
 //! It applies nothing itself. An operation's phase says which hooks are desired, and what may be written. The applier
 //! then runs a hook like any other object, whose mark tells a later run that it has been started.
@@ -50,6 +50,8 @@ struct Release {
     record: Record,
     /// Its operation is for these objects. Until it is, none of them is written.
     is_current: bool,
+    /// Its operation is an upgrade that began with the resources. If its record is lost, the next run only repeats it.
+    is_plain_upgrade: bool,
     /// Only a failure that this run saw holds. One that it found recorded is tried again, as `helm upgrade` would.
     halt: Option<Halt>,
     /// The uids of the hooks whose deletion has been asked for, each with whether it was refused for good.
@@ -225,7 +227,9 @@ impl Releases {
         let Some(operation) = release.operation().filter(|_| release.is_current) else {
             return Some(Verdict::waiting(Reason::Starting, "its release waits until every source has been read"));
         };
-        if !release.record.is_saved() {
+        // The record of a chart with CRDs takes longer to write than the object that a save has changed.
+        let goes_beside_record = release.is_plain_upgrade && release.record.is_writable() && desired.hook_run.is_none();
+        if !release.record.is_saved() && !goes_beside_record {
             return Some(release.record.obstacle(facts).unwrap_or(Verdict::new(
                 State::Applying,
                 Reason::Queued,

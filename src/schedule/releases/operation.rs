@@ -89,11 +89,13 @@ impl Release {
             charts.ask_for_upgrade(path);
             return true;
         }
-        if Some(operation) != self.operation() {
+        let is_new = Some(operation) != self.operation();
+        let (operation, delete_hooks) = (self.first_phase(operation, facts), delete_hooks_as_text(source, facts));
+        if is_new {
             tracing::debug!(path, ?operation, "beginning an operation");
             self.halt = None;
+            self.is_plain_upgrade = operation.is_upgrade() && operation.phase >= Phase::Resources;
         }
-        let (operation, delete_hooks) = (self.first_phase(operation, facts), delete_hooks_as_text(source, facts));
         self.record.set(ReleaseRecord {
             path: path.to_owned(),
             content,

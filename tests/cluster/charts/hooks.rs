@@ -109,6 +109,43 @@ fn under_watch_a_failed_hook_stays_failed_until_it_is_retried() {
 }
 
 #[test]
+fn a_save_waits_for_its_record_only_behind_a_hook_or_after_a_refusal() {
+    for (events, colour_when_refused) in [("post-upgrade", "green"), ("pre-upgrade", "red")] {
+        let mut project = Project::new();
+        write_chart(&project, &hook(config_map("hook", "{{ .Values.colour }}"), events));
+        project.kubectl("create role maps --verb=* --resource=configmaps");
+        project.kubectl("create role secrets --verb=* --resource=secrets");
+        let bind = |project: &Project, role| {
+            project.kubectl(&format!("create rolebinding {role} --role={role} --user=tenant"))
+        };
+        bind(&project, "maps");
+        bind(&project, "secrets");
+        project.kubeconfig = project.sandbox.kubeconfig_for("tenant");
+        let watch = watch(&project, "chart");
+        watch.until_ready();
+        project.kubectl("delete rolebinding secrets");
+        until("the right to go", || {
+            let mut ask = project.sandbox.kubectl_command();
+            ask.args(["auth", "can-i", "patch", "secrets", "--as=tenant", "--namespace", &project.namespace]);
+            (!ask.output().unwrap().status.success()).then_some(())
+        });
+
+        project.write("chart/values.yaml", "colour: green");
+        watch.until_diagnostic("cannot record the release");
+        project.until("configmaps/settings", "/data/value", colour_when_refused);
+        project.write("chart/templates/late.yaml", config_map("late", "a"));
+        watch.until_that("ConfigMap/late", |it| it["state"] != "applying" && it["reason"] != "Starting");
+        assert_eq!(project.get("configmaps/settings").unwrap()["data"]["value"], colour_when_refused);
+        assert_eq!([project.get("configmaps/late"), project.get("configmaps/hook")], [None, None]);
+        assert_eq!(watch.state()["ready"], false);
+
+        bind(&project, "secrets");
+        project.until("configmaps/hook", "/data/value", "green");
+        project.until("configmaps/late", "/data/value", "a");
+    }
+}
+
+#[test]
 fn a_run_that_is_killed_during_a_hook_is_continued() {
     let project = Project::new();
     let templates = hook(job("a"), "pre-install; delete-policy: hook-succeeded") + &hook(job("b"), "pre-install");
