@@ -6,12 +6,11 @@ use devapply_sandbox::program;
 
 use crate::{
     lab::{Lab, Project, time},
-    manifests::{app, yaml},
+    manifests::{app, crd, yaml},
     report::{Times, at_most, row},
     running::Running,
 };
 
-const APPS: [usize; 2] = [10, 50];
 /// A renderer's own time varies by more than devapply adds to it.
 const SAVES: usize = 61;
 const TILTS_SAVES: usize = 11;
@@ -27,7 +26,7 @@ struct Source {
 }
 
 const OVERLAY: Source = Source {
-    work: "A save in an overlay",
+    work: "A save in an overlay of",
     command: &["kustomize", "build", "k8s"],
     for_tilt: "kustomize('k8s')",
     write: |project, count| {
@@ -43,7 +42,7 @@ const OVERLAY: Source = Source {
 };
 
 const CHART: Source = Source {
-    work: "A save in the values of a chart",
+    work: "A save in the values of a chart of",
     command: &["helm", "template", "k8s"],
     for_tilt: "helm('k8s')",
     write: |project, count| {
@@ -53,12 +52,21 @@ const CHART: Source = Source {
     save: |project, tag| project.write("k8s/values.yaml", &format!("tag: {tag}\n")),
 };
 
+const CHART_WITH_CRDS: Source = Source {
+    work: "A save in the values of a chart with 1 MB of CRDs and",
+    write: |project, count| {
+        (CHART.write)(project, count);
+        project.write("k8s/templates/crds.yaml", &yaml((0..10).map(|number| crd(&format!("large{number}"), 500))));
+    },
+    ..CHART
+};
+
 pub fn run() {
     let lab = Lab::start();
-    for (source, count) in [&OVERLAY, &CHART].into_iter().flat_map(|source| APPS.map(|count| (source, count))) {
+    for (source, count) in [(&OVERLAY, 10), (&OVERLAY, 50), (&CHART, 10), (&CHART, 50), (&CHART_WITH_CRDS, 10)] {
         let (ours, alone) = measure(&lab, source, count, Running::watch, SAVES);
         let (tilt, _) = measure(&lab, source, count, Running::tilt, TILTS_SAVES);
-        let work = format!("{} of {} objects", source.work, count * app("", "", "").len());
+        let work = format!("{} {} objects", source.work, count * app("", "", "").len());
         let added = at_most((ours.median() - alone.median()) * 1000.0, 30.0, "ms more than the renderer");
         row(&work, ours, format!("Tilt {tilt}; `{}` alone {alone}", source.command[..2].join(" ")), &[added]);
     }
