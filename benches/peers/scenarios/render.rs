@@ -1,6 +1,9 @@
 //! A save in a kustomize overlay and in a chart's values, against the time that the renderer takes by itself.
 
-use std::{process::Command, time::Instant};
+use std::{
+    process::Command,
+    time::{Duration, Instant},
+};
 
 use devapply_sandbox::program;
 
@@ -23,6 +26,12 @@ struct Source {
     write: fn(&Project<'_>, usize),
     /// Gives the first app an image with this tag.
     save: fn(&Project<'_>, usize),
+}
+
+/// A save, and the run of the renderer alone that follows it.
+struct Pair {
+    save: Duration,
+    alone: Duration,
 }
 
 const OVERLAY: Source = Source {
@@ -64,10 +73,14 @@ const CHART_WITH_CRDS: Source = Source {
 pub fn run() {
     let lab = Lab::start();
     for (source, count) in [(&OVERLAY, 10), (&OVERLAY, 50), (&CHART, 10), (&CHART, 50), (&CHART_WITH_CRDS, 10)] {
-        let (ours, alone) = measure(&lab, source, count, Running::watch, SAVES);
-        let (tilt, _) = measure(&lab, source, count, Running::tilt, TILTS_SAVES);
+        let pairs = measure(&lab, source, count, Running::watch, SAVES);
+        let tilt: Times = measure(&lab, source, count, Running::tilt, TILTS_SAVES).iter().map(|it| it.save).collect();
+        let ours: Times = pairs.iter().map(|it| it.save).collect();
+        let alone: Times = pairs.iter().map(|it| it.alone).collect();
+        // Pair by pair, since the machine's speed changes during a run.
+        let added: Times = pairs.iter().map(|it| it.save.saturating_sub(it.alone)).collect();
         let work = format!("{} {} objects", source.work, count * app("", "", "").len());
-        let added = at_most((ours.median() - alone.median()) * 1000.0, 30.0, "ms more than the renderer");
+        let added = at_most(added.median() * 1000.0, 30.0, "ms more than the renderer");
         row(&work, ours, format!("Tilt {tilt}; `{}` alone {alone}", source.command[..2].join(" ")), &[added]);
     }
 }
@@ -79,14 +92,7 @@ fn apps(count: usize, first_image: &str) -> String {
     )
 }
 
-/// The saves, and the runs of the renderer alone that are made between them.
-fn measure(
-    lab: &Lab,
-    source: &Source,
-    count: usize,
-    start: fn(&Project<'_>) -> Running,
-    repeats: usize,
-) -> (Times, Times) {
+fn measure(lab: &Lab, source: &Source, count: usize, start: fn(&Project<'_>) -> Running, repeats: usize) -> Vec<Pair> {
     let project = lab.project(0);
     (source.write)(&project, count);
     (source.save)(&project, 0);
@@ -94,13 +100,13 @@ fn measure(
     let (tool, arrivals) = (start(&project), lab.client.follow(&project.namespace, &app("app-0", "", "")[0]));
     let mut renderer = Command::new(program(source.command[0]).unwrap());
     renderer.args(&source.command[1..]).current_dir(project.path(""));
-    let (mut saves, mut renders) = (Times::default(), Times::default());
+    let mut pairs = Vec::new();
     for tag in 1..=repeats {
         let (image, saved) = (format!("first:{tag}"), Instant::now());
         (source.save)(&project, tag);
-        saves.push(arrivals.first(|it| it["spec"]["template"]["spec"]["containers"][0]["image"] == image) - saved);
+        let save = arrivals.first(|it| it["spec"]["template"]["spec"]["containers"][0]["image"] == image) - saved;
         tool.rest();
-        renders.push(time(&mut renderer));
+        pairs.push(Pair { save, alone: time(&mut renderer) });
     }
-    (saves, renders)
+    pairs
 }
