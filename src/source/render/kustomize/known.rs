@@ -43,9 +43,9 @@ impl<'a> KnownOrigins<'a> {
     }
 
     /// Gives a plain build its comments, if every other file still has the objects that it had.
-    pub fn with_comments(&self, output: &[u8]) -> Option<Vec<u8>> {
+    pub fn with_comments(self, output: &[u8]) -> Option<Vec<u8>> {
         let output = str::from_utf8(output).ok().filter(|text| !text.is_empty() && !text.contains(KEY))?;
-        let (mut unseen, mut commented) = (self.files.clone(), String::new());
+        let (mut unseen, mut commented) = (self.files, String::new());
         for document in output.split_inclusive(SEPARATOR) {
             let file = unseen.remove(&identity(document)).or(self.saved_manifest)?;
             commented.extend([COMMENT, file, "\n", document]);
