@@ -4,6 +4,7 @@
 
 mod apply;
 mod applyset;
+mod blocking;
 mod cli;
 mod cluster;
 mod config;

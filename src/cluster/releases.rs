@@ -1,7 +1,6 @@
 //! Reads and writes the records of releases.
 
 use serde_json::json;
-use tokio::task;
 
 use super::{
     api::{Api, Call, collection_path},
@@ -10,6 +9,7 @@ use super::{
 use crate::{
     apply::{ApplyOptions, CREATE_ONLY, Server, ServerError},
     applyset::{ReleaseRecord, Set, StoredRelease},
+    blocking::blocking,
     model::{Endpoint, Json, keys, kinds},
     schedule::{ReleaseWrite, ReleaseWritten},
 };
@@ -41,7 +41,7 @@ pub async fn write(api: &Api, set: &Set, write: &ReleaseWrite) -> Result<Release
         };
     };
     // Compressing a large chart would hold up the runtime's one thread.
-    let packed = task::spawn_blocking(move || record.pack()).await.expect("packing a record does not panic");
+    let packed = blocking(move || record.pack()).await;
     let mut body = ReleaseRecord::body(&write.path, &packed, set, &write.inventory_uid);
     body["metadata"]["resourceVersion"] = write.version.map_or(CREATE_ONLY.to_owned(), |it| it.to_string()).into();
     match secret.apply(&body, ApplyOptions::FORCE).await {

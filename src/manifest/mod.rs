@@ -25,6 +25,8 @@ mod yaml;
 
 use std::{ops::Range, sync::Arc};
 
+use serde_json::Value;
+
 pub use self::{
     artifacts::read_artifacts,
     likely_mistake::{conflict_marker, is_conflict_marker},
@@ -140,6 +142,19 @@ pub fn read_as(provenance: Provenance, name: &str, bytes: Vec<u8>, earlier: &[Ar
         report.add(&document, [foreign::skipped(what, spot, !objects.is_empty())]);
     }
     Reading { objects, diagnostics: report.finish(name), text: Some(file.clone()), has_stray_document }
+}
+
+/// The documents of a file that holds no manifests, such as a kustomization, as far as they parse.
+pub fn read_settings(bytes: Vec<u8>) -> Vec<Value> {
+    let text = encoding::decode("", bytes).unwrap_or_default();
+    let file = Arc::new(SourceText::new("", "", Provenance::File));
+    let mut aliased = 0;
+    let parse = |document: Document| {
+        let tree = yaml::parse(document.text()).ok()?;
+        aliased += tree.aliased.bytes + tree.aliased.values;
+        (aliased <= yaml::MAX_ALIASED_VALUES).then(|| tree.root.map(|root| root.to_json()))
+    };
+    split::documents(&file, &text).map_while(parse).flatten().collect()
 }
 
 /// Where a field of `object` is written, or else its deepest ancestor that is. Parses the object again.

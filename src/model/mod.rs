@@ -57,7 +57,7 @@ pub use packed::Packed;
 pub use release::{Operation, OwnObjects, Phase, RenderAnswer, RenderRequest, Rendering};
 pub use selector::{LabelSelector, ResourceName, Selector};
 pub use shared::Shared;
-pub use source_text::{Provenance, SourceText};
+pub use source_text::{Provenance, SOURCE_COMMENT, SourceText};
 pub use status::{
     Change, Dependency, Overview, Reason, Remedy, Resource, RootCause, Rule, Snapshot, SourceLine, State, Verdict,
     Withheld,

@@ -4,6 +4,9 @@ use std::{fmt, ops::Range, sync::OnceLock};
 
 use super::{RenderedFrom, deflated::Deflated};
 
+/// Begins the comment that names the file from which a rendered object was made.
+pub const SOURCE_COMMENT: &str = "# Source: ";
+
 /// A file's text, or a renderer's output, under the name that messages use for it.
 pub struct SourceText {
     pub name: String,
@@ -49,7 +52,7 @@ impl SourceText {
     pub(super) fn origin_of(&self, document: Range<usize>) -> Option<String> {
         let text = self.rendered(document)?;
         let mut heading = text.lines().take_while(|line| line.is_empty() || line.starts_with(['#', '-']));
-        let path = heading.find_map(|line| line.strip_prefix("# Source: "))?;
+        let path = heading.find_map(|line| line.strip_prefix(SOURCE_COMMENT))?;
         Some(match (&self.provenance, path.split_once('/')) {
             (Provenance::Chart(folder), Some((_, inside))) => format!("{folder}/{inside}"),
             _ => path.to_owned(),

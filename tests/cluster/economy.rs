@@ -1,11 +1,10 @@
 //! How little is asked of the server and of the renderers. The benchmark has the times.
 
-use std::{collections::BTreeSet, fs, os::unix::fs::PermissionsExt};
+use std::fs;
 
-use devapply_sandbox::{AuditEvent, program};
-use serde_json::Value;
+use devapply_sandbox::AuditEvent;
 
-use crate::support::{Project, Watch, manifests::*, path_with};
+use crate::support::{Project, manifests::*, spies};
 
 fn requests(project: &Project) -> Vec<AuditEvent> {
     project.sandbox.audit().into_iter().filter(|event| event.user_agent.starts_with("devapply/")).collect()
@@ -62,27 +61,6 @@ fn a_deletion_reads_one_page_of_claims_and_still_spares_one_that_it_would_take_a
     assert_eq!(whole_lists(), before);
 }
 
-/// Each run of a renderer adds its arguments to `.git/runs`.
-fn watch_with_spies(project: &Project) -> Watch {
-    for name in ["kustomize", "helm"] {
-        let (spy, real) = (format!(".git/bin/{name}"), program(name).unwrap());
-        project.write(&spy, format!("#!/bin/sh\necho \"$@\" >> .git/runs\nexec '{}' \"$@\"\n", real.display()));
-        fs::set_permissions(project.path(&spy), fs::Permissions::from_mode(0o755)).unwrap();
-    }
-    let mut command = project.command("watch --port 0");
-    command.env("PATH", path_with([project.path(".git/bin")]));
-    let watch = Watch::start(command);
-    watch.until_ready();
-    watch
-}
-
-/// Forgets the runs so far. It renames the file into place, since a write that stalls may rightly cost a second run.
-fn save(project: &Project, file: &str, text: &str) {
-    project.write(".git/runs", "");
-    project.write(".git/draft", text);
-    fs::rename(project.path(".git/draft"), project.path(file)).unwrap();
-}
-
 #[test]
 fn a_save_runs_a_renderer_once_for_each_source_that_reads_the_file() {
     // Other tests add kinds to the shared cluster, for which charts are rendered again.
@@ -97,81 +75,15 @@ fn a_save_runs_a_renderer_once_for_each_source_that_reads_the_file() {
     }
     let release = |side| format!("{{chart: chart, release: {side}-shop, values: [{side}.yaml]}}");
     project.write("devapply.yaml", format!("sources: [left, right, {}, {}]", release("left"), release("right")));
-    let watch = watch_with_spies(&project);
+    let watch = spies::watch(&project);
 
     let runs_after = |file: &str, text: &str, changed: &[&str]| {
-        save(&project, file, text);
+        spies::save(&project, file, text);
         changed.iter().for_each(|name| project.until(&format!("configmaps/{name}"), "/data/value", "second"));
         watch.until_ready();
-        fs::read_to_string(project.path(".git/runs")).unwrap().lines().count()
+        spies::runs(&project).len()
     };
     assert_eq!(runs_after("left.yaml", "value: second", &["left-shop"]), 1);
     assert_eq!(runs_after("base/one.yaml", &config_map("one", "second"), &["left-one", "right-one"]), 2);
     assert_eq!(runs_after("left/kustomization.yaml", "namePrefix: new-\nresources: [../base]", &["new-one"]), 1);
-}
-
-#[test]
-fn kustomize_is_asked_for_origins_only_when_a_save_leaves_them_in_doubt() {
-    let project = Project::new();
-    let base = |rest: &str| {
-        let rename =
-            "{source: {name: one, fieldPath: data.value}, targets: [{select: {name: b}, fieldPaths: [metadata.name]}]}";
-        let generator = "{name: made, files: [data]}";
-        format!("resources: [a.yaml, b.yaml]\nconfigMapGenerator: [{generator}]\nreplacements: [{rename}]\n{rest}")
-    };
-    let overlay = |rest: &str| format!("resources: [../base]\npatches:\n- path: patch.yaml\n{rest}");
-    let inline = |target: &str, patch: &str| overlay(&format!("- target: {{{target}}}\n  patch: '{patch}'"));
-    let generator = |behavior| overlay(&format!("configMapGenerator: [{{name: made, behavior: {behavior}}}]"));
-    let in_a = |value| config_map("one", value) + &config_map("patched", "a");
-    let patch = config_map("patched", "b");
-    project.write("base/kustomization.yaml", base(""));
-    project.write("base/a.yaml", in_a("copy"));
-    project.write("base/b.yaml", config_map("b", "a") + &config_map("two", "a"));
-    project.write("base/data", "first");
-    project.write("dev/patch.yaml", &patch);
-    project.write("dev/kustomization.yaml", overlay(""));
-    project.write("devapply.yaml", "sources: [dev]");
-    let watch = watch_with_spies(&project);
-
-    let places = |resources: &Value| {
-        let place = |it: &Value| (it["source"]["line"] != 0).then(|| format!("{} {}", it["name"], it["source"]));
-        resources["resources"].as_array().unwrap().iter().filter_map(place).collect::<BTreeSet<_>>()
-    };
-    let delete = "{apiVersion: v1, kind: ConfigMap, metadata: {name: any}, $patch: delete}";
-    let (plain, asked, both) = (&["plain"][..], &["asked"][..], &["plain", "asked"][..]);
-    // Each save changes a line, a name or an origin, so that its render can be waited for.
-    for (file, text, expected) in [
-        ("dev/kustomization.yaml", overlay("commonAnnotations: {a: b}"), plain),
-        ("dev/kustomization.yaml", overlay(""), plain),
-        ("dev/patch.yaml", patch.clone() + "immutable: false\n", plain),
-        ("base/data", "second".to_owned(), plain),
-        ("base/data", "third".to_owned(), plain),
-        ("base/b.yaml", config_map("b", "a") + &config_map("three", "a"), plain),
-        ("base/a.yaml", in_a("copy") + &config_map("two", "a"), plain),
-        // This renames an object of the other file.
-        ("base/a.yaml", in_a("other"), both),
-        ("dev/patch.yaml", patch.clone().meta("annotations: null"), asked),
-        ("dev/patch.yaml", patch.clone(), asked),
-        ("dev/kustomization.yaml", generator("merge"), asked),
-        ("dev/kustomization.yaml", generator("replace"), asked),
-        ("dev/kustomization.yaml", inline("name: one", "- {op: add, path: /data/a, value: a}"), asked),
-        ("dev/kustomization.yaml", inline("name: one", "- {op: remove, path: /data/value}"), plain),
-        (
-            "dev/kustomization.yaml",
-            inline("name: one", "- {op: add, path: /metadata/annotations, value: {a: b}}"),
-            asked,
-        ),
-        ("dev/kustomization.yaml", inline("name: three, labelSelector: a=b", delete), asked),
-        ("base/kustomization.yaml", base("labels: [{pairs: {a: b}}]"), both),
-        // The saved file generates an object, but not the one that comes back.
-        ("base/kustomization.yaml", base(""), both),
-    ] {
-        save(&project, file, &text);
-        let fresh = places(&project.run("plan -o json").exits(0).json());
-        assert!(fresh.iter().all(|place| place.contains("origin")), "{fresh:?}");
-        watch.until_state(|state| places(state) == fresh);
-        let runs = fs::read_to_string(project.path(".git/runs")).unwrap();
-        let runs: Vec<_> = runs.lines().map(|run| if run.ends_with("/dev") { "plain" } else { "asked" }).collect();
-        assert_eq!(runs, expected, "{file}: {text}");
-    }
 }

@@ -32,6 +32,7 @@ mod linking;
 mod neighbours;
 mod operator;
 mod ordering;
+mod origins;
 mod plan;
 mod platforms;
 mod plugins;

@@ -15,7 +15,7 @@ use super::{
     Recipe, Rendered,
     echo::Echoes,
     inputs::{Inputs, Snapshot},
-    kustomize::Save,
+    kustomize::AskedOrigins,
 };
 use crate::{
     config::Renderer,
@@ -41,21 +41,8 @@ pub struct Follower {
     /// The number of the request that it answers.
     serial: u64,
     echoes: Echoes,
-    last_good: LastGood,
-}
-
-/// The last render that had no error.
-#[derive(Default)]
-struct LastGood {
-    objects: Vec<Arc<Object>>,
-    inputs: Snapshot,
-}
-
-impl LastGood {
-    fn save_since(&self, now: &Snapshot) -> Option<Save> {
-        let file = now.sole_edit(&self.inputs)?.to_owned();
-        Some(Save { file, last_output: self.objects.first()?.origin.file.clone() })
-    }
+    last_good: Vec<Arc<Object>>,
+    origins: Arc<AskedOrigins>,
 }
 
 enum State {
@@ -81,8 +68,18 @@ impl Follower {
         if !matches!(recipe.renderer, Renderer::Command(_)) {
             watcher.give_head_start(HEAD_START);
         }
-        let (rendered, serial, echoes, last_good) = Default::default();
-        Self { recipe, watcher, runtime: Handle::current(), state: State::due(), rendered, serial, echoes, last_good }
+        let (rendered, serial, echoes, last_good, origins) = Default::default();
+        Self {
+            recipe,
+            watcher,
+            runtime: Handle::current(),
+            state: State::due(),
+            rendered,
+            serial,
+            echoes,
+            last_good,
+            origins,
+        }
     }
 
     pub fn run(mut self, batches: &UnboundedSender<Batch>) {
@@ -151,10 +148,10 @@ impl Follower {
             return Some(self.recipe.held(Diagnostic::note(note)));
         }
         let (sender, outcome) = mpsc::channel();
-        let (recipe, waker, save) = (self.recipe.clone(), self.watcher.waker(), self.last_good.save_since(&now));
+        let (recipe, waker, origins) = (self.recipe.clone(), self.watcher.waker(), self.origins.clone());
         self.serial = request.serial;
         let task = self.runtime.spawn(async move {
-            _ = sender.send(AssertUnwindSafe(recipe.render(&request, save.as_ref())).catch_unwind().await);
+            _ = sender.send(AssertUnwindSafe(recipe.render(&request, origins)).catch_unwind().await);
             waker.wake();
         });
         (self.state, self.rendered) = (State::Running { outcome, _task: Task(task) }, now);
@@ -162,9 +159,10 @@ impl Follower {
     }
 
     fn report(&mut self, rendered: Rendered) -> Update {
-        let mut update = self.recipe.update(rendered, &self.last_good.objects);
+        self.origins = rendered.origins.clone();
+        let mut update = self.recipe.update(rendered, &self.last_good);
         if let Some(objects) = &update.objects {
-            self.last_good = LastGood { objects: objects.clone(), inputs: self.rendered.clone() };
+            self.last_good.clone_from(objects);
         }
         update.diagnostics.extend(self.watcher.warning().cloned());
         update.diagnostics.extend(self.echoes.example().map(|place| {

@@ -23,13 +23,9 @@ pub struct Inputs {
     pub confidential_text: Vec<String>,
 }
 
-#[derive(Clone, Default)]
-pub struct Snapshot {
-    /// Folders are in it too, with no stamp.
-    stamps: BTreeMap<PathBuf, Option<Stamp>>,
-    /// The settings and patches of kustomize that bear on which objects there are, and on their origins.
-    pub outline: Vec<serde_yaml::Value>,
-}
+/// Folders are in it too, with no stamp.
+#[derive(Default, PartialEq)]
+pub struct Snapshot(BTreeMap<PathBuf, Option<Stamp>>);
 
 impl Inputs {
     /// Adds one path, and not what lies below it. Returns its real path if it exists and is new here.
@@ -37,7 +33,7 @@ impl Inputs {
         let real = self.interest.resolve(Path::new(""), path).ok()?;
         let metadata = real.metadata().ok()?;
         let stamp = metadata.is_file().then(|| Stamp::of(&metadata));
-        self.snapshot.stamps.insert(real.clone(), stamp).is_none().then_some(real)
+        self.snapshot.0.insert(real.clone(), stamp).is_none().then_some(real)
     }
 
     pub fn add_confidential(&mut self, file: &Path) {
@@ -61,29 +57,22 @@ pub fn counts(path: &Path) -> bool {
 
 impl Snapshot {
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.stamps.iter().filter(|(_, stamp)| stamp.is_some()).map(|(path, _)| path.as_path())
+        self.0.iter().filter(|(_, stamp)| stamp.is_some()).map(|(path, _)| path.as_path())
     }
 
     /// What is new, changed or gone since `before`.
     pub fn changes<'a>(&'a self, before: &'a Self) -> BTreeSet<&'a Path> {
-        let all = self.stamps.keys().chain(before.stamps.keys());
-        all.filter(|path| self.stamps.get(*path) != before.stamps.get(*path)).map(PathBuf::as_path).collect()
-    }
-
-    /// The one file that has changed since `before`, if the files and their outline are otherwise the same.
-    pub fn sole_edit<'a>(&'a self, before: &'a Self) -> Option<&'a Path> {
-        let is_alike = self.stamps.keys().eq(before.stamps.keys()) && self.outline == before.outline;
-        let changes = self.changes(before);
-        changes.first().copied().filter(|_| is_alike && changes.len() == 1)
+        let all = self.0.keys().chain(before.0.keys());
+        all.filter(|path| self.0.get(*path) != before.0.get(*path)).map(PathBuf::as_path).collect()
     }
 
     pub fn lacks_some_of(&self, before: &Self) -> bool {
-        before.stamps.keys().any(|path| !self.stamps.contains_key(path))
+        before.0.keys().any(|path| !self.0.contains_key(path))
     }
 
     /// Where the changes are. What came or went counts as a change of its folder, since its name may never recur.
     pub fn changed_places(&self, before: &Self) -> BTreeSet<PathBuf> {
-        let lasts = |path: &&Path| self.stamps.contains_key(*path) && before.stamps.contains_key(*path);
+        let lasts = |path: &&Path| self.0.contains_key(*path) && before.0.contains_key(*path);
         self.changes(before).into_iter().map(|path| path.ancestors().find(lasts).unwrap_or(path).to_owned()).collect()
     }
 }

@@ -15,12 +15,12 @@ use std::{
     time::Duration,
 };
 
-use tokio::{sync::mpsc::UnboundedSender, task};
+use tokio::sync::mpsc::UnboundedSender;
 
 pub use self::follow::Follower;
 use self::{
     inputs::Inputs,
-    kustomize::Save,
+    kustomize::AskedOrigins,
     process::{CommandLine, Failure, Invocation, Outcome},
 };
 use super::{
@@ -28,6 +28,7 @@ use super::{
     parse::{self, Content, Finding},
 };
 use crate::{
+    blocking::blocking,
     cluster::Upstream,
     config::{Chart, ChartOrigin, Renderer},
     manifest::MAX_SOURCE_BYTES,
@@ -50,6 +51,8 @@ struct Rendered {
     outcome: Outcome,
     /// For a chart.
     answer: Option<RenderAnswer>,
+    /// For a kustomization.
+    origins: Arc<AskedOrigins>,
 }
 
 impl Recipe {
@@ -59,13 +62,10 @@ impl Recipe {
         loop {
             if let Some(request) = self.request().filter(|request| Some(request.serial) != answered) {
                 let loaded = if answered.replace(request.serial).is_none() { vec![self.source] } else { Vec::new() };
-                let (recipe, batches, rendered) = (self.clone(), batches.clone(), self.render(&request, None).await);
+                let (recipe, batches, rendered) =
+                    (self.clone(), batches.clone(), self.render(&request, Arc::default()).await);
                 let send = move || _ = batches.send(Batch { updates: vec![recipe.update(rendered, &[])], loaded });
-                if let Some(panic) =
-                    task::spawn_blocking(send).await.err().and_then(|error| error.try_into_panic().ok())
-                {
-                    std::panic::resume_unwind(panic);
-                }
+                blocking(send).await;
             }
             if !matches!(self.renderer, Renderer::Helm(_)) || requests.changed().await.is_err() {
                 return;
@@ -81,20 +81,21 @@ impl Recipe {
         }
     }
 
-    async fn render(&self, request: &RenderRequest, save: Option<&Save>) -> Rendered {
+    async fn render(&self, request: &RenderRequest, origins: Arc<AskedOrigins>) -> Rendered {
         let choices = match &self.renderer {
             Renderer::Helm(chart) => {
                 let (outcome, rendering) = helm::render(self, chart, request).await;
-                return Rendered { outcome, answer: Some(RenderAnswer { serial: request.serial, rendering }) };
+                return Rendered { outcome, answer: Some(RenderAnswer { serial: request.serial, rendering }), origins };
             }
             Renderer::Kustomize(kustomization) => {
-                return Rendered { outcome: kustomize::build(self, kustomization, save).await, answer: None };
+                let (outcome, origins) = kustomize::build(self, kustomization, origins).await;
+                return Rendered { outcome, answer: None, origins };
             }
             Renderer::Command(command) => {
                 vec![(command.program.clone(), command.arguments.iter().map(Into::into).collect())]
             }
         };
-        Rendered { outcome: self.run(choices).await, answer: None }
+        Rendered { outcome: self.run(choices).await, answer: None, origins }
     }
 
     async fn run(&self, choices: Vec<CommandLine>) -> Outcome {
@@ -112,7 +113,7 @@ impl Recipe {
     }
 
     /// `last_good` holds the documents that need no parsing, and the Secrets that the program is most likely to quote.
-    fn update(&self, Rendered { outcome, mut answer }: Rendered, last_good: &[Arc<Object>]) -> Update {
+    fn update(&self, Rendered { outcome, mut answer, .. }: Rendered, last_good: &[Arc<Object>]) -> Update {
         let mut update = self.read(outcome, last_good);
         if let (Renderer::Helm(chart), Some(RenderAnswer { rendering, .. })) = (&self.renderer, &mut answer) {
             rendering.iter().for_each(|rendering| helm::finish(chart, rendering, &self.surroundings, &mut update));

@@ -7,6 +7,7 @@ mod path;
 mod process;
 mod project;
 mod server;
+pub mod spies;
 mod watch;
 
 pub use devapply_sandbox::until;

@@ -14,8 +14,9 @@ use walkdir::WalkDir;
 
 use super::{
     cache,
-    program::{Failed, Helm, blocking},
+    program::{Failed, Helm},
 };
+use crate::blocking::blocking;
 use crate::{config::RemoteChart, source::render::inputs};
 
 /// Deeper than this, charts must be depending on each other.

@@ -2,7 +2,8 @@
 
 use std::{fs, io, path::Path};
 
-use super::{dependencies, program::blocking};
+use super::dependencies;
+use crate::blocking::blocking;
 use crate::{
     cluster::proxy,
     config::{Chart, ChartOrigin, Values},

@@ -1,8 +1,8 @@
 //! Runs `helm`.
 
-use std::{ffi::OsString, io, panic, path::Path, time::Duration};
+use std::{ffi::OsString, io, path::Path, time::Duration};
 
-use tokio::{sync::OnceCell, task};
+use tokio::sync::OnceCell;
 
 use crate::source::render::process::{Failure, Invocation, Outcome};
 
@@ -49,12 +49,4 @@ impl Helm<'_> {
         let Outcome { result, stderr, .. } = invocation.run().await;
         result.map(|stdout| String::from_utf8_lossy(&stdout).into_owned()).map_err(|failure| Failed { failure, stderr })
     }
-}
-
-/// For work on files, which would hold up the runtime's one thread.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
-    task::spawn_blocking(work).await.unwrap_or_else(|error| match error.try_into_panic() {
-        Ok(panic) => panic::resume_unwind(panic),
-        Err(cancelled) => Err(io::Error::other(cancelled)),
-    })
 }

@@ -11,8 +11,9 @@ use walkdir::WalkDir;
 
 use super::{
     cache, dependencies,
-    program::{Failed, Helm, blocking},
+    program::{Failed, Helm},
 };
+use crate::blocking::blocking;
 use crate::{
     cluster::ChartView,
     config::{Chart, ChartOrigin, Values, layout},

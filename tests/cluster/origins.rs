@@ -1,0 +1,153 @@
+//! The file that each object of a kustomization is from: the one that kustomize names, mostly without asking it.
+
+use std::{collections::BTreeSet, process::Command};
+
+use devapply_sandbox::program;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::support::{Project, Watch, manifests::*, serve, spies};
+
+const PLAIN: &[&str] = &["plain"];
+const ASKED: &[&str] = &["asked"];
+const BOTH: &[&str] = &["plain", "asked"];
+
+/// Each object's kind and name, with its file.
+fn origins_by_kustomize(project: &Project) -> BTreeSet<[String; 3]> {
+    project.write("asking/kustomization.yaml", "resources: [../dev]\nbuildMetadata: [originAnnotations]");
+    let mut kustomize = Command::new(program("kustomize").unwrap());
+    let output = Project::finish(kustomize.arg("build").arg(project.path("asking")), "").exits(0).stdout;
+    let origin = |document| {
+        let object = Value::deserialize(document).unwrap();
+        let annotation = object["metadata"]["annotations"]["config.kubernetes.io/origin"].as_str().unwrap();
+        let origin: Value = serde_yaml::from_str(annotation).unwrap();
+        let file = origin.get("path").unwrap_or(&origin["configuredIn"]);
+        [&object["kind"], &object["metadata"]["name"], file].map(|it| it.as_str().unwrap().replace("../", ""))
+    };
+    serde_yaml::Deserializer::from_str(&output).map(origin).collect()
+}
+
+fn origins_in(state: &Value) -> BTreeSet<[String; 3]> {
+    let rendered = state["resources"].as_array().unwrap().iter().filter(|it| it["source"]["line"].as_u64() > Some(0));
+    let text = |it: &Value| it.as_str().unwrap_or_default().to_owned();
+    rendered.map(|it| [&it["kind"], &it["name"], &it["source"]["origin"]].map(text)).collect()
+}
+
+#[track_caller]
+fn assert_builds(project: &Project, watch: &Watch, expected: &[&str]) {
+    let origins = origins_by_kustomize(project);
+    watch.until_state(|state| origins_in(state) == origins);
+    let builds = spies::runs(project).into_iter().map(|run| if run.ends_with("/dev") { "plain" } else { "asked" });
+    assert_eq!(builds.collect::<Vec<_>>(), expected, "for {origins:?}");
+}
+
+fn renaming(from: &str, to: &str) -> String {
+    format!("- {{target: {{name: {from}}}, patch: '- {{op: replace, path: /metadata/name, value: {to}}}'}}\n")
+}
+
+/// `dev` builds on `base`, whose two files each have a ConfigMap of their own name.
+fn layered() -> Project {
+    let project = Project::new();
+    project.write("base/kustomization.yaml", "resources: [a.yaml, ./b.yaml]");
+    project.write("base/a.yaml", config_map("a", "a"));
+    project.write("base/b.yaml", config_map("b", "a"));
+    project.write("dev/kustomization.yaml", "resources: [../base]");
+    project.write("devapply.yaml", "sources: [dev]");
+    project
+}
+
+#[test]
+fn names_tell_the_files_through_prefixes_components_generators_and_a_rename() {
+    let project = layered();
+    let role = |name| {
+        format!("---\n{{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {{name: {name}}}}}\n")
+    };
+    project.write("dev/x.yaml", config_map("x", "a") + &role("$NS-x") + &config_map("'123'", "a"));
+    project.write("dev/y.json", r#"{"kind": "List", "apiVersion": "v1", "items": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "y"}}]}"#);
+    project.write("dev/z.yaml", role("$NS-z"));
+    project.write("part/kustomization.yaml", "kind: Component\nnameSuffix: -part\nresources: [c.yaml]");
+    project.write("part/c.yaml", config_map("c", "a"));
+    project.write("made/kustomization.yml", "namePrefix: made-\nconfigMapGenerator: [{name: g}, {name: h}]");
+    let watch = spies::watch(&project);
+    assert_builds(&project, &watch, PLAIN);
+
+    // Each save changes a name or an origin, so that its render can be waited for.
+    let generator = |behavior| format!("configMapGenerator: [{{name: g, behavior: {behavior}, literals: [a=b]}}]");
+    for settings in [
+        "resources: [../base, x.yaml, y.json, z.yaml]\nnamespace: $NS".to_owned(),
+        "bases: [../base]\nnamePrefix: one-\nnameSuffix: -two".to_owned(),
+        "resources: [../base, y.json]\ncomponents: [../part]\nnamePrefix: dev-".to_owned(),
+        "resources: [../base, ../made]\nsecretGenerator: [{name: g}]".to_owned(),
+        format!("resources: [../base, ../made]\n{}", generator("merge")),
+        format!("resources: [../base, ../made]\n{}", generator("replace")),
+        format!("resources: [../base]\npatches:\n{}", renaming("b", "other")),
+        // kustomize takes the last of a repeated key.
+        "\u{feff}resources: [x.yaml]\r\nresources: [../base, y.json]\r\n".to_owned(),
+    ] {
+        spies::save(&project, "dev/kustomization.yaml", &settings);
+        assert_builds(&project, &watch, PLAIN);
+    }
+    spies::save(&project, "base/a.yaml", &(config_map("a", "a") + &config_map("new", "a")));
+    assert_builds(&project, &watch, PLAIN);
+}
+
+#[test]
+fn namesakes_are_told_apart_by_their_namespaces() {
+    let project = layered();
+    for side in ["left", "right"] {
+        let settings = format!("namespace: $NS-{side}\nresources: [all.yaml]");
+        project.write(&format!("{side}/kustomization.yaml"), settings);
+        project.write(&format!("{side}/all.yaml"), namespace("system") + &config_map("same", "a"));
+    }
+    project.write("dev/kustomization.yaml", "resources: [../left, ../right]");
+    let watch = spies::watch(&project);
+
+    assert_builds(&project, &watch, PLAIN);
+    let state = watch.state();
+    for it in state["resources"].as_array().unwrap().iter().filter(|it| it["name"] == "same") {
+        let side = it["namespace"].as_str().unwrap().rsplit('-').next().unwrap();
+        assert_eq!(it["source"]["origin"], format!("{side}/all.yaml"));
+    }
+}
+
+#[test]
+fn kustomize_is_asked_once_about_what_is_in_doubt_and_again_when_that_changes() {
+    let project = layered();
+    project.write("dev/x.yaml", config_map("x", "a"));
+    project.write("dev/plugin.yaml", "{apiVersion: builtin, kind: ConfigMapGenerator, metadata: {name: plugin}}");
+    let watch = spies::watch(&project);
+    let renamed = |a, b| format!("patches:\n{}{}", renaming("a", a), renaming("b", b));
+
+    for (settings, expected) in [
+        (format!("resources: [../base]\n{}", renamed("c", "d")), BOTH),
+        (format!("resources: [../base, x.yaml]\n{}", renamed("c", "d")), PLAIN),
+        (format!("resources: [../base]\n{}", renamed("c", "e")), BOTH),
+        ("resources: [../base]\ngenerators: [plugin.yaml]".to_owned(), ASKED),
+        ("resources: [../base, x.yaml]\ngenerators: [plugin.yaml]".to_owned(), PLAIN),
+    ] {
+        spies::save(&project, "dev/kustomization.yaml", &settings);
+        assert_builds(&project, &watch, expected);
+    }
+}
+
+#[test]
+fn an_object_from_a_url_is_not_taken_for_one_that_a_patch_has_deleted() {
+    let project = layered();
+    let address = serve(|_| format!("200 OK\r\n\r\n{}", config_map("far", "a")));
+    let delete = "{apiVersion: v1, kind: ConfigMap, metadata: {name: b}, $patch: delete}";
+    let settings = format!("resources: [../base, 'http://{address}/far.yaml']\npatches: [{{patch: '{delete}'}}]");
+    project.write("dev/kustomization.yaml", settings);
+    let watch = spies::watch(&project);
+
+    let origin = watch.resource("ConfigMap/far").unwrap()["source"]["origin"].take();
+    assert!(origin.as_str().unwrap().ends_with(&format!("{address}/far.yaml")), "{origin}");
+    assert_eq!(spies::runs(&project).len(), 1);
+}
+
+#[test]
+fn a_kustomization_that_builds_on_itself_fails_as_kustomize_says() {
+    let project = layered();
+    project.write("base/kustomization.yaml", "resources: [a.yaml, ../dev, ../base]");
+
+    crate::charts::run(&project, "render").exits(2).says("cycle detected");
+}
