@@ -375,10 +375,7 @@ fn a_user_with_the_edit_role_in_one_namespace_is_told_what_could_not_be_inferred
                       rules: [{apiGroups: [$NS.example.com], resources: ['*'], verbs: ['*']}]}",
     );
     project.kubectl("create rolebinding widgets --role=widgets --user=tenant");
-    let allowed = ["auth", "can-i", "--as=tenant", "-n", &project.namespace, "patch", "deployments"];
-    until("the edit role to be aggregated", || {
-        project.sandbox.kubectl_command().args(allowed).output().unwrap().status.success().then_some(())
-    });
+    project.until_rights("tenant", "patch deployments", true);
     project.kubeconfig = project.sandbox.kubeconfig_for("tenant");
     project.write("k8s/a.yaml", namespace("$NS") + &deployment("web", 0) + &custom("Widget", "one", 1));
     let watch = project.watch("k8s");

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Twins, contents, copy_sample, helm, hook, run, story, watch, write_chart};
-use crate::support::{Project, manifests::*, until};
+use crate::support::{Project, Watch, manifests::*, until};
 
 const PHASES: [&str; 4] = ["pre-install", "post-install", "pre-upgrade", "post-upgrade"];
 
@@ -108,28 +108,30 @@ fn under_watch_a_failed_hook_stays_failed_until_it_is_retried() {
     assert_eq!(story(&project, &["migrate"]), ["+jobs/migrate", "-jobs/migrate", "+jobs/migrate", "resources"]);
 }
 
+fn bind(project: &Project, role: &str) {
+    project.kubectl(&format!("create rolebinding {role} --role={role} --user=tenant"));
+}
+
+/// It has installed a chart with a hook for these events, and has then lost the role `secrets`.
+fn watch_that_may_no_longer_record(events: &str) -> (Project, Watch) {
+    let mut project = Project::new();
+    write_chart(&project, &hook(config_map("hook", "{{ .Values.colour }}"), events));
+    for role in ["configmaps", "secrets"] {
+        project.kubectl(&format!("create role {role} --verb=* --resource={role}"));
+        bind(&project, role);
+    }
+    project.kubeconfig = project.sandbox.kubeconfig_for("tenant");
+    let watch = watch(&project, "chart");
+    watch.until_ready();
+    project.kubectl("delete rolebinding secrets");
+    project.until_rights("tenant", "patch secrets", false);
+    (project, watch)
+}
+
 #[test]
 fn a_save_waits_for_its_record_only_behind_a_hook_or_after_a_refusal() {
     for (events, colour_when_refused) in [("post-upgrade", "green"), ("pre-upgrade", "red")] {
-        let mut project = Project::new();
-        write_chart(&project, &hook(config_map("hook", "{{ .Values.colour }}"), events));
-        project.kubectl("create role maps --verb=* --resource=configmaps");
-        project.kubectl("create role secrets --verb=* --resource=secrets");
-        let bind = |project: &Project, role| {
-            project.kubectl(&format!("create rolebinding {role} --role={role} --user=tenant"))
-        };
-        bind(&project, "maps");
-        bind(&project, "secrets");
-        project.kubeconfig = project.sandbox.kubeconfig_for("tenant");
-        let watch = watch(&project, "chart");
-        watch.until_ready();
-        project.kubectl("delete rolebinding secrets");
-        until("the right to go", || {
-            let mut ask = project.sandbox.kubectl_command();
-            ask.args(["auth", "can-i", "patch", "secrets", "--as=tenant", "--namespace", &project.namespace]);
-            (!ask.output().unwrap().status.success()).then_some(())
-        });
-
+        let (project, watch) = watch_that_may_no_longer_record(events);
         project.write("chart/values.yaml", "colour: green");
         watch.until_diagnostic("cannot record the release");
         project.until("configmaps/settings", "/data/value", colour_when_refused);
@@ -142,6 +144,25 @@ fn a_save_waits_for_its_record_only_behind_a_hook_or_after_a_refusal() {
         bind(&project, "secrets");
         project.until("configmaps/hook", "/data/value", "green");
         project.until("configmaps/late", "/data/value", "a");
+    }
+}
+
+#[test]
+fn a_run_that_is_killed_between_its_objects_and_its_record_is_finished_or_undone() {
+    for (colour, hook) in [("green", Some("green")), ("red", None)] {
+        let (project, first) = watch_that_may_no_longer_record("post-upgrade");
+        project.write("chart/values.yaml", "colour: green");
+        project.until("configmaps/settings", "/data/value", "green");
+        drop(first);
+
+        bind(&project, "secrets");
+        project.until_rights("tenant", "patch secrets", true);
+        project.write("chart/values.yaml", format!("colour: {colour}"));
+        run(&project, "apply chart").exits(0);
+
+        let value = |name| project.get(name).map(|it| it["data"]["value"].clone());
+        assert_eq!(value("configmaps/settings"), Some(colour.into()));
+        assert_eq!(value("configmaps/hook"), hook.map(Into::into));
     }
 }
 

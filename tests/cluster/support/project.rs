@@ -203,6 +203,16 @@ impl Project {
         super::until(&format!("{object} to have {pointer} = {value}"), holds);
     }
 
+    /// A change of RBAC takes a moment to count. `right` is as for `kubectl auth can-i`.
+    #[track_caller]
+    pub fn until_rights(&self, user: &str, right: &str, is_allowed: bool) {
+        super::until(&format!("the right of {user} to {right} to be {is_allowed}"), || {
+            let mut ask = self.sandbox.kubectl_command();
+            ask.args(["auth", "can-i", "--as", user, "--namespace", &self.namespace]).args(right.split(' '));
+            (ask.output().unwrap().status.success() == is_allowed).then_some(())
+        });
+    }
+
     #[track_caller]
     pub fn until_gone(&self, object: &str) {
         super::until(&format!("{object} to be gone"), || self.get(object).is_none().then_some(()));
