@@ -88,6 +88,8 @@ impl Pass<'_> {
     fn evaluate(&mut self, index: Index) {
         let id = self.nodes.id(index).clone();
         let _span = tracing::debug_span!("resource", %id).entered();
+        #[cfg(test)]
+        self.nodes.evaluated.insert(id.clone());
         let mut evaluation = match self.facts.desired().get(&id).map(|desired| (desired.role, desired)) {
             Some((_, desired)) if let Some(evaluation) = self.resting_hook(index, &id, desired) => evaluation,
             Some((Role::Applied, desired)) => self.apply(index, &id, desired),

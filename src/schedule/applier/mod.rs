@@ -206,6 +206,11 @@ impl Applier {
         std::mem::take(&mut self.nodes.diagnostics_changed)
     }
 
+    #[cfg(test)]
+    pub fn take_evaluated(&mut self) -> BTreeSet<ResourceId> {
+        std::mem::take(&mut self.nodes.evaluated)
+    }
+
     pub fn graph(&self) -> &Graph {
         &self.nodes.graph
     }

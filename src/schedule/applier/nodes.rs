@@ -7,8 +7,8 @@ use std::{
 
 use super::{entry::Entry, marks::Marks};
 use crate::{
-    graph::{Graph, Index, Inputs, News, Updated},
-    model::{Diagnostic, Resource, ResourceId},
+    graph::{Desired, Graph, Index, Inputs, News, Updated},
+    model::{Diagnostic, Resource, ResourceId, State},
 };
 
 #[derive(Default)]
@@ -29,6 +29,8 @@ pub struct Nodes {
     pub changed: HashSet<ResourceId>,
     pub diagnostics: BTreeMap<ResourceId, Vec<Diagnostic>>,
     pub diagnostics_changed: bool,
+    #[cfg(test)]
+    pub evaluated: BTreeSet<ResourceId>,
 }
 
 impl Nodes {
@@ -38,7 +40,11 @@ impl Nodes {
         self.entries.resize_with(self.graph.capacity(), Entry::default);
         self.dirty.follow(&self.graph);
         updated.touched.iter().for_each(|index| self.mark(*index));
-        news.edited.iter().for_each(|id| self.touch(id));
+        for id in &news.edited {
+            if !inputs.desired.applied(id).is_some_and(|desired| self.keep_if_unchanged(id, desired)) {
+                self.touch(id);
+            }
+        }
         for (index, id) in &updated.removed {
             self.entries[*index] = Entry::default();
             self.changed.insert(id.clone());
@@ -53,6 +59,28 @@ impl Nodes {
             self.lifted.clone().iter().for_each(|id| self.touch(id));
         }
         updated
+    }
+
+    /// A save has its whole file or render read again. A resource that is ready with the very same manifest needs no
+    /// evaluation then, and at most its line has moved. Returns whether this is one.
+    fn keep_if_unchanged(&mut self, id: &ResourceId, desired: &Desired) -> bool {
+        let Some(index) = self.graph.index(id).filter(|_| !self.diagnostics.contains_key(id)) else { return false };
+        let Entry { resource: Some(resource), synced: Some(synced), .. } = &mut self.entries[index] else {
+            return false;
+        };
+        // A warning may name a line.
+        let is_at_rest = resource.verdict.state == State::Ready && resource.warnings.is_empty();
+        if !is_at_rest || synced.object.digest != desired.object.digest || desired.contested || desired.awaits_artifacts
+        {
+            return false;
+        }
+        synced.object = desired.object.clone();
+        let source = Some(desired.object.origin.source_line());
+        if resource.source != source {
+            Arc::make_mut(resource).source = source;
+            self.changed.insert(id.clone());
+        }
+        true
     }
 
     pub fn id(&self, index: Index) -> &ResourceId {

@@ -40,6 +40,20 @@ fn save(simulation: &mut Simulation, edit: impl FnOnce(&mut Project)) {
 }
 
 #[test]
+fn an_edit_has_only_its_own_object_evaluated_and_moves_the_lines_of_those_below() {
+    let mut simulation = start(20, &Value::Null);
+    simulation.run(Duration::from_secs(60), |_| true);
+    let line = |simulation: &Simulation| simulation.status(&config_map(19)).source.as_ref().unwrap().line;
+    let before = line(&simulation);
+    simulation.scheduler.applier.take_evaluated();
+
+    save(&mut simulation, |project| project.manifests[10].body["immutable"] = false.into());
+
+    assert_eq!(simulation.scheduler.applier.take_evaluated(), [config_map(10)].into());
+    assert_eq!(line(&simulation), before + 1);
+}
+
+#[test]
 fn standing_orphans_are_not_reviewed_for_the_saves_and_events_of_other_objects() {
     let mut simulation = start(20, &Value::Null);
     simulation.run(PROMPTLY, |_| true);
