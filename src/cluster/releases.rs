@@ -31,7 +31,8 @@ pub async fn list(api: &Api, set: &Set) -> Result<Vec<StoredRelease>, ServerErro
     }
 }
 
-/// The precondition keeps two runs of one set from both starting an operation.
+/// The precondition keeps two runs of one set from both running an operation's hooks. It cannot stop the ordinary objects
+/// that are written beside the record.
 pub async fn write(api: &Api, set: &Set, write: &ReleaseWrite) -> Result<ReleaseWritten, ServerError> {
     let mut secret = ObjectClient { api, set, endpoint: &secrets(), id: &ReleaseRecord::id(&write.path, set) };
     let Some(record) = write.record.clone() else {

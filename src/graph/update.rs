@@ -22,6 +22,8 @@ pub struct News {
     pub reshaped: Vec<ResourceId>,
     /// Those that have changed in content alone.
     pub edited: Vec<ResourceId>,
+    /// Those that have been read again, and at most stand on other lines.
+    pub reread: Vec<ResourceId>,
     /// The live objects that [`Graph::depends_on_live`] has picked.
     pub live: BTreeSet<ResourceId>,
     pub status_writers: bool,
@@ -96,7 +98,7 @@ impl Graph {
             }
         }
         // What is said of a cycle names lines, which may have moved.
-        let edited = news.edited.iter().filter_map(|id| self.index(id));
+        let edited = news.edited.iter().chain(&news.reread).filter_map(|id| self.index(id));
         stale.extend(edited.filter(|index| self[*index].has_cut_edges()).map(Reader::node));
         stale.extend(keys.into_iter().flat_map(|key| self.readers.of(key)));
         stale

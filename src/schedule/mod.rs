@@ -327,8 +327,8 @@ impl Scheduler {
             facts.sources.place_hooks(source, operation);
         }
         self.news.operations |= before != operations(facts);
-        let Patch { edited, reshaped } = facts.sources.take_patch();
-        News { everything, edited, reshaped, ..std::mem::take(&mut self.news) }
+        let Patch { reread, edited, reshaped } = facts.sources.take_patch();
+        News { everything, reread, edited, reshaped, ..std::mem::take(&mut self.news) }
     }
 
     fn spread(&mut self, news: &News) {

@@ -45,6 +45,10 @@ fn renaming(from: &str, to: &str) -> String {
     format!("- {{target: {{name: {from}}}, patch: '- {{op: replace, path: /metadata/name, value: {to}}}'}}\n")
 }
 
+fn deleting(name: &str) -> String {
+    format!("- patch: '{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}, $patch: delete}}'\n")
+}
+
 /// `dev` builds on `base`, whose two files each have a ConfigMap of their own name.
 fn layered() -> Project {
     let project = Project::new();
@@ -57,7 +61,7 @@ fn layered() -> Project {
 }
 
 #[test]
-fn names_tell_the_files_through_prefixes_components_generators_and_a_rename() {
+fn names_tell_the_files_through_prefixes_components_generators_and_deletions() {
     let project = layered();
     let role = |name| {
         format!("---\n{{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {{name: {name}}}}}\n")
@@ -80,7 +84,7 @@ fn names_tell_the_files_through_prefixes_components_generators_and_a_rename() {
         "resources: [../base, ../made]\nsecretGenerator: [{name: g}]".to_owned(),
         format!("resources: [../base, ../made]\n{}", generator("merge")),
         format!("resources: [../base, ../made]\n{}", generator("replace")),
-        format!("resources: [../base]\npatches:\n{}", renaming("b", "other")),
+        format!("resources: [../base]\npatches:\n{}", deleting("b")),
         // kustomize takes the last of a repeated key.
         "\u{feff}resources: [x.yaml]\r\nresources: [../base, y.json]\r\n".to_owned(),
     ] {
@@ -111,37 +115,55 @@ fn namesakes_are_told_apart_by_their_namespaces() {
 }
 
 #[test]
-fn kustomize_is_asked_once_about_what_is_in_doubt_and_again_when_that_changes() {
+fn kustomize_is_asked_once_where_names_may_mislead() {
     let project = layered();
+    let plugin = |rest| format!("{{apiVersion: builtin, kind: ConfigMapGenerator, metadata: {{name: a}}, {rest}}}");
+    let suffix = "{apiVersion: builtin, kind: SuffixTransformer, metadata: {name: a}, suffix: -b, fieldSpecs: [{path: metadata/name}]}";
     project.write("dev/x.yaml", config_map("x", "a"));
-    project.write("dev/plugin.yaml", "{apiVersion: builtin, kind: ConfigMapGenerator, metadata: {name: plugin}}");
+    project.write("dev/plugin.yaml", plugin("behavior: replace"));
+    project.write("dev/suffix.yaml", suffix);
+    project.write("dev/swap.yaml", "[{source: {name: x, fieldPath: data.value}, targets: [{select: {name: b}}]}]");
     let watch = spies::watch(&project);
-    let renamed = |a, b| format!("patches:\n{}{}", renaming("a", a), renaming("b", b));
 
-    for (settings, expected) in [
-        (format!("resources: [../base]\n{}", renamed("c", "d")), BOTH),
-        (format!("resources: [../base, x.yaml]\n{}", renamed("c", "d")), PLAIN),
-        (format!("resources: [../base]\n{}", renamed("c", "e")), BOTH),
-        ("resources: [../base]\ngenerators: [plugin.yaml]".to_owned(), ASKED),
-        ("resources: [../base, x.yaml]\ngenerators: [plugin.yaml]".to_owned(), PLAIN),
+    for rest in [
+        // The same names come out of each of these, from other files.
+        format!("patches:\n{}{}", renaming("a", "c"), renaming("b", "d")),
+        format!("patches:\n{}{}", renaming("a", "d"), renaming("b", "c")),
+        format!("patches:\n{}{}", deleting("a"), renaming("b", "a")),
+        "generators: [plugin.yaml]".to_owned(),
+        "transformers: [suffix.yaml]".to_owned(),
     ] {
-        spies::save(&project, "dev/kustomization.yaml", &settings);
-        assert_builds(&project, &watch, expected);
+        spies::save(&project, "dev/kustomization.yaml", &format!("resources: [../base]\n{rest}"));
+        assert_builds(&project, &watch, ASKED);
+        if !rest.starts_with("transformers") {
+            spies::save(&project, "dev/kustomization.yaml", &format!("resources: [../base, x.yaml]\n{rest}"));
+            assert_builds(&project, &watch, PLAIN);
+        }
     }
+    // The transformer renames this one too, which only the build shows.
+    spies::save(&project, "dev/kustomization.yaml", "resources: [../base, x.yaml]\ntransformers: [suffix.yaml]");
+    assert_builds(&project, &watch, BOTH);
+    let replaced =
+        format!("resources: [../base, x.yaml]\nreplacements: [{{path: swap.yaml}}]\npatches:\n{}", deleting("a"));
+    spies::save(&project, "dev/kustomization.yaml", &replaced);
+    assert_builds(&project, &watch, ASKED);
 }
 
 #[test]
-fn an_object_from_a_url_is_not_taken_for_one_that_a_patch_has_deleted() {
+fn a_url_is_asked_about_once_however_often_the_hash_of_its_object_changes() {
     let project = layered();
-    let address = serve(|_| format!("200 OK\r\n\r\n{}", config_map("far", "a")));
-    let delete = "{apiVersion: v1, kind: ConfigMap, metadata: {name: b}, $patch: delete}";
-    let settings = format!("resources: [../base, 'http://{address}/far.yaml']\npatches: [{{patch: '{delete}'}}]");
-    project.write("dev/kustomization.yaml", settings);
+    let far = config_map("far", "a").annotated("internal.config.kubernetes.io/needsHashSuffix", "enabled");
+    let address = serve(move |_| format!("200 OK\r\n\r\n{far}"));
+    let settings = |value| {
+        let generator = format!("{{name: far, behavior: merge, literals: [value={value}]}}");
+        format!("resources: [../base, 'http://{address}/far.yaml']\nconfigMapGenerator: [{generator}]")
+    };
     let watch = spies::watch(&project);
 
-    let origin = watch.resource("ConfigMap/far").unwrap()["source"]["origin"].take();
-    assert!(origin.as_str().unwrap().ends_with(&format!("{address}/far.yaml")), "{origin}");
-    assert_eq!(spies::runs(&project).len(), 1);
+    for (value, expected) in [("b", ASKED), ("c", PLAIN)] {
+        spies::save(&project, "dev/kustomization.yaml", &settings(value));
+        assert_builds(&project, &watch, expected);
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ mod upstream;
 
 use std::{
     net::Ipv4Addr,
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
 };
 
 use axum::{
@@ -41,10 +41,17 @@ pub struct ChartView {
 struct Shared {
     server: Arc<Server>,
     catalog: Arc<Catalog>,
+    /// The aggregated discovery documents of the core group and of the others.
+    discovery: OnceLock<[String; 2]>,
     lookups: Mutex<Lookups>,
 }
 
 impl Shared {
+    fn discovery(&self) -> &[String; 2] {
+        self.discovery
+            .get_or_init(|| [true, false].map(|is_core| discovery::aggregated(&self.catalog, is_core).to_string()))
+    }
+
     fn lookups(&self) -> MutexGuard<'_, Lookups> {
         self.lookups.lock().expect("nothing panics while it holds the lookups")
     }
@@ -53,7 +60,8 @@ impl Shared {
 impl ChartView {
     /// `chart` is the name of its source in the cluster. The error is one sentence.
     pub async fn open(server: Arc<Server>, chart: String, catalog: Arc<Catalog>) -> Result<Self, String> {
-        let shared = Arc::new(Shared { server, catalog, lookups: Mutex::new(Lookups::new(chart)) });
+        let shared =
+            Arc::new(Shared { server, catalog, discovery: OnceLock::new(), lookups: Mutex::new(Lookups::new(chart)) });
 
         let mut random = [0; 16];
         getrandom::fill(&mut random).map_err(|error| error.to_string())?;
@@ -63,7 +71,12 @@ impl ChartView {
         let url = format!("http://{}{prefix}", listener.local_addr().map_err(cannot_listen)?);
         let routes = Router::new().route("/{*path}", get(answer)).with_state(shared.clone());
         let mut server = JoinSet::new();
-        server.spawn(axum::serve(listener, Router::new().nest(&prefix, routes)).into_future());
+        let (routes, early) = (Router::new().nest(&prefix, routes), shared.clone());
+        server.spawn(async move {
+            // Helm is still starting, so it need not wait for these.
+            early.discovery();
+            axum::serve(listener, routes).await
+        });
         Ok(Self { shared, url, _server: server })
     }
 
@@ -110,8 +123,9 @@ async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap)
     let result = match uri.path().trim_matches('/').split('/').collect::<Vec<_>>()[..] {
         ["version"] => Ok(shared.server.version.clone()),
         [root @ ("api" | "apis")] if accepted.split(',').any(|it| it == discovery::AGGREGATED) => {
-            let document = discovery::aggregated(&shared.catalog, root == "api");
-            return ([(header::CONTENT_TYPE, discovery::AGGREGATED)], document.to_string()).into_response();
+            let [core, others] = shared.discovery();
+            let document = if root == "api" { core } else { others };
+            return ([(header::CONTENT_TYPE, discovery::AGGREGATED)], document.clone()).into_response();
         }
         ["api"] => Ok(json!({"kind": "APIVersions", "versions": ["v1"]})),
         ["apis"] => Ok(discovery::groups(&shared.catalog)),

@@ -66,6 +66,8 @@ impl Desired {
 /// The ids that have changed, sorted.
 #[derive(Default)]
 pub struct Patch {
+    /// At most in their place in their file, which has been read again.
+    pub reread: Vec<ResourceId>,
     /// In content alone.
     pub edited: Vec<ResourceId>,
     /// They have come or gone, or changed in what ordering depends on.
@@ -146,10 +148,14 @@ impl DesiredSet {
         for (id, before) in std::mem::take(&mut self.before) {
             match (before, self.objects.get(&id)) {
                 (None, None) => {}
-                (Some(before), Some(after)) if before.orders_like(after) => patch.edited.push(id),
+                (Some(before), Some(after)) if before.orders_like(after) => {
+                    let [old, new] = [&before, after].map(|it| (it.object.digest, it.contested, it.awaits_artifacts));
+                    if old == new { patch.reread.push(id) } else { patch.edited.push(id) }
+                }
                 _ => patch.reshaped.push(id),
             }
         }
+        patch.reread.sort();
         patch.edited.sort();
         patch.reshaped.sort();
         patch

@@ -60,8 +60,8 @@ impl Project {
             self.desired = self.manifests.resolve(&Catalog::built_in(), &self.rules, "default");
         }
         self.operation.inspect(|(source, operation)| self.desired.place_hooks(*source, Some(*operation)));
-        let Patch { edited, reshaped } = self.desired.take_patch();
-        let news = News { everything, edited, reshaped, ..std::mem::take(&mut self.news) };
+        let Patch { reread, edited, reshaped } = self.desired.take_patch();
+        let news = News { everything, reread, edited, reshaped, ..std::mem::take(&mut self.news) };
         self.graph.update(Inputs { desired: &self.desired, live: &self.live, rules: &self.rules }, &news)
     }
 

@@ -40,10 +40,9 @@ impl Nodes {
         self.entries.resize_with(self.graph.capacity(), Entry::default);
         self.dirty.follow(&self.graph);
         updated.touched.iter().for_each(|index| self.mark(*index));
-        for id in &news.edited {
-            if !inputs.desired.applied(id).is_some_and(|desired| self.keep_if_unchanged(id, desired)) {
-                self.touch(id);
-            }
+        news.edited.iter().for_each(|id| self.touch(id));
+        for (id, desired) in news.reread.iter().filter_map(|id| Some((id, inputs.desired.get(id)?))) {
+            self.on_reread(id, desired);
         }
         for (index, id) in &updated.removed {
             self.entries[*index] = Entry::default();
@@ -61,26 +60,24 @@ impl Nodes {
         updated
     }
 
-    /// A save has its whole file or render read again. A resource that is ready with the very same manifest needs no
-    /// evaluation then, and at most its line has moved. Returns whether this is one.
-    fn keep_if_unchanged(&mut self, id: &ResourceId, desired: &Desired) -> bool {
-        let Some(index) = self.graph.index(id).filter(|_| !self.diagnostics.contains_key(id)) else { return false };
-        let Entry { resource: Some(resource), synced: Some(synced), .. } = &mut self.entries[index] else {
-            return false;
+    /// A save has its whole file or render read again, so most of its manifests are as they were.
+    fn on_reread(&mut self, id: &ResourceId, desired: &Desired) {
+        let Some(index) = self.graph.index(id) else { return };
+        let Entry { resource, synced, .. } = &mut self.entries[index];
+        // What is said of a fault may name a line.
+        let has_no_fault = |it: &&mut Arc<Resource>| {
+            it.verdict.state == State::Ready && it.warnings.is_empty() && !self.diagnostics.contains_key(id)
         };
-        // A warning may name a line.
-        let is_at_rest = resource.verdict.state == State::Ready && resource.warnings.is_empty();
-        if !is_at_rest || synced.object.digest != desired.object.digest || desired.contested || desired.awaits_artifacts
-        {
-            return false;
+        let Some(resource) = resource.as_mut().filter(has_no_fault) else { return self.mark(index) };
+        if let Some(synced) = synced.as_mut().filter(|synced| synced.object.digest == desired.object.digest) {
+            // Lets go of the text of the file's earlier reading.
+            synced.object = desired.object.clone();
         }
-        synced.object = desired.object.clone();
         let source = Some(desired.object.origin.source_line());
         if resource.source != source {
             Arc::make_mut(resource).source = source;
             self.changed.insert(id.clone());
         }
-        true
     }
 
     pub fn id(&self, index: Index) -> &ResourceId {

@@ -15,7 +15,7 @@ use super::{
     Recipe, Rendered,
     echo::Echoes,
     inputs::{Inputs, Snapshot},
-    kustomize::AskedOrigins,
+    kustomize::Corrections,
 };
 use crate::{
     config::Renderer,
@@ -42,7 +42,8 @@ pub struct Follower {
     serial: u64,
     echoes: Echoes,
     last_good: Vec<Arc<Object>>,
-    origins: Arc<AskedOrigins>,
+    /// Of the origins of a kustomization's objects.
+    corrections: Arc<Corrections>,
 }
 
 enum State {
@@ -68,7 +69,7 @@ impl Follower {
         if !matches!(recipe.renderer, Renderer::Command(_)) {
             watcher.give_head_start(HEAD_START);
         }
-        let (rendered, serial, echoes, last_good, origins) = Default::default();
+        let (rendered, serial, echoes, last_good, corrections) = Default::default();
         Self {
             recipe,
             watcher,
@@ -78,7 +79,7 @@ impl Follower {
             serial,
             echoes,
             last_good,
-            origins,
+            corrections,
         }
     }
 
@@ -148,10 +149,10 @@ impl Follower {
             return Some(self.recipe.held(Diagnostic::note(note)));
         }
         let (sender, outcome) = mpsc::channel();
-        let (recipe, waker, origins) = (self.recipe.clone(), self.watcher.waker(), self.origins.clone());
+        let (recipe, waker, corrections) = (self.recipe.clone(), self.watcher.waker(), self.corrections.clone());
         self.serial = request.serial;
         let task = self.runtime.spawn(async move {
-            _ = sender.send(AssertUnwindSafe(recipe.render(&request, origins)).catch_unwind().await);
+            _ = sender.send(AssertUnwindSafe(recipe.render(&request, corrections)).catch_unwind().await);
             waker.wake();
         });
         (self.state, self.rendered) = (State::Running { outcome, _task: Task(task) }, now);
@@ -159,7 +160,7 @@ impl Follower {
     }
 
     fn report(&mut self, rendered: Rendered) -> Update {
-        self.origins = rendered.origins.clone();
+        self.corrections = rendered.corrections.clone();
         let mut update = self.recipe.update(rendered, &self.last_good);
         if let Some(objects) = &update.objects {
             self.last_good.clone_from(objects);

@@ -20,7 +20,7 @@ use tokio::sync::mpsc::UnboundedSender;
 pub use self::follow::Follower;
 use self::{
     inputs::Inputs,
-    kustomize::AskedOrigins,
+    kustomize::Corrections,
     process::{CommandLine, Failure, Invocation, Outcome},
 };
 use super::{
@@ -52,7 +52,7 @@ struct Rendered {
     /// For a chart.
     answer: Option<RenderAnswer>,
     /// For a kustomization.
-    origins: Arc<AskedOrigins>,
+    corrections: Arc<Corrections>,
 }
 
 impl Recipe {
@@ -81,21 +81,25 @@ impl Recipe {
         }
     }
 
-    async fn render(&self, request: &RenderRequest, origins: Arc<AskedOrigins>) -> Rendered {
+    async fn render(&self, request: &RenderRequest, corrections: Arc<Corrections>) -> Rendered {
         let choices = match &self.renderer {
             Renderer::Helm(chart) => {
                 let (outcome, rendering) = helm::render(self, chart, request).await;
-                return Rendered { outcome, answer: Some(RenderAnswer { serial: request.serial, rendering }), origins };
+                return Rendered {
+                    outcome,
+                    answer: Some(RenderAnswer { serial: request.serial, rendering }),
+                    corrections,
+                };
             }
             Renderer::Kustomize(kustomization) => {
-                let (outcome, origins) = kustomize::build(self, kustomization, origins).await;
-                return Rendered { outcome, answer: None, origins };
+                let (outcome, corrections) = kustomize::build(self, kustomization, corrections).await;
+                return Rendered { outcome, answer: None, corrections };
             }
             Renderer::Command(command) => {
                 vec![(command.program.clone(), command.arguments.iter().map(Into::into).collect())]
             }
         };
-        Rendered { outcome: self.run(choices).await, answer: None, origins }
+        Rendered { outcome: self.run(choices).await, answer: None, corrections }
     }
 
     async fn run(&self, choices: Vec<CommandLine>) -> Outcome {

@@ -7,6 +7,7 @@ use std::{
 
 use serde_json::Value;
 
+use super::doubts;
 use crate::{
     config::{Location, layout},
     manifest,
@@ -18,8 +19,6 @@ use crate::{
 const MAX_LAYERS: usize = 10_000;
 const GENERATORS: [(&str, GroupKind); 2] =
     [("configMapGenerator", kinds::CONFIG_MAP), ("secretGenerator", kinds::SECRET)];
-/// Only kustomize can tell which objects these make.
-const PLUGINS: [&str; 3] = ["helmCharts", "helmChartInflationGenerator", "generators"];
 /// These take no prefix and no suffix.
 const FIXED_NAMES: [GroupKind; 3] = [kinds::CRD, kinds::API_SERVICE, kinds::NAMESPACE];
 
@@ -27,8 +26,8 @@ const FIXED_NAMES: [GroupKind; 3] = [kinds::CRD, kinds::API_SERVICE, kinds::NAME
 pub struct Layers {
     location: Location,
     top: Option<Layer>,
-    /// The places that give objects and cannot be read here: URLs, and kustomizations with plugins.
-    pub unreadable: Vec<PathBuf>,
+    /// The settings that may make or rename objects unseen, and the bases that cannot be read here, such as URLs.
+    pub doubts: Vec<Value>,
     count: usize,
 }
 
@@ -53,17 +52,13 @@ pub struct Declaration {
     former_names: Vec<String>,
 }
 
-pub struct Declarations {
-    pub all: Vec<Declaration>,
-    /// No object can come from anywhere else.
-    pub are_complete: bool,
-}
+struct Declarations(Vec<Declaration>);
 
 impl Layers {
     /// Reads the kustomizations, and none of the manifests.
     pub fn read(location: Location) -> Self {
         let folder = location.absolute.canonicalize().unwrap_or_else(|_| location.absolute.clone());
-        let mut layers = Self { location, top: None, unreadable: Vec::new(), count: 0 };
+        let mut layers = Self { location, top: None, doubts: Vec::new(), count: 0 };
         layers.top = layers.layer(&folder, &[]);
         layers
     }
@@ -71,7 +66,7 @@ impl Layers {
     /// `above` are the real paths of the kustomizations that have led here.
     fn layer(&mut self, folder: &Path, above: &[PathBuf]) -> Option<Layer> {
         let layer = self.try_layer(folder, above);
-        self.unreadable.extend(layer.is_none().then(|| folder.to_owned()));
+        self.doubts.extend(layer.is_none().then(|| folder.to_string_lossy().into()));
         layer
     }
 
@@ -80,9 +75,7 @@ impl Layers {
         let real = folder.canonicalize().ok().filter(|real| !above.contains(real) && self.count < MAX_LAYERS)?;
         let settings = manifest::read_settings(fs::read(&file).ok()?).into_iter().next()?;
         self.count += 1;
-        if PLUGINS.iter().any(|key| !settings[key].items().is_empty()) {
-            self.unreadable.push(file.clone());
-        }
+        self.doubts.extend(doubts::of(&settings, &file));
         let above = [above, &[real]].concat();
         let paths = |key: &str| settings[key].items().iter().map(|entry| folder.join(entry.text()));
         let resource = |path: PathBuf| match path.is_file() {
@@ -94,10 +87,10 @@ impl Layers {
         Some(Layer { file, settings, resources, components })
     }
 
-    pub fn declarations(self) -> Declarations {
-        let mut declared = Declarations { all: Vec::new(), are_complete: self.unreadable.is_empty() };
+    pub fn declarations(self) -> Vec<Declaration> {
+        let mut declared = Declarations(Vec::new());
         self.top.inspect(|top| declared.add_layer(top, 0, &self.location));
-        declared
+        declared.0
     }
 }
 
@@ -107,7 +100,7 @@ impl Declarations {
         for resource in &layer.resources {
             match resource {
                 Resource::File(file) => self.add_manifests(file, location),
-                Resource::Base(base) => self.add_layer(base, self.all.len(), location),
+                Resource::Base(base) => self.add_layer(base, self.0.len(), location),
             }
         }
         for (key, kind) in GENERATORS {
@@ -121,34 +114,31 @@ impl Declarations {
             }
         }
         layer.components.iter().for_each(|component| self.add_layer(component, first, location));
-        self.all[first..].iter_mut().for_each(|declaration| declaration.rename(&layer.settings));
+        self.0[first..].iter_mut().for_each(|declaration| declaration.rename(&layer.settings));
     }
 
     fn add_manifests(&mut self, file: &Path, location: &Location) {
-        let bytes = File::open(file).and_then(parse::bytes_of);
-        let (Ok(bytes), ..MAX_OBJECTS) = (bytes, self.all.len()) else { return self.are_complete = false };
+        let (Ok(bytes), ..MAX_OBJECTS) = (File::open(file).and_then(parse::bytes_of), self.0.len()) else { return };
         let shown = location.show_real(file);
         let update =
             Finding { source: 0, stored: String::new(), shown: shown.clone(), content: Content::Bytes(bytes) }.parse();
-        // A patch may mend an object that is left out here for its mistakes.
-        self.are_complete &= update.objects.is_some() && update.gap.is_none();
-        for object in update.objects.unwrap_or(update.salvaged) {
+        for object in update.objects.unwrap_or(update.salvaged).iter().filter(|it| !it.declared.local_config) {
             self.add(ResourceId::new(object.kind.clone(), object.namespace(), object.name()), shown.clone());
         }
     }
 
     fn add(&mut self, id: ResourceId, file: String) {
-        self.all.push(Declaration { id, file, former_names: Vec::new() });
+        self.0.push(Declaration { id, file, former_names: Vec::new() });
     }
 
     fn replace(&mut self, id: &ResourceId, first: usize, file: String) {
         let has_had_name = |it: &mut Declaration| {
             it.id.is(id.kind()) && (it.id.name() == id.name() || it.former_names.iter().any(|name| name == id.name()))
         };
-        let namesakes: Vec<_> = self.all.extract_if(first.., has_had_name).collect();
-        match <[_; 1]>::try_from(namesakes) {
-            Ok([replaced]) => self.all.push(Declaration { file, ..replaced }),
-            Err(_) => self.are_complete = false,
+        let namesakes: Vec<_> = self.0.extract_if(first.., has_had_name).collect();
+        // Several are left unmatched, and so kustomize is asked.
+        if let Ok([replaced]) = <[_; 1]>::try_from(namesakes) {
+            self.0.push(Declaration { file, ..replaced });
         }
     }
 }

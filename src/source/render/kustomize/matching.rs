@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::layers::{Declaration, Declarations};
+use super::layers::Declaration;
 use crate::model::{GroupKind, ResourceId, kinds};
 
 /// kustomize ends the name of a generated ConfigMap or Secret with a dash and ten of these.
@@ -10,48 +10,49 @@ const HASH_DIGITS: &str = "2456789bcdfghkmt";
 const HASH_LENGTH: usize = 10;
 
 pub struct Matching {
-    /// Of each printed object, where it is certain.
-    pub files: Vec<Option<String>>,
+    /// The printed objects in their order, each with the file that declares its name.
+    pub files: Vec<(ResourceId, Option<String>)>,
     /// The declarations that no object was matched with.
     pub left_over: Vec<Declaration>,
 }
 
 /// What an object has in common with its declaration, from the most to the least.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Likeness {
     Id,
     IdWithoutHash,
-    /// kustomize gives a cluster-scoped object no namespace, and a patch may give another.
+    /// kustomize gives a cluster-scoped object no namespace.
     Name,
-    /// A patch has renamed it.
-    Kind,
 }
 
 impl Matching {
-    pub fn of(printed: &[ResourceId], Declarations { all, are_complete }: Declarations) -> Self {
-        let mut matching = Self { files: vec![None; printed.len()], left_over: all };
-        let all = [Likeness::Id, Likeness::IdWithoutHash, Likeness::Name];
-        for likeness in all.into_iter().chain(are_complete.then_some(Likeness::Kind)) {
-            matching.settle(printed, likeness);
+    pub fn of(printed: impl Iterator<Item = ResourceId>, declarations: Vec<Declaration>) -> Self {
+        let mut matching = Self { files: printed.map(|id| (id, None)).collect(), left_over: declarations };
+        for likeness in [Likeness::Id, Likeness::IdWithoutHash, Likeness::Name] {
+            matching.settle(likeness);
         }
         matching
     }
 
+    pub fn unmatched(&self) -> impl Iterator<Item = &ResourceId> {
+        self.files.iter().filter(|(_, file)| file.is_none()).map(|(id, _)| id)
+    }
+
     /// Objects that are alike are from one file if it alone declares such objects, and enough of them.
-    fn settle(&mut self, printed: &[ResourceId], likeness: Likeness) {
+    fn settle(&mut self, likeness: Likeness) {
         let mut groups: HashMap<_, (Vec<usize>, Vec<usize>)> = HashMap::new();
-        for (index, id) in printed.iter().enumerate().filter(|(index, _)| self.files[*index].is_none()) {
+        for (index, (id, _)) in self.files.iter().enumerate().filter(|(_, (_, file))| file.is_none()) {
             groups.entry(likeness.key(id)).or_default().0.push(index);
         }
         for (index, declaration) in self.left_over.iter().enumerate() {
             groups.entry(likeness.key(&declaration.id)).and_modify(|(_, declarations)| declarations.push(index));
         }
         let mut is_matched = vec![false; self.left_over.len()];
-        for (objects, declarations) in groups.into_values() {
+        for (objects, declarations) in Vec::from_iter(groups.into_values()) {
             let file = |index: &usize| &self.left_over[*index].file;
             if objects.len() <= declarations.len() && declarations.iter().all(|it| file(it) == file(&declarations[0])) {
                 for (object, declaration) in objects.into_iter().zip(declarations) {
-                    (self.files[object], is_matched[declaration]) = (Some(file(&declaration).clone()), true);
+                    (self.files[object].1, is_matched[declaration]) = (Some(file(&declaration).clone()), true);
                 }
             }
         }
@@ -66,12 +67,11 @@ impl Likeness {
             Self::Id => (id.kind(), id.namespace(), id.name()),
             Self::IdWithoutHash => (id.kind(), id.namespace(), without_hash(id)),
             Self::Name => (id.kind(), None, without_hash(id)),
-            Self::Kind => (id.kind(), None, ""),
         }
     }
 }
 
-fn without_hash(id: &ResourceId) -> &str {
+pub fn without_hash(id: &ResourceId) -> &str {
     let is_hash = |end: &str| end.len() == HASH_LENGTH && end.chars().all(|digit| HASH_DIGITS.contains(digit));
     match id.name().rsplit_once('-') {
         Some((start, end)) if is_hash(end) && (id.is(&kinds::CONFIG_MAP) || id.is(&kinds::SECRET)) => start,

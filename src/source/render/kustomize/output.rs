@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::model::{GroupKind, ResourceId, SOURCE_COMMENT};
+use crate::model::{GroupKind, ResourceId};
 
 pub const ORIGIN_KEY: &str = "config.kubernetes.io/origin";
 
@@ -46,18 +46,6 @@ impl Annotation {
     pub fn file(&self, show: impl Fn(&str) -> String) -> String {
         self.repository.as_ref().map_or_else(|| show(&self.path), |repository| format!("{repository}/{}", self.path))
     }
-}
-
-/// Names each object's file in a comment, as Helm does.
-pub fn with_comments(output: &str, files: impl IntoIterator<Item = Option<String>>) -> String {
-    let mut commented = String::new();
-    for (document, file) in documents(output).zip(files) {
-        if let Some(file) = file {
-            commented.extend([SOURCE_COMMENT, &file.replace('\n', " "), "\n"]);
-        }
-        commented.push_str(document);
-    }
-    commented
 }
 
 /// The lines after `heading` that are indented or empty.

@@ -20,6 +20,9 @@ use crate::{
 /// These count only in the topmost kustomization.
 const OF_THE_TOP: [&str; 4] = ["buildMetadata", "sortOptions", "openapi", "kind: Component"];
 
+/// Each object's file, as kustomize tells it.
+pub type Told = HashMap<ResourceId, String>;
+
 pub struct Wrapper {
     folder: TempDir,
 }
@@ -43,7 +46,7 @@ impl Wrapper {
     }
 
     /// The output as the user's own kustomization gives it, and each object's file. `None` if that is not certain.
-    pub fn restore(wrapped: &[u8], location: &Location) -> Option<(String, HashMap<ResourceId, String>)> {
+    pub fn restore(wrapped: &[u8], location: &Location) -> Option<(String, Told)> {
         let show = |path: &str| location.show_real(&Path::new("/").join(path.trim_start_matches("../")));
         let (mut text, mut files) = (String::new(), HashMap::new());
         for document in output::documents(str::from_utf8(wrapped).ok()?) {
