@@ -9,7 +9,7 @@ use devapply_sandbox::program;
 
 use crate::{
     lab::{Lab, Project, time},
-    manifests::{app, crd, yaml},
+    manifests::{app, config_map, crd, yaml},
     report::{Times, at_most, row},
     running::Running,
 };
@@ -70,9 +70,37 @@ const CHART_WITH_CRDS: Source = Source {
     ..CHART
 };
 
+const GROWING_OVERLAY: Source = Source {
+    work: "A save that also adds a resource file to an overlay of",
+    write: |project, count| {
+        (OVERLAY.write)(project, count);
+        (0..SAVES).for_each(|number| project.write(&format!("k8s/{number}.yaml"), &yaml([config_map(number, "a")])));
+    },
+    save: |project, tag| {
+        let files: String = (0..tag).map(|number| format!(", {number}.yaml")).collect();
+        let settings = format!("resources: [../base{files}]\nimages: [{{name: first, newTag: '{tag}'}}]\n");
+        project.write("k8s/kustomization.yaml", &settings);
+    },
+    ..OVERLAY
+};
+
+const GROWING_CHART: Source = Source {
+    work: "A save that also adds an object to a chart of",
+    write: |project, count| {
+        (CHART.write)(project, count);
+        let object = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: added-{{ . }} } }";
+        // By its name it is rendered first, so every other object's line moves.
+        let template = format!("{{{{ range until (int .Values.tag) }}}}\n{object}\n{{{{ end }}}}\n");
+        project.write("k8s/templates/added.yaml", &template);
+    },
+    ..CHART
+};
+
 pub fn run() {
     let lab = Lab::start();
-    for (source, count) in [(&OVERLAY, 10), (&OVERLAY, 50), (&CHART, 10), (&CHART, 50), (&CHART_WITH_CRDS, 10)] {
+    let overlays = [(&OVERLAY, 10), (&OVERLAY, 50), (&GROWING_OVERLAY, 50)];
+    let charts = [(&CHART, 10), (&CHART, 50), (&GROWING_CHART, 50), (&CHART_WITH_CRDS, 10)];
+    for (source, count) in overlays.into_iter().chain(charts) {
         let pairs = measure(&lab, source, count, Running::watch, SAVES);
         let tilt: Times = measure(&lab, source, count, Running::tilt, TILTS_SAVES).iter().map(|it| it.save).collect();
         let ours: Times = pairs.iter().map(|it| it.save).collect();
