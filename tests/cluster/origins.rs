@@ -6,7 +6,10 @@ use devapply_sandbox::program;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::support::{Project, Watch, manifests::*, serve, spies};
+use crate::{
+    charts,
+    support::{Project, Watch, manifests::*, serve, spies},
+};
 
 const PLAIN: &[&str] = &["plain"];
 const ASKED: &[&str] = &["asked"];
@@ -167,9 +170,22 @@ fn a_url_is_asked_about_once_however_often_the_hash_of_its_object_changes() {
 }
 
 #[test]
+fn a_kustomization_that_cannot_be_asked_names_files_only_where_names_cannot_mislead() {
+    let project = layered();
+    let comments = |rest: String| {
+        project.write("dev/kustomization.yaml", format!("resources: [../base]\nsortOptions: {{order: fifo}}\n{rest}"));
+        let text = charts::run(&project, "render").exits(0).stdout;
+        text.lines().filter_map(|line| Some(line.strip_prefix("# Source: ")?.to_owned())).collect::<Vec<_>>()
+    };
+
+    assert_eq!(comments(String::new()), ["base/a.yaml", "base/b.yaml"]);
+    assert_eq!(comments(format!("patches:\n{}{}", deleting("a"), renaming("b", "a"))), [""; 0]);
+}
+
+#[test]
 fn a_kustomization_that_builds_on_itself_fails_as_kustomize_says() {
     let project = layered();
     project.write("base/kustomization.yaml", "resources: [a.yaml, ../dev, ../base]");
 
-    crate::charts::run(&project, "render").exits(2).says("cycle detected");
+    charts::run(&project, "render").exits(2).says("cycle detected");
 }

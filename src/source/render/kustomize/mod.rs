@@ -44,7 +44,7 @@ pub async fn build(
         return (outcome, last);
     };
 
-    let matching = Matching::of(output::documents(text).map(output::id), declarations);
+    let mut matching = Matching::of(output::documents(text).map(output::id), declarations);
     let corrections = if doubts.is_empty() && matching.unmatched().next().is_none() {
         Arc::default()
     } else if last.hold_for(&doubts, &matching) {
@@ -53,8 +53,12 @@ pub async fn build(
         if !asks_at_once {
             told = build.run_wrapped().await.and_then(|(_, told)| told);
         }
-        Arc::new(told.map(|told| Corrections::new(told, doubts, &matching)).unwrap_or_default())
+        Arc::new(told.map(|told| Corrections::new(told, doubts.clone(), &matching)).unwrap_or_default())
     };
+    if !corrections.are_for(&doubts) {
+        // kustomize could not be asked, and no file is better than a wrong one.
+        matching.files.iter_mut().for_each(|(_, file)| *file = None);
+    }
     let commented = build.with_comments(text, matching, &corrections);
     (Outcome { result: Ok(commented.into_bytes()), ..outcome }, corrections)
 }
