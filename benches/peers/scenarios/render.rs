@@ -128,6 +128,10 @@ fn measure(lab: &Lab, source: &Source, count: usize, start: fn(&Project<'_>) -> 
     let (tool, arrivals) = (start(&project), lab.client.follow(&project.namespace, &app("app-0", "", "")[0]));
     let mut renderer = Command::new(program(source.command[0]).unwrap());
     renderer.args(&source.command[1..]).current_dir(project.path(""));
+    if source.command[0] == "helm" {
+        // As devapply runs it, so that this saving hides nothing that devapply adds.
+        renderer.env("GOGC", "400");
+    }
     let mut pairs = Vec::new();
     for tag in 1..=repeats {
         let (image, saved) = (format!("first:{tag}"), Instant::now());

@@ -103,7 +103,8 @@ impl Recipe {
     }
 
     async fn run(&self, choices: Vec<CommandLine>) -> Outcome {
-        Invocation { choices, folder: self.root.clone(), environment: Vec::new(), timeout: self.timeout }.run().await
+        let (folder, timeout) = (self.root.clone(), self.timeout);
+        Invocation { choices, folder, environment: Vec::new(), timeout, keeps_stdout: true }.run().await
     }
 
     fn inputs(&self) -> Inputs {

@@ -33,6 +33,7 @@ pub struct Invocation {
     /// Besides devapply's own.
     pub environment: Vec<(&'static str, OsString)>,
     pub timeout: Duration,
+    pub keeps_stdout: bool,
 }
 
 pub struct Outcome {
@@ -71,7 +72,8 @@ impl Invocation {
         let is_path = program.contains(std::path::is_separator);
         let mut command = Command::new(if is_path { self.folder.join(program) } else { program.into() });
         command.args(arguments).current_dir(&self.folder).envs(self.environment.iter().cloned());
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let stdout = if self.keeps_stdout { Stdio::piped() } else { Stdio::null() };
+        command.stdin(Stdio::null()).stdout(stdout).stderr(Stdio::piped());
         let group = Group::around(&mut command);
         Ok((command.spawn()?, group))
     }

@@ -1,6 +1,6 @@
 //! Runs `helm`.
 
-use std::{ffi::OsString, io, path::Path, time::Duration};
+use std::{env, ffi::OsString, io, path::Path, time::Duration};
 
 use tokio::sync::OnceCell;
 
@@ -44,9 +44,27 @@ impl Helm<'_> {
         arguments: Vec<OsString>,
         environment: Vec<(&'static str, OsString)>,
     ) -> Result<String, Failed> {
-        let choices = vec![("helm".to_owned(), arguments)];
-        let invocation = Invocation { choices, folder: self.root.to_owned(), environment, timeout: self.timeout };
-        let Outcome { result, stderr, .. } = invocation.run().await;
-        result.map(|stdout| String::from_utf8_lossy(&stdout).into_owned()).map_err(|failure| Failed { failure, stderr })
+        finish(self.invocation(arguments, environment)).await
     }
+
+    /// For a run that writes to files. Helm prints a line for each object, and each would wake a reader.
+    pub async fn run_unheard(
+        self,
+        arguments: Vec<OsString>,
+        environment: Vec<(&'static str, OsString)>,
+    ) -> Result<(), Failed> {
+        finish(Invocation { keeps_stdout: false, ..self.invocation(arguments, environment) }).await.map(drop)
+    }
+
+    fn invocation(self, arguments: Vec<OsString>, mut environment: Vec<(&'static str, OsString)>) -> Invocation {
+        // With less garbage collection, a render takes a tenth less time and a few megabytes more.
+        environment.push(("GOGC", env::var_os("GOGC").unwrap_or("400".into())));
+        let choices = vec![("helm".to_owned(), arguments)];
+        Invocation { choices, folder: self.root.to_owned(), environment, timeout: self.timeout, keeps_stdout: true }
+    }
+}
+
+async fn finish(invocation: Invocation) -> Result<String, Failed> {
+    let Outcome { result, stderr, .. } = invocation.run().await;
+    result.map(|stdout| String::from_utf8_lossy(&stdout).into_owned()).map_err(|failure| Failed { failure, stderr })
 }

@@ -102,7 +102,7 @@ impl<'a> Template<'a> {
         let mut arguments: Vec<OsString> = vec!["template".into(), "--output-dir".into(), output.path().into()];
         arguments.extend(self.flags.iter().cloned().chain(is_upgrade.then(|| "--is-upgrade".into())));
         arguments.extend(["--".into(), self.release.clone().into(), self.chart.clone().into()]);
-        self.helm.run(arguments, self.environment.clone()).await?;
+        self.helm.run_unheard(arguments, self.environment.clone()).await?;
         Ok(blocking(move || collect(output.path())).await?)
     }
 }
