@@ -24,7 +24,7 @@ pub struct Inputs {
 }
 
 /// Folders are in it too, with no stamp.
-#[derive(Default, PartialEq)]
+#[derive(Default)]
 pub struct Snapshot(BTreeMap<PathBuf, Option<Stamp>>);
 
 impl Inputs {

@@ -16,8 +16,7 @@ use super::{
     cache,
     program::{Failed, Helm},
 };
-use crate::blocking::blocking;
-use crate::{config::RemoteChart, source::render::inputs};
+use crate::{blocking::blocking, config::RemoteChart, source::render::inputs};
 
 /// Deeper than this, charts must be depending on each other.
 const MAX_DEPTH: usize = 10;

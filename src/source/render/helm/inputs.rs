@@ -3,8 +3,8 @@
 use std::{fs, io, path::Path};
 
 use super::dependencies;
-use crate::blocking::blocking;
 use crate::{
+    blocking::blocking,
     cluster::proxy,
     config::{Chart, ChartOrigin, Values},
     model::Digest,

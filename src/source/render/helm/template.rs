@@ -13,8 +13,8 @@ use super::{
     cache, dependencies,
     program::{Failed, Helm},
 };
-use crate::blocking::blocking;
 use crate::{
+    blocking::blocking,
     cluster::ChartView,
     config::{Chart, ChartOrigin, Values, layout},
     model::{Catalog, OwnObjects, kinds},

@@ -118,7 +118,10 @@ impl Declarations {
     }
 
     fn add_manifests(&mut self, file: &Path, location: &Location) {
-        let (Ok(bytes), ..MAX_OBJECTS) = (File::open(file).and_then(parse::bytes_of), self.0.len()) else { return };
+        if self.0.len() >= MAX_OBJECTS {
+            return;
+        }
+        let Ok(bytes) = File::open(file).and_then(parse::bytes_of) else { return };
         let shown = location.show_real(file);
         let update =
             Finding { source: 0, stored: String::new(), shown: shown.clone(), content: Content::Bytes(bytes) }.parse();
