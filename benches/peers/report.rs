@@ -54,7 +54,7 @@ pub fn at_most(figure: f64, target: f64, unit: &str) -> Verdict {
 }
 
 pub fn plain(figure: f64, unit: &str) -> Verdict {
-    let digits = match figure {
+    let digits = match figure.abs() {
         _ if figure.fract() == 0.0 => 0,
         100.0.. => 0,
         10.0.. => 1,

@@ -106,9 +106,10 @@ pub fn run() {
         let ours: Times = pairs.iter().map(|it| it.save).collect();
         let alone: Times = pairs.iter().map(|it| it.alone).collect();
         // Pair by pair, since the machine's speed changes during a run.
-        let added: Times = pairs.iter().map(|it| it.save.saturating_sub(it.alone)).collect();
+        let mut added: Vec<f64> = pairs.iter().map(|it| it.save.as_secs_f64() - it.alone.as_secs_f64()).collect();
+        added.sort_by(f64::total_cmp);
         let work = format!("{} {} objects", source.work, count * app("", "", "").len());
-        let added = at_most(added.median() * 1000.0, 30.0, "ms more than the renderer");
+        let added = at_most(added[added.len() / 2] * 1000.0, 30.0, "ms more than the renderer");
         row(&work, ours, format!("Tilt {tilt}; `{}` alone {alone}", source.command[..2].join(" ")), &[added]);
     }
 }
@@ -137,7 +138,8 @@ fn measure(lab: &Lab, source: &Source, count: usize, start: fn(&Project<'_>) -> 
         let (image, saved) = (format!("first:{tag}"), Instant::now());
         (source.save)(&project, tag);
         let save = arrivals.first(|it| it["spec"]["template"]["spec"]["containers"][0]["image"] == image) - saved;
-        tool.rest();
+        // Twice, so that the Helm that `watch` starts for the next save has started, and slows no other.
+        (0..2).for_each(|_| tool.rest());
         pairs.push(Pair { save, alone: time(&mut renderer) });
     }
     pairs

@@ -9,7 +9,7 @@ use std::{
 };
 
 use futures::FutureExt;
-use tokio::{runtime::Handle, sync::mpsc::UnboundedSender};
+use tokio::{runtime::Handle, sync::mpsc::UnboundedSender, time::sleep};
 
 use super::{
     Recipe, Rendered,
@@ -28,8 +28,11 @@ use crate::{
     },
 };
 
-/// Neither kustomize nor Helm starts in less, so this much of a save's quiet can pass while they run.
+/// This much of a save's quiet passes while kustomize or Helm runs. No render counts as done any sooner.
 const HEAD_START: Duration = Duration::from_millis(5);
+
+/// After a render, its objects have the processor to themselves for this long before the next is made ready.
+const STANDBY_DELAY: Duration = Duration::from_millis(150);
 
 pub struct Follower {
     recipe: Arc<Recipe>,
@@ -55,7 +58,9 @@ enum State {
         outcome: mpsc::Receiver<thread::Result<Rendered>>,
         _task: Task,
     },
-    Current,
+    Current {
+        _standing_by: Task,
+    },
 }
 
 impl State {
@@ -106,10 +111,10 @@ impl Follower {
             State::Due { .. } => return self.start(now),
             State::Running { .. } if may_echo && outcome.is_some() => self.echoes.outdate(changed),
             State::Running { .. } if may_echo => self.echoes.interrupt(changed),
-            State::Running { .. } | State::Current => !changed.is_empty(),
+            State::Running { .. } | State::Current { .. } => !changed.is_empty(),
         };
         if outdated || self.recipe.request().is_some_and(|request| request.serial != self.serial) {
-            if outdated && cause == Cause::Audit && matches!(self.state, State::Current) {
+            if outdated && cause == Cause::Audit && matches!(self.state, State::Current { .. }) {
                 self.watcher.missed_a_change();
             }
             // Its output is dropped with it: it may have read a file that was half written.
@@ -117,8 +122,13 @@ impl Follower {
             return self.start(now);
         }
         let outcome = outcome?;
-        (self.state, self.rendered) = (State::Current, now);
-        Some(self.report(outcome))
+        let (update, recipe) = (self.report(outcome), self.recipe.clone());
+        let task = self.runtime.spawn(async move {
+            sleep(STANDBY_DELAY).await;
+            recipe.stand_by().await;
+        });
+        (self.state, self.rendered) = (State::Current { _standing_by: Task(task) }, now);
+        Some(update)
     }
 
     /// Scans until every folder was watched before it was listed, and files have stopped disappearing.
@@ -152,7 +162,9 @@ impl Follower {
         let (recipe, waker, corrections) = (self.recipe.clone(), self.watcher.waker(), self.corrections.clone());
         self.serial = request.serial;
         let task = self.runtime.spawn(async move {
-            _ = sender.send(AssertUnwindSafe(recipe.render(&request, corrections)).catch_unwind().await);
+            let render = AssertUnwindSafe(recipe.render(&request, corrections)).catch_unwind();
+            let (outcome, ()) = tokio::join!(render, sleep(HEAD_START));
+            _ = sender.send(outcome);
             waker.wake();
         });
         (self.state, self.rendered) = (State::Running { outcome, _task: Task(task) }, now);

@@ -11,13 +11,13 @@ mod stderr;
 
 use std::{
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Weak},
     time::Duration,
 };
 
 use tokio::sync::mpsc::UnboundedSender;
 
-pub use self::follow::Follower;
+pub use self::{follow::Follower, helm::Pool};
 use self::{
     inputs::Inputs,
     kustomize::Corrections,
@@ -45,6 +45,8 @@ pub struct Recipe {
     pub surroundings: Surroundings,
     /// For a chart.
     pub upstream: Upstream,
+    /// For a chart.
+    pub pool: Weak<Pool>,
 }
 
 struct Rendered {
@@ -100,6 +102,13 @@ impl Recipe {
             }
         };
         Rendered { outcome: self.run(choices).await, answer: None, corrections }
+    }
+
+    /// Makes ready for the render after the next save.
+    async fn stand_by(&self) {
+        if let (Renderer::Helm(chart), Some(request)) = (&self.renderer, self.request()) {
+            helm::stand_by(self, chart, request).await;
+        }
     }
 
     async fn run(&self, choices: Vec<CommandLine>) -> Outcome {

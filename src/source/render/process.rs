@@ -53,36 +53,61 @@ pub enum Failure {
     Other(String),
 }
 
+/// A program that has started. It is killed when this is dropped.
+pub struct Started {
+    program: String,
+    child: Child,
+    group: Group,
+    timeout: Duration,
+}
+
 impl Invocation {
     pub async fn run(self) -> Outcome {
-        for (program, arguments) in &self.choices {
-            let (result, stderr) = match self.start(program, arguments) {
-                Ok((child, group)) => self.finish(child, group).await,
-                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                Err(error) => (Err(Failure::Io(error)), String::new()),
-            };
-            return Outcome { program: program.clone(), result, stderr };
+        match self.start(Stdio::null) {
+            Ok(started) => started.finish().await,
+            Err(outcome) => outcome,
         }
-        let program = self.choices.into_iter().map(|(program, _)| program).next().unwrap_or_default();
-        Outcome { program, result: Err(Failure::Missing), stderr: String::new() }
     }
 
-    fn start(&self, program: &str, arguments: &[OsString]) -> io::Result<(Child, Group)> {
+    /// Its standard input stays open until [`Started::finish`].
+    pub fn start_waiting(self) -> Option<Started> {
+        self.start(Stdio::piped).ok()
+    }
+
+    fn start(self, stdin: fn() -> Stdio) -> Result<Started, Outcome> {
+        let failed = |program, failure| Outcome { program, result: Err(failure), stderr: String::new() };
+        for (program, arguments) in &self.choices {
+            let program = program.clone();
+            match self.spawn(&program, arguments, stdin()) {
+                Ok((child, group)) => return Ok(Started { program, child, group, timeout: self.timeout }),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) => return Err(failed(program, Failure::Io(error))),
+            }
+        }
+        Err(failed(self.choices.into_iter().map(|(program, _)| program).next().unwrap_or_default(), Failure::Missing))
+    }
+
+    fn spawn(&self, program: &str, arguments: &[OsString], stdin: Stdio) -> io::Result<(Child, Group)> {
         // Systems differ on which working directory a relative program is looked for in.
         let is_path = program.contains(std::path::is_separator);
         let mut command = Command::new(if is_path { self.folder.join(program) } else { program.into() });
         command.args(arguments).current_dir(&self.folder).envs(self.environment.iter().cloned());
         let stdout = if self.keeps_stdout { Stdio::piped() } else { Stdio::null() };
-        command.stdin(Stdio::null()).stdout(stdout).stderr(Stdio::piped());
+        command.stdin(stdin).stdout(stdout).stderr(Stdio::piped());
         let group = Group::around(&mut command);
         Ok((command.spawn()?, group))
     }
+}
 
-    async fn finish(&self, mut child: Child, group: Group) -> (Result<Vec<u8>, Failure>, String) {
+impl Started {
+    /// Closes its standard input. The time limit counts from now.
+    pub async fn finish(self) -> Outcome {
+        let Self { program, mut child, group, timeout: limit } = self;
+        child.stdin = None;
         let (stderr, mut tail) = (child.stderr.take(), Vec::new());
         let result = {
             let mut listening = std::pin::pin!(futures::future::maybe_done(keep_tail(stderr, &mut tail)));
-            let mut running = Box::pin(timeout(self.timeout, output_of(child)));
+            let mut running = Box::pin(timeout(limit, output_of(child)));
             let result = tokio::select! {
                 result = &mut running => result,
                 () = &mut listening => (&mut running).await,
@@ -91,7 +116,7 @@ impl Invocation {
             _ = timeout(LAST_WORDS, listening).await;
             result.unwrap_or(Err(Failure::TimedOut))
         };
-        (result, String::from_utf8_lossy(&tail).into_owned())
+        Outcome { program, result, stderr: String::from_utf8_lossy(&tail).into_owned() }
     }
 }
 

@@ -1,11 +1,15 @@
 //! Renders a chart as `helm upgrade --install` would, but draws its random values only when it has changed.
 
 mod cache;
+mod command;
 mod dependencies;
 mod inputs;
 mod objects;
+mod pool;
 mod program;
 mod sameness;
+mod scratch;
+mod standby;
 mod template;
 
 use std::{
@@ -13,15 +17,17 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::{inputs::gather, objects::finish};
+pub use self::{inputs::gather, objects::finish, pool::Pool};
 use self::{
+    pool::Standby,
     program::{Failed, Helm},
+    standby::WaitingHelm,
     template::Template,
 };
 use super::{Recipe, process::Outcome};
 use crate::{
-    cluster::ChartView,
-    config::Chart,
+    cluster::{ChartView, Context},
+    config::{Chart, ChartOrigin, Values},
     model::{Digest, RenderRequest, Rendering},
 };
 
@@ -39,12 +45,11 @@ pub async fn render(recipe: &Recipe, chart: &Chart, request: &RenderRequest) -> 
 async fn rendering(recipe: &Recipe, chart: &Chart, request: &RenderRequest) -> Result<Arc<Rendering>, Failed> {
     let helm = Helm { root: &recipe.root, timeout: recipe.timeout };
     let inputs = inputs::digest(chart, &recipe.root, &recipe.surroundings.default_namespace).await?;
-    let view = match &recipe.surroundings.cluster {
-        Some(context) => {
-            let server = recipe.upstream.reach(context, request.serial).await?;
-            Some(ChartView::open(server, chart.stored(), request.catalog.clone()).await?)
-        }
-        None => None,
+    let standby = recipe.pool.upgrade().and_then(|pool| pool.take(recipe.source, request));
+    let (view, waiting) = match (standby, &recipe.surroundings.cluster) {
+        (Some(standby), _) => (Some(standby.view), Some(standby.helm)),
+        (None, Some(context)) => (Some(open_view(recipe, context, chart, request).await?), None),
+        (None, None) => (None, None),
     };
     let capabilities = view.as_ref().map_or_else(|| Digest::of(&request.catalog.apis()), ChartView::capabilities);
     let [recorded, last] = [&request.recorded, &request.last].map(|it| it.as_ref().filter(|it| it.inputs == inputs));
@@ -52,15 +57,17 @@ async fn rendering(recipe: &Recipe, chart: &Chart, request: &RenderRequest) -> R
         return Ok(recorded.clone());
     }
 
-    let template =
-        Template::prepare(helm, chart, &recipe.surroundings.default_namespace, view.as_ref(), &request.catalog).await?;
+    let template = Template::prepare(helm, chart, namespace(recipe, chart), view.as_ref(), &request.catalog).await?;
     if let Some(recorded) = recorded
         && still_holds(recorded, &template).await?
     {
         return Ok(Arc::new(Rendering { capabilities, ..Rendering::clone(recorded) }));
     }
     let is_upgrade = request.is_upgrade || request.recorded.is_none() && template.is_installed_by_helm().await?;
-    let (text, crd_bytes) = template.render(is_upgrade, None).await?;
+    let (text, crd_bytes) = match waiting {
+        Some(waiting) if is_upgrade => template.render_upgrade_by(waiting).await?,
+        _ => template.render(is_upgrade, None).await?,
+    };
     // Some charts hold a CRD only while the cluster lacks it.
     let (text, crd_bytes) = match recorded.or(last) {
         Some(earlier) if sameness::count_crds(&text) < sameness::count_crds(&earlier.text) => {
@@ -70,6 +77,34 @@ async fn rendering(recipe: &Recipe, chart: &Chart, request: &RenderRequest) -> R
     };
     let looked_up = view.as_ref().and_then(ChartView::looked_up);
     Ok(Arc::new(Rendering { text, crd_bytes, inputs, capabilities, is_upgrade, looked_up }))
+}
+
+/// Starts the Helm for the next save, if the chart has files to save. A failure is left for that render to report.
+pub async fn stand_by(recipe: &Recipe, chart: &Chart, request: RenderRequest) {
+    let has_files = matches!(chart.origin, ChartOrigin::Local(_))
+        || chart.values.iter().any(|values| matches!(values, Values::File(_)));
+    let (true, Some(context)) = (has_files, &recipe.surroundings.cluster) else { return };
+    let Ok(view) = open_view(recipe, context, chart, &request).await else { return };
+    let (helm, release) = (Helm { root: &recipe.root, timeout: recipe.timeout }, template::release_name(chart));
+    if let Some(helm) = WaitingHelm::start(helm, release, namespace(recipe, chart), chart.values.len(), &view).await
+        && let Some(pool) = recipe.pool.upgrade()
+    {
+        pool.add(Standby { source: recipe.source, helm, view, serial: request.serial, catalog: request.catalog });
+    }
+}
+
+async fn open_view(
+    recipe: &Recipe,
+    context: &Context,
+    chart: &Chart,
+    request: &RenderRequest,
+) -> Result<ChartView, String> {
+    let server = recipe.upstream.reach(context, request.serial).await?;
+    ChartView::open(server, chart.stored(), request.catalog.clone()).await
+}
+
+fn namespace<'a>(recipe: &'a Recipe, chart: &'a Chart) -> &'a str {
+    chart.namespace.as_deref().unwrap_or(&recipe.surroundings.default_namespace)
 }
 
 /// Whether what has changed in the cluster makes no difference to the chart.

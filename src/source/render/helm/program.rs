@@ -44,19 +44,10 @@ impl Helm<'_> {
         arguments: Vec<OsString>,
         environment: Vec<(&'static str, OsString)>,
     ) -> Result<String, Failed> {
-        finish(self.invocation(arguments, environment)).await
+        stdout(self.invocation(arguments, environment).run().await)
     }
 
-    /// For a run that writes to files. Helm prints a line for each object, and each would wake a reader.
-    pub async fn run_unheard(
-        self,
-        arguments: Vec<OsString>,
-        environment: Vec<(&'static str, OsString)>,
-    ) -> Result<(), Failed> {
-        finish(Invocation { keeps_stdout: false, ..self.invocation(arguments, environment) }).await.map(drop)
-    }
-
-    fn invocation(self, arguments: Vec<OsString>, mut environment: Vec<(&'static str, OsString)>) -> Invocation {
+    pub fn invocation(self, arguments: Vec<OsString>, mut environment: Vec<(&'static str, OsString)>) -> Invocation {
         // With less garbage collection, a render takes a tenth less time and a few megabytes more.
         environment.push(("GOGC", env::var_os("GOGC").unwrap_or("400".into())));
         let choices = vec![("helm".to_owned(), arguments)];
@@ -64,7 +55,6 @@ impl Helm<'_> {
     }
 }
 
-async fn finish(invocation: Invocation) -> Result<String, Failed> {
-    let Outcome { result, stderr, .. } = invocation.run().await;
+pub fn stdout(Outcome { result, stderr, .. }: Outcome) -> Result<String, Failed> {
     result.map(|stdout| String::from_utf8_lossy(&stdout).into_owned()).map_err(|failure| Failed { failure, stderr })
 }
