@@ -1,5 +1,7 @@
 //! `devapply plan`
 
+use std::thread;
+
 use crate::{
     apply::Policy,
     cli::{
@@ -72,7 +74,10 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         Format::Json => {}
     }
     snapshot.diagnostics.iter().for_each(output::diagnostic);
-    match snapshot.diagnostics.iter().filter(|it| it.is_error()).count() {
+    let errors = snapshot.diagnostics.iter().filter(|it| it.is_error()).count();
+    // Freeing a large plan piece by piece takes a while, and the exit need not wait for it.
+    thread::spawn(move || drop((run.engine, snapshot)));
+    match errors {
         0 => Ok(()),
         errors => Err(Failure::unsuccessful(format!("the plan has {}", count(errors, "error")))),
     }

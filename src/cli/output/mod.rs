@@ -56,7 +56,10 @@ fn stdout() -> std::io::Stdout {
 }
 
 pub fn result(text: &str) {
-    let _ = anstream::AutoStream::auto(stdout()).write_all(text.as_bytes());
+    // In one write, where standard output by itself would make one for each line.
+    let mut stdout = stdout();
+    let mut styled = anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&stdout));
+    let _ = styled.write_all(text.as_bytes()).and_then(|()| stdout.write_all(&styled.into_inner()));
 }
 
 /// A result that is to be saved: nothing is stripped from it, and a full disk is an error.
