@@ -39,6 +39,12 @@ impl fmt::Display for Times {
     }
 }
 
+pub fn median(figures: impl Iterator<Item = f64>) -> f64 {
+    let mut figures = Vec::from_iter(figures);
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
+}
+
 /// A figure, and the target that it misses, if it does.
 pub struct Verdict {
     figure: String,

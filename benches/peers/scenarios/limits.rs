@@ -13,13 +13,13 @@ use tempfile::{Builder, NamedTempFile};
 use crate::{
     lab::devapply,
     manifests::{Operator, config_map, thing, yaml},
-    report::{Times, at_most, row},
+    report::{Times, at_most, median, row},
     running::megabytes_in,
 };
 
 const WIDGET: &str = "apiVersion: example.com/v1\nkind: Widget\n";
-/// A run of 100 operators is short, so its time varies much.
-const TURNS: usize = 21;
+/// The machine's speed varies much from turn to turn.
+const TURNS: usize = 61;
 
 type Input = fn() -> String;
 
@@ -48,12 +48,14 @@ pub fn run() {
         row(work, plan, "", &[]);
     }
     let [mut few, mut many] = [100, 1000].map(|count| Plan::of(&operators(count)));
-    // In turns, so that a slow spell of the machine falls on both.
-    for _ in 0..TURNS {
-        few.run();
-        many.run();
-    }
-    let verdict = at_most(many.times.over(&few.times), 10.0, "times as long");
+    // Ten short runs around each long one, so that a slow spell of the machine falls on both alike.
+    let turn = |_| {
+        let before: Duration = (0..5).map(|_| few.run()).sum();
+        let long = many.run();
+        let after: Duration = (0..5).map(|_| few.run()).sum();
+        long.div_duration_f64((before + after) / 10)
+    };
+    let verdict = at_most(median((0..TURNS).map(turn)), 10.0, "times as long");
     row("100 operators, and 1,000", format!("{few}; {many}"), "", &[verdict]);
 }
 
@@ -80,7 +82,8 @@ fn cycle() -> String {
 
 fn operators(count: usize) -> String {
     yaml((0..count).flat_map(|number| {
-        let name = &format!("operator-{number}");
+        // Of one length, so that each operator is as much to read.
+        let name = &format!("operator-{number:03}");
         let operator = Operator { name, namespace: "default", ca_bundle: "", delay: 0, mounts: None };
         operator.objects().into_iter().chain([thing(name)])
     }))
@@ -94,7 +97,7 @@ impl Plan {
         Self { file, times: Times::default(), peak_megabytes: 0.0, is_refused: false }
     }
 
-    fn run(&mut self) {
+    fn run(&mut self) -> Duration {
         let mut command = devapply();
         command.args(["plan", "--offline"]).arg(self.file.path()).stdout(Stdio::null()).stderr(Stdio::null());
         let (started, mut child) = (Instant::now(), command.spawn().unwrap());
@@ -104,7 +107,9 @@ impl Plan {
             thread::sleep(Duration::from_millis(1));
         }
         self.is_refused = child.wait().unwrap().code().expect("it was killed") != 0;
-        self.times.push(started.elapsed());
+        let time = started.elapsed();
+        self.times.push(time);
+        time
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::{
     process::Command,
+    thread,
     time::{Duration, Instant},
 };
 
@@ -10,7 +11,7 @@ use devapply_sandbox::program;
 use crate::{
     lab::{Lab, Project, time},
     manifests::{app, config_map, crd, yaml},
-    report::{Times, at_most, row},
+    report::{Times, at_most, median, row},
     running::Running,
 };
 
@@ -18,12 +19,15 @@ use crate::{
 const SAVES: usize = 61;
 const TILTS_SAVES: usize = 11;
 
+const DESCRIPTION: &str = "apiVersion: v2\nname: shop\nversion: 1.0.0\n";
+
 struct Source {
     work: &'static str,
     /// The renderer, with its arguments.
     command: &'static [&'static str],
     for_tilt: &'static str,
     write: fn(&Project<'_>, usize),
+    before_save: fn(&Project<'_>),
     /// Gives the first app an image with this tag.
     save: fn(&Project<'_>, usize),
 }
@@ -42,6 +46,7 @@ const OVERLAY: Source = Source {
         project.write("base/apps.yaml", &apps(count, "first"));
         project.write("base/kustomization.yaml", "resources: [apps.yaml]\n");
     },
+    before_save: |_| {},
     save: |project, tag| {
         project.write(
             "k8s/kustomization.yaml",
@@ -55,9 +60,10 @@ const CHART: Source = Source {
     command: &["helm", "template", "k8s"],
     for_tilt: "helm('k8s')",
     write: |project, count| {
-        project.write("k8s/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
+        project.write("k8s/Chart.yaml", DESCRIPTION);
         project.write("k8s/templates/apps.yaml", &apps(count, "first:{{ .Values.tag }}"));
     },
+    before_save: |_| {},
     save: |project, tag| project.write("k8s/values.yaml", &format!("tag: {tag}\n")),
 };
 
@@ -96,20 +102,30 @@ const GROWING_CHART: Source = Source {
     ..CHART
 };
 
+const CHART_WITH_NO_STANDBY: Source = Source {
+    work: "A save that finds no Helm waiting, in a chart of",
+    // A save that changes nothing uses up the one that waits, and the next is not started at once.
+    before_save: |project| {
+        project.write("k8s/Chart.yaml", DESCRIPTION);
+        thread::sleep(Duration::from_millis(80));
+    },
+    ..CHART
+};
+
 pub fn run() {
     let lab = Lab::start();
     let overlays = [(&OVERLAY, 10), (&OVERLAY, 50), (&GROWING_OVERLAY, 50)];
-    let charts = [(&CHART, 10), (&CHART, 50), (&GROWING_CHART, 50), (&CHART_WITH_CRDS, 10)];
+    let charts =
+        [(&CHART, 10), (&CHART, 50), (&GROWING_CHART, 50), (&CHART_WITH_NO_STANDBY, 50), (&CHART_WITH_CRDS, 10)];
     for (source, count) in overlays.into_iter().chain(charts) {
         let pairs = measure(&lab, source, count, Running::watch, SAVES);
         let tilt: Times = measure(&lab, source, count, Running::tilt, TILTS_SAVES).iter().map(|it| it.save).collect();
         let ours: Times = pairs.iter().map(|it| it.save).collect();
         let alone: Times = pairs.iter().map(|it| it.alone).collect();
         // Pair by pair, since the machine's speed changes during a run.
-        let mut added: Vec<f64> = pairs.iter().map(|it| it.save.as_secs_f64() - it.alone.as_secs_f64()).collect();
-        added.sort_by(f64::total_cmp);
+        let added = median(pairs.iter().map(|it| it.save.as_secs_f64() - it.alone.as_secs_f64()));
         let work = format!("{} {} objects", source.work, count * app("", "", "").len());
-        let added = at_most(added[added.len() / 2] * 1000.0, 30.0, "ms more than the renderer");
+        let added = at_most(added * 1000.0, 30.0, "ms more than the renderer");
         row(&work, ours, format!("Tilt {tilt}; `{}` alone {alone}", source.command[..2].join(" ")), &[added]);
     }
 }
@@ -135,6 +151,7 @@ fn measure(lab: &Lab, source: &Source, count: usize, start: fn(&Project<'_>) -> 
     }
     let mut pairs = Vec::new();
     for tag in 1..=repeats {
+        (source.before_save)(&project);
         let (image, saved) = (format!("first:{tag}"), Instant::now());
         (source.save)(&project, tag);
         let save = arrivals.first(|it| it["spec"]["template"]["spec"]["containers"][0]["image"] == image) - saved;
