@@ -1,6 +1,7 @@
 //! Renders one source again whenever its inputs change.
 
 use std::{
+    mem,
     panic::{self, AssertUnwindSafe},
     path::Path,
     sync::{Arc, mpsc},
@@ -16,6 +17,7 @@ use super::{
     echo::Echoes,
     inputs::{Inputs, Snapshot},
     kustomize::Corrections,
+    recent::RecentFiles,
 };
 use crate::{
     config::Renderer,
@@ -28,10 +30,13 @@ use crate::{
     },
 };
 
-/// This much of a save's quiet passes while kustomize or Helm runs. No render counts as done any sooner.
+/// This much of a save's quiet passes while kustomize or Helm runs.
 const HEAD_START: Duration = Duration::from_millis(5);
 
-/// After a render, its objects have the processor to themselves for this long before the next is made ready.
+/// Their output is held until this long after their start, so that files that are saved together are one upgrade.
+const SHORTEST_RENDER: Duration = Duration::from_millis(25);
+
+/// The Helm for the next save is started this long after a render, so that it does not slow the apply.
 const STANDBY_DELAY: Duration = Duration::from_millis(150);
 
 pub struct Follower {
@@ -41,6 +46,9 @@ pub struct Follower {
     state: State,
     /// The inputs that the running render, or else the last, goes by.
     rendered: Snapshot,
+    recent: RecentFiles,
+    /// Whether an input has changed since the last result.
+    was_saved: bool,
     /// The number of the request that it answers.
     serial: u64,
     echoes: Echoes,
@@ -81,6 +89,8 @@ impl Follower {
             runtime: Handle::current(),
             state: State::due(),
             rendered,
+            recent: RecentFiles::default(),
+            was_saved: false,
             serial,
             echoes,
             last_good,
@@ -92,7 +102,7 @@ impl Follower {
         let (mut cause, mut loaded) = (Cause::Rescan, vec![self.recipe.source]);
         loop {
             if let Some(update) = self.look(cause) {
-                _ = batches.send(Batch { updates: vec![update], loaded: std::mem::take(&mut loaded) });
+                _ = batches.send(Batch { updates: vec![update], loaded: mem::take(&mut loaded) });
             }
             let Some(changes) = self.watcher.wait() else { return };
             cause = changes.cause;
@@ -104,7 +114,8 @@ impl Follower {
         let outcome = if let State::Running { outcome, .. } = &self.state { outcome.try_recv().ok() } else { None };
         let outcome = outcome.map(|outcome| outcome.unwrap_or_else(|panic| panic::resume_unwind(panic)));
         let now = self.scan();
-        let changed = now.changed_places(&self.rendered);
+        let mut changed = now.changed_places(&self.rendered);
+        changed.extend(self.recent.take_rewritten());
         // kustomize and Helm write nothing, so for them every change is the user's.
         let may_echo = matches!(self.recipe.renderer, Renderer::Command(_));
         let outdated = match &self.state {
@@ -119,13 +130,15 @@ impl Follower {
             }
             // Its output is dropped with it: it may have read a file that was half written.
             self.state = State::due();
+            self.was_saved |= outdated;
             return self.start(now);
         }
         let outcome = outcome?;
         let (update, recipe) = (self.report(outcome), self.recipe.clone());
+        let was_saved = mem::take(&mut self.was_saved);
         let task = self.runtime.spawn(async move {
             sleep(STANDBY_DELAY).await;
-            recipe.stand_by().await;
+            recipe.stand_by(was_saved).await;
         });
         (self.state, self.rendered) = (State::Current { _standing_by: Task(task) }, now);
         Some(update)
@@ -160,10 +173,11 @@ impl Follower {
         }
         let (sender, outcome) = mpsc::channel();
         let (recipe, waker, corrections) = (self.recipe.clone(), self.watcher.waker(), self.corrections.clone());
-        self.serial = request.serial;
+        let shortest = if matches!(recipe.renderer, Renderer::Command(_)) { Duration::ZERO } else { SHORTEST_RENDER };
+        (self.serial, self.recent) = (request.serial, RecentFiles::read(now.recent_files()));
         let task = self.runtime.spawn(async move {
             let render = AssertUnwindSafe(recipe.render(&request, corrections)).catch_unwind();
-            let (outcome, ()) = tokio::join!(render, sleep(HEAD_START));
+            let (outcome, ()) = tokio::join!(render, sleep(shortest));
             _ = sender.send(outcome);
             waker.wake();
         });

@@ -60,6 +60,11 @@ impl Snapshot {
         self.0.iter().filter(|(_, stamp)| stamp.is_some()).map(|(path, _)| path.as_path())
     }
 
+    /// The files whose stamps a write might not change yet.
+    pub fn recent_files(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().filter(|(_, stamp)| stamp.is_some_and(|it| !it.is_reliable())).map(|(path, _)| path.as_path())
+    }
+
     /// What is new, changed or gone since `before`.
     pub fn changes<'a>(&'a self, before: &'a Self) -> BTreeSet<&'a Path> {
         let all = self.0.keys().chain(before.0.keys());

@@ -7,6 +7,7 @@ mod helm;
 mod inputs;
 mod kustomize;
 mod process;
+mod recent;
 mod stderr;
 
 use std::{
@@ -105,9 +106,9 @@ impl Recipe {
     }
 
     /// Makes ready for the render after the next save.
-    async fn stand_by(&self) {
+    async fn stand_by(&self, was_saved: bool) {
         if let (Renderer::Helm(chart), Some(request)) = (&self.renderer, self.request()) {
-            helm::stand_by(self, chart, request).await;
+            helm::stand_by(self, chart, request, was_saved).await;
         }
     }
 

@@ -70,8 +70,8 @@ impl Invocation {
     }
 
     /// Its standard input stays open until [`Started::finish`].
-    pub fn start_waiting(self) -> Option<Started> {
-        self.start(Stdio::piped).ok()
+    pub fn start_waiting(self) -> Result<Started, String> {
+        self.start(Stdio::piped).map_err(|outcome| format!("cannot start {}", outcome.program))
     }
 
     fn start(self, stdin: fn() -> Stdio) -> Result<Started, Outcome> {

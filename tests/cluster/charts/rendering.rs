@@ -134,10 +134,10 @@ fn values_are_merged_in_order_from_files_and_from_the_settings() {
     let project = Project::new();
     project.write("chart/Chart.yaml", CHART);
     project.write("chart/templates/a.yaml", config_map("all", "{{ .Values.a }} {{ .Values.b.c }} {{ .Values.d }}"));
-    project.write("a,\"b\".yaml", "{a: file, b: {c: file}, d: file}");
+    project.write("a,\"b\" 100%.yaml", "{a: file, b: {c: file}, d: file}");
     project.write(
         "devapply.yaml",
-        "sources: [{chart: chart, values: [{a: early}, 'a,\"b\".yaml', {b: {c: 7}, d: 'no'}]}]",
+        "sources: [{chart: chart, values: [{a: early}, 'a,\"b\" 100%.yaml', {b: {c: 7}, d: 'no'}]}]",
     );
     run(&project, "apply").exits(0);
     assert_eq!(project.get("configmaps/all").unwrap()["data"]["value"], "file 7 no");

@@ -2,12 +2,16 @@
 
 use std::fs;
 
-use super::{CHART, write_chart};
+use super::{CHART, helm, hook, write_chart};
 use crate::support::{Project, Watch, manifests::*, spies, until};
 
 fn until_one_waits(project: &Project, watch: &Watch) {
     watch.until_ready();
     until("a Helm to stand by", || (spies::waiting(project).len() == 1).then_some(()));
+}
+
+fn folders(project: &Project) -> usize {
+    fs::read_dir(project.path(".git/tmp")).unwrap().count()
 }
 
 /// Who has rendered since the last save.
@@ -33,6 +37,9 @@ fn a_helm_that_was_started_before_a_save_renders_what_was_saved() {
         ("dev.yaml", "{size: large, shape: flat}".to_owned(), "blue-large-round"),
         ("chart/templates/all.yaml", shows(looks_up), "blue"),
         ("chart/templates/all.yaml", shows("print .Release.Name .Release.IsUpgrade"), "shoptrue"),
+        ("chart/templates/all.yaml", shows(".Files.Get `note` | default `absent`"), "absent"),
+        ("chart/note", "present".to_owned(), "present"),
+        ("chart/.helmignore", "note".to_owned(), "absent"),
         ("chart/templates/all.yaml", shows("(.Values.part).name | default `none`"), "none"),
         ("chart/Chart.yaml", depends, "wheel"),
         ("part/values.yaml", "name: axle".to_owned(), "axle"),
@@ -43,6 +50,31 @@ fn a_helm_that_was_started_before_a_save_renders_what_was_saved() {
         project.until("configmaps/shown", "/data/value", expected);
         assert_eq!(renders(&project), ["waiting"], "{file}");
     }
+}
+
+#[test]
+fn one_stands_by_for_an_archive_is_replaced_when_the_settings_change_and_leaves_nothing_if_devapply_is_killed() {
+    let project = Project::alone();
+    write_chart(&project, "");
+    helm(&project, "package chart").exits(0);
+    project.write("dev.yaml", "{}");
+    let settings = |values| format!("sources: [{{chart: ./shop-1.0.0.tgz, values: {values}}}]");
+    project.write("devapply.yaml", settings("[{colour: green}, dev.yaml]"));
+    let watch = spies::watch(&project);
+    until_one_waits(&project, &watch);
+    let first = spies::waiting(&project);
+
+    spies::save(&project, "devapply.yaml", &settings("[dev.yaml]"));
+    project.until("configmaps/settings", "/data/value", "red");
+    until("the first to end", || (!spies::waiting(&project).contains(&first[0])).then_some(()));
+    until_one_waits(&project, &watch);
+    spies::save(&project, "dev.yaml", "colour: blue");
+    project.until("configmaps/settings", "/data/value", "blue");
+    assert_eq!(renders(&project), ["waiting"]);
+
+    until_one_waits(&project, &watch);
+    watch.signal("KILL");
+    until("it to be gone", || (spies::waiting(&project).is_empty() && folders(&project) == 0).then_some(()));
 }
 
 #[test]
@@ -62,6 +94,23 @@ fn a_new_helm_takes_over_for_another_release_name_and_to_name_the_users_file_in_
     spies::save(&project, "dev.yaml", "colour: [");
     let error = watch.until_diagnostic("cannot render").to_string();
     assert!(error.contains("dev.yaml") && !error.contains(".git/tmp"), "{error}");
+}
+
+#[test]
+fn saves_during_an_install_that_is_stuck_are_rendered_as_an_install() {
+    let project = Project::alone();
+    let stuck = hook(config_map("Not_A_Name", "a"), "post-install");
+    write_chart(&project, &(config_map("shown", "{{ .Values.colour }}-{{ .Release.IsUpgrade }}") + &stuck));
+    project.write("devapply.yaml", "sources: [{chart: chart}]");
+    let _watch = spies::start(&project);
+    project.until("configmaps/shown", "/data/value", "red-false");
+
+    for (colour, renderer) in [("blue", "new"), ("green", "waiting")] {
+        until("a Helm to stand by", || (spies::waiting(&project).len() == 1).then_some(()));
+        spies::save(&project, "chart/values.yaml", &format!("colour: {colour}"));
+        project.until("configmaps/shown", "/data/value", format!("{colour}-false"));
+        assert_eq!(renders(&project), [renderer]);
+    }
 }
 
 #[test]
@@ -85,7 +134,7 @@ fn a_wrapper_that_reads_the_files_at_once_renders_nothing_stale() {
     // As a container that is given no standard input does.
     let wrapper =
         "#!/bin/sh\nREAL \"$@\" < /dev/null\ncase \"$*\" in *'--values - '*) echo $$ >> .git/waiting; cat;; esac\n";
-    let watch = spies::watch_through(&project, wrapper);
+    let watch = spies::start_through(&project, wrapper);
 
     until_one_waits(&project, &watch);
     spies::save(&project, "chart/values.yaml", "colour: blue");
@@ -102,7 +151,6 @@ fn only_four_stand_by_and_they_end_with_the_watch_and_leave_no_files() {
     let sources = names.map(|name| format!("{{chart: chart, release: {name}, values: [{name}.yaml]}}"));
     project.write("devapply.yaml", format!("sources: [{}]", sources.join(", ")));
     let watch = spies::watch(&project);
-    let folders = || fs::read_dir(project.path(".git/tmp")).unwrap().count();
     let releases = || -> Vec<String> {
         spies::waiting(&project).iter().map(|note| note.rsplit(' ').nth(1).unwrap().to_owned()).collect()
     };
@@ -113,9 +161,9 @@ fn only_four_stand_by_and_they_end_with_the_watch_and_leave_no_files() {
         until("its Helm to stand by", || releases().iter().any(|it| it == name).then_some(()));
     }
     until("only the last four to be left", || (releases() == ["c", "d", "e", "f"]).then_some(()));
-    assert_eq!(folders(), 4);
+    assert_eq!(folders(&project), 4);
 
     assert_eq!(watch.interrupt(), Some(0));
-    assert_eq!(folders(), 0);
+    assert_eq!(folders(&project), 0);
     until("them to end", || spies::waiting(&project).is_empty().then_some(()));
 }

@@ -18,11 +18,18 @@ esac
 "#;
 
 pub fn watch(project: &Project) -> Watch {
-    watch_through(project, SPY)
+    let watch = start(project);
+    watch.until_ready();
+    watch
+}
+
+/// Returns before the project is ready.
+pub fn start(project: &Project) -> Watch {
+    start_through(project, SPY)
 }
 
 /// `script` stands in for each renderer, and `REAL` in it for the real one. Temporary files go into `.git/tmp`.
-pub fn watch_through(project: &Project, script: &str) -> Watch {
+pub fn start_through(project: &Project, script: &str) -> Watch {
     for name in ["kustomize", "helm"] {
         let (spy, real) = (format!(".git/bin/{name}"), program(name).unwrap());
         project.write(&spy, script.replace("REAL", &format!("'{}'", real.display())));
@@ -32,9 +39,7 @@ pub fn watch_through(project: &Project, script: &str) -> Watch {
     fs::create_dir(project.path(".git/tmp")).unwrap();
     let mut command = project.command("watch --port 0");
     command.env("PATH", path_with([project.path(".git/bin")])).env("TMPDIR", project.path(".git/tmp"));
-    let watch = Watch::start(command);
-    watch.until_ready();
-    watch
+    Watch::start(command)
 }
 
 /// The process id and arguments of each that has noted that it stands by, and is still there.

@@ -63,18 +63,10 @@ impl<'a> Command<'a> {
     pub fn invocation(&self, release: &str, files: &Files, is_upgrade: bool, output: &Path) -> Invocation {
         let mut arguments: Vec<OsString> = vec!["template".into(), "--output-dir".into(), output.into()];
         arguments.extend(self.flags.iter().cloned().chain(is_upgrade.then(|| "--is-upgrade".into())));
-        arguments.extend(files.values.iter().flat_map(|file| ["--values".into(), list_item(file)]));
+        arguments.extend(files.values.iter().flat_map(|file| ["--values".into(), file.into()]));
         arguments.extend(["--".into(), release.into(), files.chart.clone().into()]);
         // Helm prints a line for each object, and each would wake a reader.
         Invocation { keeps_stdout: false, ..self.helm.invocation(arguments, self.environment.clone()) }
-    }
-}
-
-/// Helm reads the value of `--values` as a line of CSV.
-fn list_item(file: &Path) -> OsString {
-    match file.to_str() {
-        Some(text) if text.contains([',', '"']) => format!("\"{}\"", text.replace('"', "\"\"")).into(),
-        _ => file.into(),
     }
 }
 

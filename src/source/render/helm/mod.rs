@@ -19,9 +19,8 @@ use std::{
 
 pub use self::{inputs::gather, objects::finish, pool::Pool};
 use self::{
-    pool::Standby,
     program::{Failed, Helm},
-    standby::WaitingHelm,
+    standby::Standby,
     template::Template,
 };
 use super::{Recipe, process::Outcome};
@@ -45,28 +44,28 @@ pub async fn render(recipe: &Recipe, chart: &Chart, request: &RenderRequest) -> 
 async fn rendering(recipe: &Recipe, chart: &Chart, request: &RenderRequest) -> Result<Arc<Rendering>, Failed> {
     let helm = Helm { root: &recipe.root, timeout: recipe.timeout };
     let inputs = inputs::digest(chart, &recipe.root, &recipe.surroundings.default_namespace).await?;
-    let standby = recipe.pool.upgrade().and_then(|pool| pool.take(recipe.source, request));
-    let (view, waiting) = match (standby, &recipe.surroundings.cluster) {
-        (Some(standby), _) => (Some(standby.view), Some(standby.helm)),
-        (None, Some(context)) => (Some(open_view(recipe, context, chart, request).await?), None),
-        (None, None) => (None, None),
+    let standby = recipe.pool.upgrade().and_then(|pool| pool.take(recipe.source)).filter(|it| it.serves(request));
+    let view = match (&standby, &recipe.surroundings.cluster) {
+        (Some(standby), _) => Some(standby.view()),
+        (None, Some(context)) => Some(open_view(recipe, context, chart, request).await?),
+        (None, None) => None,
     };
-    let capabilities = view.as_ref().map_or_else(|| Digest::of(&request.catalog.apis()), ChartView::capabilities);
+    let capabilities = view.as_deref().map_or_else(|| Digest::of(&request.catalog.apis()), ChartView::capabilities);
     let [recorded, last] = [&request.recorded, &request.last].map(|it| it.as_ref().filter(|it| it.inputs == inputs));
     if let Some(recorded) = recorded.filter(|it| it.capabilities == capabilities && it.looked_up.is_none()) {
         return Ok(recorded.clone());
     }
 
-    let template = Template::prepare(helm, chart, namespace(recipe, chart), view.as_ref(), &request.catalog).await?;
+    let template = Template::prepare(helm, chart, namespace(recipe, chart), view.as_deref(), &request.catalog).await?;
     if let Some(recorded) = recorded
         && still_holds(recorded, &template).await?
     {
         return Ok(Arc::new(Rendering { capabilities, ..Rendering::clone(recorded) }));
     }
     let is_upgrade = request.is_upgrade || request.recorded.is_none() && template.is_installed_by_helm().await?;
-    let (text, crd_bytes) = match waiting {
-        Some(waiting) if is_upgrade => template.render_upgrade_by(waiting).await?,
-        _ => template.render(is_upgrade, None).await?,
+    let (text, crd_bytes) = match standby {
+        Some(standby) => template.render_by(standby, is_upgrade).await?,
+        None => template.render(is_upgrade, None).await?,
     };
     // Some charts hold a CRD only while the cluster lacks it.
     let (text, crd_bytes) = match recorded.or(last) {
@@ -75,21 +74,29 @@ async fn rendering(recipe: &Recipe, chart: &Chart, request: &RenderRequest) -> R
         }
         _ => (text, crd_bytes),
     };
-    let looked_up = view.as_ref().and_then(ChartView::looked_up);
+    let looked_up = view.as_deref().and_then(ChartView::looked_up);
     Ok(Arc::new(Rendering { text, crd_bytes, inputs, capabilities, is_upgrade, looked_up }))
 }
 
-/// Starts the Helm for the next save, if the chart has files to save. A failure is left for that render to report.
-pub async fn stand_by(recipe: &Recipe, chart: &Chart, request: RenderRequest) {
+/// Starts the Helm for the next save, if the chart has files to save and the pool has a place for it.
+pub async fn stand_by(recipe: &Recipe, chart: &Chart, request: RenderRequest, was_saved: bool) {
     let has_files = matches!(chart.origin, ChartOrigin::Local(_))
         || chart.values.iter().any(|values| matches!(values, Values::File(_)));
-    let (true, Some(context)) = (has_files, &recipe.surroundings.cluster) else { return };
-    let Ok(view) = open_view(recipe, context, chart, &request).await else { return };
-    let (helm, release) = (Helm { root: &recipe.root, timeout: recipe.timeout }, template::release_name(chart));
-    if let Some(helm) = WaitingHelm::start(helm, release, namespace(recipe, chart), chart.values.len(), &view).await
-        && let Some(pool) = recipe.pool.upgrade()
-    {
-        pool.add(Standby { source: recipe.source, helm, view, serial: request.serial, catalog: request.catalog });
+    let Some(context) = &recipe.surroundings.cluster else { return };
+    if !has_files || !recipe.pool.upgrade().is_some_and(|pool| pool.reserve(recipe.source, was_saved)) {
+        return;
+    }
+    let start = async {
+        let helm = Helm { root: &recipe.root, timeout: recipe.timeout };
+        let view = open_view(recipe, context, chart, &request).await?;
+        // An install is expected to finish before the first save. If it has not, the user is at work on it.
+        let request = RenderRequest { is_upgrade: request.is_upgrade || !was_saved, ..request };
+        Standby::start(helm, chart, namespace(recipe, chart), view, request).await
+    };
+    // Whatever is wrong, the next render meets it too and reports it.
+    match (start.await, recipe.pool.upgrade()) {
+        (Ok(standby), Some(pool)) => pool.put(recipe.source, standby),
+        _ => tracing::debug!(chart = chart.stored(), "no Helm stands by"),
     }
 }
 
@@ -98,9 +105,9 @@ async fn open_view(
     context: &Context,
     chart: &Chart,
     request: &RenderRequest,
-) -> Result<ChartView, String> {
+) -> Result<Arc<ChartView>, String> {
     let server = recipe.upstream.reach(context, request.serial).await?;
-    ChartView::open(server, chart.stored(), request.catalog.clone()).await
+    ChartView::open(server, chart.stored(), request.catalog.clone()).await.map(Arc::new)
 }
 
 fn namespace<'a>(recipe: &'a Recipe, chart: &'a Chart) -> &'a str {

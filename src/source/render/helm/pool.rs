@@ -1,50 +1,71 @@
-//! The Helm processes that stand by for the charts that were rendered last.
+//! Which charts have a Helm standing by.
 
 use std::{
     collections::VecDeque,
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{Mutex, MutexGuard},
 };
 
-use super::standby::WaitingHelm;
-use crate::{
-    cluster::ChartView,
-    model::{Catalog, RenderRequest},
-};
+use super::standby::Standby;
 
-/// Each holds about 20 MB, and people work on few charts at a time.
+/// Each holds a process, and people work on few charts at a time.
 const CAPACITY: usize = 4;
 
-/// The oldest comes first.
+/// The chart that was saved last comes last.
 #[derive(Default)]
-pub struct Pool(Mutex<VecDeque<Standby>>);
+pub struct Pool(Mutex<VecDeque<Place>>);
 
-pub struct Standby {
-    pub source: usize,
-    pub helm: WaitingHelm,
-    /// The cluster that it was told of, and what of the request that depends on.
-    pub view: ChartView,
-    pub serial: u64,
-    pub catalog: Arc<Catalog>,
+/// A chart keeps its place while it is rendered.
+struct Place {
+    source: usize,
+    standby: Option<Standby>,
 }
 
 impl Pool {
-    pub fn add(&self, standby: Standby) {
-        let mut all = self.all();
-        all.retain(|other| other.source != standby.source);
-        if all.len() == CAPACITY {
-            all.pop_front();
+    /// Whether the chart has a place now. Only a save takes one from another chart.
+    pub fn reserve(&self, source: usize, was_saved: bool) -> bool {
+        let (mut places, place) = (self.places(), Place { source, standby: None });
+        if was_saved {
+            places.retain(|other| other.source != source);
+            if places.len() == CAPACITY {
+                places.pop_front();
+            }
+            places.push_back(place);
+        } else if places.len() < CAPACITY && places.iter().all(|other| other.source != source) {
+            places.push_front(place);
         }
-        all.push_back(standby);
+        places.iter().any(|place| place.source == source)
     }
 
-    /// One that would show the chart another cluster than `request` does is dropped.
-    pub fn take(&self, source: usize, request: &RenderRequest) -> Option<Standby> {
-        let mut all = self.all();
-        let position = all.iter().position(|standby| standby.source == source)?;
-        all.remove(position).filter(|standby| standby.serial == request.serial && standby.catalog == request.catalog)
+    /// It is dropped if the chart has lost its place meanwhile.
+    pub fn put(&self, source: usize, standby: Standby) {
+        if let Some(place) = self.places().iter_mut().find(|place| place.source == source) {
+            place.standby = Some(standby);
+        }
     }
 
-    fn all(&self) -> MutexGuard<'_, VecDeque<Standby>> {
+    pub fn take(&self, source: usize) -> Option<Standby> {
+        self.places().iter_mut().find(|place| place.source == source)?.standby.take()
+    }
+
+    fn places(&self) -> MutexGuard<'_, VecDeque<Place>> {
         self.0.lock().expect("nothing panics while it holds the pool")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_save_takes_a_place_and_from_the_chart_that_was_saved_longest_ago() {
+        let pool = Pool::default();
+        let placed = || (0..6).filter(|source| pool.reserve(*source, false)).collect::<Vec<_>>();
+        assert_eq!(placed(), [0, 1, 2, 3]);
+
+        assert!([3, 2, 0, 5].iter().all(|source| pool.reserve(*source, true)));
+        assert_eq!(placed(), [0, 2, 3, 5]);
+
+        assert!(pool.reserve(4, true));
+        assert_eq!(placed(), [0, 2, 4, 5]);
     }
 }

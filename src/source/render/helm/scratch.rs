@@ -1,8 +1,9 @@
 //! The temporary folder of a render, and the manifests that Helm writes there.
 
-use std::{fs, io, path::Path};
+use std::{fs, io, path::Path, process::Stdio};
 
 use tempfile::TempDir;
+use tokio::process::{Child, Command};
 use walkdir::WalkDir;
 
 use crate::blocking::blocking;
@@ -13,6 +14,24 @@ pub fn folder() -> Result<TempDir, String> {
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
     builder.prefix("devapply-").tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))
+}
+
+/// Removes a folder if devapply is killed, as when its terminal is closed. Once dropped, it does nothing.
+pub struct Cleaner {
+    /// It waits for the end of its input, which the kernel sees to however devapply exits.
+    _shell: Child,
+}
+
+impl Cleaner {
+    pub fn start(folder: &TempDir) -> io::Result<Self> {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", r#"read -r _; rm -rf -- "$1""#, "devapply-cleaner"]).arg(folder.path());
+        // The terminal's signals go to devapply's group.
+        #[cfg(unix)]
+        shell.process_group(0);
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true);
+        Ok(Self { _shell: shell.spawn()? })
+    }
 }
 
 /// The manifests in `output`, and how many bytes at their start are from `crds` folders.

@@ -6,63 +6,84 @@
 
 #[cfg(unix)]
 use std::os::unix::fs::symlink;
-#[cfg(windows)]
-use std::os::windows::fs::symlink_file as symlink;
-use std::{fs, io, iter, path::PathBuf};
+use std::{fs, io, iter, path::PathBuf, sync::Arc};
 
 use tempfile::TempDir;
 
 use super::{
     command::{Command, Files},
     program::{self, Failed, Helm},
-    scratch,
+    scratch::{self, Cleaner},
+    template,
 };
 use crate::{
     cluster::ChartView,
-    model::Catalog,
+    config::Chart,
+    model::{Catalog, RenderRequest},
     source::render::process::{Failure, Started},
 };
 
 const STANDARD_INPUT: &str = "-";
 
-/// It renders an upgrade. It is killed when this is dropped.
-pub struct WaitingHelm {
+/// Its process is killed when it is dropped.
+pub struct Standby {
     process: Started,
     release: String,
+    is_upgrade: bool,
+    /// The cluster that the process has been told of.
+    view: Arc<ChartView>,
+    /// Of the request that the view was opened for.
+    serial: u64,
+    catalog: Arc<Catalog>,
     links: Files,
     output: TempDir,
-    _scratch: TempDir,
+    _scratch: (TempDir, Cleaner),
 }
 
-impl WaitingHelm {
-    /// `values` is the number of values files.
+impl Standby {
     pub async fn start(
         helm: Helm<'_>,
-        release: String,
+        chart: &Chart,
         namespace: &str,
-        values: usize,
-        view: &ChartView,
-    ) -> Option<Self> {
-        let scratch = scratch::folder().ok()?;
-        let values = (0..values).map(|number| scratch.path().join(format!("values-{number}.yaml")));
+        view: Arc<ChartView>,
+        RenderRequest { serial, catalog, is_upgrade, .. }: RenderRequest,
+    ) -> Result<Self, Failed> {
+        let scratch = scratch::folder()?;
+        let cleaner = Cleaner::start(&scratch)?;
+        let values = (0..chart.values.len()).map(|number| scratch.path().join(format!("values-{number}.yaml")));
         let links = Files { chart: scratch.path().join("chart"), values: values.collect() };
         // Helm checks at once that something is there.
-        fs::create_dir(&links.chart).ok()?;
-        let output = tempfile::tempdir_in(&scratch).ok()?;
+        fs::create_dir(&links.chart)?;
+        let (output, release) = (tempfile::tempdir_in(&scratch)?, template::release_name(chart));
 
         let values = iter::once(PathBuf::from(STANDARD_INPUT)).chain(links.values.iter().cloned());
         let files = Files { chart: links.chart.clone(), values: values.collect() };
-        let command = Command::new(helm, namespace, Some(view), &Catalog::default(), scratch.path()).await.ok()?;
-        let process = command.invocation(&release, &files, true, output.path()).start_waiting()?;
-        Some(Self { process, release, links, output, _scratch: scratch })
+        let command = Command::new(helm, namespace, Some(&view), &catalog, scratch.path()).await?;
+        let process = command.invocation(&release, &files, is_upgrade, output.path()).start_waiting()?;
+        Ok(Self { process, release, is_upgrade, view, serial, catalog, links, output, _scratch: (scratch, cleaner) })
     }
 
-    /// `None` if it was started for another release, or fails in a way that a new Helm might not.
-    pub async fn render(self, release: &str, files: &Files) -> Result<Option<(String, usize)>, Failed> {
-        if release != self.release || self.link_to(files).is_err() {
+    /// Whether its view shows the cluster as this request has it.
+    pub fn serves(&self, request: &RenderRequest) -> bool {
+        self.serial == request.serial && self.catalog == request.catalog
+    }
+
+    pub fn view(&self) -> Arc<ChartView> {
+        self.view.clone()
+    }
+
+    /// `None` if it was started for another release or operation, or fails in a way that a new Helm might not.
+    pub async fn render(
+        self,
+        release: &str,
+        is_upgrade: bool,
+        files: &Files,
+    ) -> Result<Option<(String, usize)>, Failed> {
+        if release != self.release || is_upgrade != self.is_upgrade || self.link_to(files).is_err() {
             return Ok(None);
         }
         match program::stdout(self.process.finish().await) {
+            // A script that wraps Helm may hide its failure, and then there is no output.
             Ok(_) => Ok(scratch::manifests(self.output).await.ok().filter(|(text, _)| !text.is_empty())),
             Err(failed @ Failed { failure: Failure::TimedOut, .. }) => Err(failed),
             Err(_) => Ok(None),
@@ -74,4 +95,9 @@ impl WaitingHelm {
         symlink(&files.chart, &self.links.chart)?;
         iter::zip(&files.values, &self.links.values).try_for_each(|(file, link)| symlink(file, link))
     }
+}
+
+#[cfg(not(unix))]
+fn symlink(_: &std::path::Path, _: &std::path::Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
 }

@@ -1,6 +1,9 @@
 //! A chart that is ready to be rendered.
 
-use std::fs;
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use tempfile::TempDir;
 
@@ -10,7 +13,7 @@ use super::{
     dependencies,
     program::{self, Failed, Helm},
     scratch,
-    standby::WaitingHelm,
+    standby::Standby,
 };
 use crate::{
     cluster::ChartView,
@@ -20,6 +23,9 @@ use crate::{
 
 /// Helm's own name for a release that has none.
 const NAMELESS: &str = "release-name";
+
+/// Helm reads the path of a values file as a line of CSV, and then as a URL.
+const MISREAD: [char; 3] = [',', '"', '%'];
 
 pub struct Template<'a> {
     command: Command<'a>,
@@ -47,14 +53,7 @@ impl<'a> Template<'a> {
         };
         let mut files = Files { chart: path, values: Vec::new() };
         for (number, values) in chart.values.iter().enumerate() {
-            files.values.push(match values {
-                Values::File(file) => file.clone(),
-                Values::Inline(json) => {
-                    let file = scratch.path().join(format!("inline-values-{number}.yaml"));
-                    fs::write(&file, json)?;
-                    file
-                }
-            });
+            files.values.push(values_file(values, number, scratch.path())?);
         }
         let command = Command::new(helm, namespace, view, catalog, scratch.path()).await?;
         Ok(Self { command, view, release: release_name(chart), namespace, files, scratch })
@@ -74,12 +73,14 @@ impl<'a> Template<'a> {
         Ok(scratch::manifests(output).await?)
     }
 
-    /// As [`Self::render`] of an upgrade. If the waiting Helm fails, a new one names the user's files in its error.
-    pub async fn render_upgrade_by(&self, helm: WaitingHelm) -> Result<(String, usize), Failed> {
+    /// As [`Self::render`]. If the standby fails, a new Helm names the user's files in its error.
+    pub async fn render_by(&self, standby: Standby, is_upgrade: bool) -> Result<(String, usize), Failed> {
         self.show_own_objects(None);
-        match helm.render(&self.release, &self.files).await? {
+        let manifests = standby.render(&self.release, is_upgrade, &self.files).await?;
+        tracing::debug!(release = self.release, rendered = manifests.is_some(), "turned to the Helm that stood by");
+        match manifests {
             Some(manifests) => Ok(manifests),
-            None => self.render(true, None).await,
+            None => self.render(is_upgrade, None).await,
         }
     }
 
@@ -88,6 +89,21 @@ impl<'a> Template<'a> {
             view.show_own_objects(earlier);
         }
     }
+}
+
+/// A file that Helm can be given for these values.
+fn values_file(values: &Values, number: usize, scratch: &Path) -> io::Result<PathBuf> {
+    let (name, content) = match values {
+        Values::File(file) if !file.to_string_lossy().contains(MISREAD) => return Ok(file.clone()),
+        Values::File(file) => {
+            let name = file.file_name().unwrap_or_default().to_string_lossy().replace(MISREAD, "_");
+            let cannot_read = |error| io::Error::other(format!("cannot read {}: {error}", file.display()));
+            (format!("{number}-{name}"), fs::read(file).map_err(cannot_read)?)
+        }
+        Values::Inline(json) => (format!("inline-values-{number}.yaml"), json.clone().into_bytes()),
+    };
+    let copy = scratch.join(name);
+    fs::write(&copy, content).map(|()| copy)
 }
 
 pub fn release_name(chart: &Chart) -> String {
