@@ -1,9 +1,11 @@
 //! What a chart gets to see of the cluster, and when it is rendered again.
 
+use std::fs;
+
 use serde_json::{Value, json};
 
 use super::{CHART, contents, copy_sample, hook, run, story, watch, write_chart};
-use crate::support::{Project, manifests::*};
+use crate::support::{Project, manifests::*, spies};
 
 const RANDOM: &str =
     "---\n{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: '{{ randAlpha 16 }}'}}\n";
@@ -177,6 +179,19 @@ fn a_cluster_that_is_away_or_a_record_that_cannot_be_written_is_named() {
     let config = std::fs::read_to_string(&project.kubeconfig).unwrap();
     project.write("away", config.replace(&project.sandbox.server().to_string(), "127.0.0.1:1"));
     run(&project, "apply chart --kubeconfig away").exits(2).says("cannot reach the cluster");
+}
+
+#[test]
+fn only_the_user_may_read_the_kubeconfig_since_helm_3_warns_otherwise() {
+    let project = Project::new();
+    write_chart(&project, "");
+    project.write("devapply.yaml", "sources: [{chart: chart}]");
+    let wrapper = "#!/bin/sh\n[ $1 = template ] && ls -l \"$KUBECONFIG\" >> .git/modes\nexec REAL \"$@\"\n";
+
+    spies::start_through(&project, wrapper).until_ready();
+
+    let modes = fs::read_to_string(project.path(".git/modes")).unwrap();
+    assert!(modes.starts_with("-rw-------"), "{modes}");
 }
 
 #[test]

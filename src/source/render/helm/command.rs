@@ -2,9 +2,11 @@
 
 use std::{
     ffi::OsString,
-    fs,
+    io::{self, Write},
     path::{Path, PathBuf},
 };
+
+use tempfile::NamedTempFile;
 
 use super::program::{Failed, Helm};
 use crate::{
@@ -38,8 +40,9 @@ impl<'a> Command<'a> {
         let mut environment = Vec::new();
         if let Some(view) = view {
             flags.extend(flags_for_cluster(helm.version().await?));
-            let kubeconfig = scratch.join("kubeconfig");
-            fs::write(&kubeconfig, view.kubeconfig())?;
+            // Helm 3 warns of one that others may read.
+            let (mut file, kubeconfig) = NamedTempFile::new_in(scratch)?.keep().map_err(io::Error::from)?;
+            file.write_all(view.kubeconfig().as_bytes())?;
             environment = vec![
                 // No folder can be made there, so Helm spends no time on a cache that nothing would read.
                 ("KUBECACHEDIR", kubeconfig.clone().into()),
