@@ -102,21 +102,36 @@ const GROWING_CHART: Source = Source {
     ..CHART
 };
 
-const CHART_WITH_NO_STANDBY: Source = Source {
-    work: "A save that finds no Helm waiting, in a chart of",
-    // A save that changes nothing uses up the one that waits, and the next is not started at once.
+const CHART_SAVED_TWICE: Source = Source {
+    work: "A save 30 ms after another, in a chart of",
     before_save: |project| {
-        project.write("k8s/Chart.yaml", DESCRIPTION);
-        thread::sleep(Duration::from_millis(80));
+        project.write("k8s/values.yaml", "tag: draft\n");
+        thread::sleep(Duration::from_millis(30));
     },
+    ..CHART
+};
+
+/// The Helm that waits was started for the release's last name.
+const RENAMED_CHART: Source = Source {
+    work: "A save that finds no Helm waiting, in a chart of",
+    write: |project, count| {
+        project.write("k8s/templates/apps.yaml", &apps(count, "first:{{ trimPrefix `shop-` .Chart.Name }}"));
+    },
+    save: |project, tag| project.write("k8s/Chart.yaml", &DESCRIPTION.replace("shop", &format!("shop-{tag}"))),
     ..CHART
 };
 
 pub fn run() {
     let lab = Lab::start();
     let overlays = [(&OVERLAY, 10), (&OVERLAY, 50), (&GROWING_OVERLAY, 50)];
-    let charts =
-        [(&CHART, 10), (&CHART, 50), (&GROWING_CHART, 50), (&CHART_WITH_NO_STANDBY, 50), (&CHART_WITH_CRDS, 10)];
+    let charts = [
+        (&CHART, 10),
+        (&CHART, 50),
+        (&GROWING_CHART, 50),
+        (&CHART_SAVED_TWICE, 50),
+        (&RENAMED_CHART, 50),
+        (&CHART_WITH_CRDS, 10),
+    ];
     for (source, count) in overlays.into_iter().chain(charts) {
         let pairs = measure(&lab, source, count, Running::watch, SAVES);
         let tilt: Times = measure(&lab, source, count, Running::tilt, TILTS_SAVES).iter().map(|it| it.save).collect();

@@ -36,7 +36,7 @@ const HEAD_START: Duration = Duration::from_millis(5);
 /// Their output is held until this long after their start, so that files that are saved together are one upgrade.
 const SHORTEST_RENDER: Duration = Duration::from_millis(25);
 
-/// The Helm for the next save is started this long after a render, so that it does not slow the apply.
+/// If no Helm waits for the next save, one is started this long after a render, so that it does not slow the apply.
 const STANDBY_DELAY: Duration = Duration::from_millis(150);
 
 pub struct Follower {

@@ -1,6 +1,6 @@
 //! The Helm that `watch` starts before a save. Each test has its own cluster, since a new kind has charts rendered again.
 
-use std::fs;
+use std::{fs, process::Command};
 
 use super::{CHART, helm, hook, write_chart};
 use crate::support::{Project, Watch, manifests::*, spies, until};
@@ -50,6 +50,28 @@ fn a_helm_that_was_started_before_a_save_renders_what_was_saved() {
         project.until("configmaps/shown", "/data/value", expected);
         assert_eq!(renders(&project), ["waiting"], "{file}");
     }
+}
+
+#[test]
+fn a_save_during_a_render_finds_the_next_helm_waiting() {
+    let project = Project::alone();
+    write_chart(&project, "");
+    project.write("devapply.yaml", "sources: [{chart: chart}]");
+    let watch = spies::watch(&project);
+    until_one_waits(&project, &watch);
+    let first = spies::waiting(&project).remove(0);
+    let id = first.split(' ').next().unwrap();
+    // Its render cannot end now.
+    assert!(Command::new("kill").args(["-STOP", id]).status().unwrap().success());
+
+    spies::save(&project, "chart/values.yaml", "colour: green");
+    until("the next to stand by", || {
+        (spies::waiting(&project).len() == 2 && renders(&project).len() == 1).then_some(())
+    });
+    spies::save(&project, "chart/values.yaml", "colour: blue");
+
+    project.until("configmaps/settings", "/data/value", "blue");
+    assert_eq!(renders(&project), ["waiting"]);
 }
 
 #[test]

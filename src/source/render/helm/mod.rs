@@ -44,9 +44,9 @@ pub async fn render(recipe: &Recipe, chart: &Chart, request: &RenderRequest) -> 
 async fn rendering(recipe: &Recipe, chart: &Chart, request: &RenderRequest) -> Result<Arc<Rendering>, Failed> {
     let helm = Helm { root: &recipe.root, timeout: recipe.timeout };
     let inputs = inputs::digest(chart, &recipe.root, &recipe.surroundings.default_namespace).await?;
-    let standby = recipe.pool.upgrade().and_then(|pool| pool.take(recipe.source)).filter(|it| it.serves(request));
-    let view = match (&standby, &recipe.surroundings.cluster) {
-        (Some(standby), _) => Some(standby.view()),
+    let waiting = recipe.pool.upgrade().and_then(|pool| pool.with(recipe.source, |it| it.view_for(request))).flatten();
+    let view = match (waiting, &recipe.surroundings.cluster) {
+        (Some(view), _) => Some(view),
         (None, Some(context)) => Some(open_view(recipe, context, chart, request).await?),
         (None, None) => None,
     };
@@ -63,8 +63,13 @@ async fn rendering(recipe: &Recipe, chart: &Chart, request: &RenderRequest) -> R
         return Ok(Arc::new(Rendering { capabilities, ..Rendering::clone(recorded) }));
     }
     let is_upgrade = request.is_upgrade || request.recorded.is_none() && template.is_installed_by_helm().await?;
-    let (text, crd_bytes) = match standby {
-        Some(standby) => template.render_by(standby, is_upgrade).await?,
+    let standby = recipe.pool.upgrade().and_then(|pool| pool.take(recipe.source));
+    let (text, crd_bytes) = match standby.filter(|it| template.suits(it, is_upgrade)) {
+        // The next starts at once, for a save that follows this one closely.
+        Some(standby) => {
+            let next = stand_by(recipe, chart, request.clone(), true);
+            tokio::join!(template.render_by(standby, is_upgrade), next).0?
+        }
         None => template.render(is_upgrade, None).await?,
     };
     // Some charts hold a CRD only while the cluster lacks it.
@@ -78,19 +83,22 @@ async fn rendering(recipe: &Recipe, chart: &Chart, request: &RenderRequest) -> R
     Ok(Arc::new(Rendering { text, crd_bytes, inputs, capabilities, is_upgrade, looked_up }))
 }
 
-/// Starts the Helm for the next save, if the chart has files to save and the pool has a place for it.
+/// Starts the Helm for the next save, if the chart has files to save and the pool has an empty place for it.
 pub async fn stand_by(recipe: &Recipe, chart: &Chart, request: RenderRequest, was_saved: bool) {
     let has_files = matches!(chart.origin, ChartOrigin::Local(_))
         || chart.values.iter().any(|values| matches!(values, Values::File(_)));
     let Some(context) = &recipe.surroundings.cluster else { return };
-    if !has_files || !recipe.pool.upgrade().is_some_and(|pool| pool.reserve(recipe.source, was_saved)) {
+    // An install is expected to finish before the first save. If it has not, the user is at work on it.
+    let request = RenderRequest { is_upgrade: request.is_upgrade || !was_saved, ..request };
+    let is_wanted = |pool: Arc<Pool>| {
+        pool.reserve(recipe.source, was_saved) && pool.with(recipe.source, |it| it.is_for(&request)) != Some(true)
+    };
+    if !has_files || !recipe.pool.upgrade().is_some_and(is_wanted) {
         return;
     }
     let start = async {
         let helm = Helm { root: &recipe.root, timeout: recipe.timeout };
         let view = open_view(recipe, context, chart, &request).await?;
-        // An install is expected to finish before the first save. If it has not, the user is at work on it.
-        let request = RenderRequest { is_upgrade: request.is_upgrade || !was_saved, ..request };
         Standby::start(helm, chart, namespace(recipe, chart), view, request).await
     };
     // Whatever is wrong, the next render meets it too and reports it.

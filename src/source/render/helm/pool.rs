@@ -23,15 +23,16 @@ struct Place {
 impl Pool {
     /// Whether the chart has a place now. Only a save takes one from another chart.
     pub fn reserve(&self, source: usize, was_saved: bool) -> bool {
-        let (mut places, place) = (self.places(), Place { source, standby: None });
+        let (mut places, empty) = (self.places(), Place { source, standby: None });
         if was_saved {
-            places.retain(|other| other.source != source);
+            let own = places.iter().position(|place| place.source == source);
+            let place = own.and_then(|index| places.remove(index)).unwrap_or(empty);
             if places.len() == CAPACITY {
                 places.pop_front();
             }
             places.push_back(place);
         } else if places.len() < CAPACITY && places.iter().all(|other| other.source != source) {
-            places.push_front(place);
+            places.push_front(empty);
         }
         places.iter().any(|place| place.source == source)
     }
@@ -41,6 +42,10 @@ impl Pool {
         if let Some(place) = self.places().iter_mut().find(|place| place.source == source) {
             place.standby = Some(standby);
         }
+    }
+
+    pub fn with<T>(&self, source: usize, ask: impl FnOnce(&Standby) -> T) -> Option<T> {
+        self.places().iter().find(|place| place.source == source)?.standby.as_ref().map(ask)
     }
 
     pub fn take(&self, source: usize) -> Option<Standby> {

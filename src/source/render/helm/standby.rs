@@ -6,7 +6,7 @@
 
 #[cfg(unix)]
 use std::os::unix::fs::symlink;
-use std::{fs, io, iter, path::PathBuf, sync::Arc};
+use std::{fs, io, iter, path::PathBuf, ptr, sync::Arc};
 
 use tempfile::TempDir;
 
@@ -63,23 +63,23 @@ impl Standby {
         Ok(Self { process, release, is_upgrade, view, serial, catalog, links, output, _scratch: (scratch, cleaner) })
     }
 
-    /// Whether its view shows the cluster as this request has it.
-    pub fn serves(&self, request: &RenderRequest) -> bool {
-        self.serial == request.serial && self.catalog == request.catalog
+    /// Its view, if that shows the cluster as this request has it.
+    pub fn view_for(&self, request: &RenderRequest) -> Option<Arc<ChartView>> {
+        (self.serial == request.serial && self.catalog == request.catalog).then(|| self.view.clone())
     }
 
-    pub fn view(&self) -> Arc<ChartView> {
-        self.view.clone()
+    /// Whether starting another for this request would gain nothing.
+    pub fn is_for(&self, request: &RenderRequest) -> bool {
+        self.is_upgrade == request.is_upgrade && self.view_for(request).is_some()
     }
 
-    /// `None` if it was started for another release or operation, or fails in a way that a new Helm might not.
-    pub async fn render(
-        self,
-        release: &str,
-        is_upgrade: bool,
-        files: &Files,
-    ) -> Result<Option<(String, usize)>, Failed> {
-        if release != self.release || is_upgrade != self.is_upgrade || self.link_to(files).is_err() {
+    pub fn was_started_with(&self, view: &ChartView, release: &str, is_upgrade: bool) -> bool {
+        ptr::eq(view, &*self.view) && release == self.release && is_upgrade == self.is_upgrade
+    }
+
+    /// `None` if it fails in a way that a new Helm might not.
+    pub async fn render(self, files: &Files) -> Result<Option<(String, usize)>, Failed> {
+        if self.link_to(files).is_err() {
             return Ok(None);
         }
         match program::stdout(self.process.finish().await) {
