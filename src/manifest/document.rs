@@ -62,9 +62,9 @@ impl<'a> Document<'a> {
         Origin { file, document, document_line: self.line, item, fragment, line, is_reusable: false }
     }
 
-    /// The origin that an object has here, given the one that it had in a document of the same text.
+    /// The origin that an object has here, given the one that it had in a document that differs at most in a leading comment.
     pub fn origin_like(&self, earlier: &Origin) -> Origin {
-        let moved = |at: usize| at - earlier.document.start + self.range.start;
+        let moved = |at: usize| self.range.end - (earlier.document.end - at);
         Origin {
             file: Arc::clone(self.file),
             document: self.range.clone(),

@@ -3,9 +3,27 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::document::Document;
-use crate::model::Object;
+use crate::model::{Object, SOURCE_COMMENT};
 
-pub struct Earlier<'a>(HashMap<&'a str, &'a [Arc<Object>]>);
+pub struct Earlier<'a>(HashMap<Key<'a>, &'a [Arc<Object>]>);
+
+#[derive(PartialEq, Eq, Hash)]
+enum Key<'a> {
+    Whole(&'a str),
+    /// Renaming a template or a chart changes this comment in each of its documents, and often nothing else.
+    BelowSourceComment(&'a str),
+}
+
+impl<'a> Key<'a> {
+    fn of(document: &'a str) -> Self {
+        let comment = document.strip_prefix("---\n").and_then(|rest| rest.strip_prefix(SOURCE_COMMENT));
+        match comment.and_then(|rest| rest.split_once('\n')) {
+            // YAML refuses some other characters even in a comment.
+            Some((path, below)) if path.chars().all(|it| matches!(it, ' '..='~')) => Self::BelowSourceComment(below),
+            _ => Self::Whole(document),
+        }
+    }
+}
 
 impl<'a> Earlier<'a> {
     /// Takes those of `objects` that were read under this name.
@@ -16,13 +34,37 @@ impl<'a> Earlier<'a> {
         let by_text = documents.filter_map(|objects| {
             let origin = &objects[0].origin;
             (origin.is_reusable && origin.file.name == name)
-                .then(|| (&origin.file.text()[origin.document.clone()], objects))
+                .then(|| (Key::of(&origin.file.text()[origin.document.clone()]), objects))
         });
         Self(by_text.collect())
     }
 
-    pub fn objects_in(&self, document: &Document) -> Option<Vec<Arc<Object>>> {
+    pub fn objects_in(&self, document: &Document<'a>) -> Option<Vec<Arc<Object>>> {
         let moved = |object: &Arc<Object>| Arc::new(object.with_origin(document.origin_like(&object.origin)));
-        Some(self.0.get(document.text())?.iter().map(moved).collect())
+        Some(self.0.get(&Key::of(document.text()))?.iter().map(moved).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        manifest::{read_as, split},
+        model::{Provenance, SourceText},
+    };
+
+    #[test]
+    fn a_document_is_known_again_when_only_its_source_comment_differs() {
+        let text =
+            |path, name| format!("---\n# Source: {path}\n{{apiVersion: v1, kind: Pod, metadata: {{name: {name}}}}}");
+        let objects = read_as(Provenance::Rendered, "app", text("old.yaml", "one").into(), &[]).objects;
+        let made_from = |text: String| {
+            let file = Arc::new(SourceText::new("app", &text, Provenance::Rendered));
+            let document = split::documents(&file, &text).next().unwrap();
+            Earlier::of("app", &objects).objects_in(&document)?[0].origin.made_from()
+        };
+
+        assert_eq!(made_from(text("renamed.yaml", "one")).unwrap(), "renamed.yaml");
+        assert_eq!(made_from(text("old.yaml", "two")), None);
     }
 }

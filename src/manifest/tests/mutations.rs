@@ -74,13 +74,16 @@ fn a_reading_that_builds_on_an_earlier_one_equals_a_fresh_one() {
     let list = b"apiVersion: v1\nkind: PodList\nitems:\n- metadata: {name: a}\n- {metadata: {name: b}}\n".to_vec();
     let repeated = format!("{WIDGET}a: 1\na: 1\n").into_bytes();
     let whole: Vec<_> = SAMPLES.map(Vec::from).into_iter().chain([list, repeated, WIDGET.into()]).collect();
+    let separators =
+        ["", "# Source: a\n", "# Source: a/b c\n", "# Source: \u{1}\n", "# Source: a\ré: 1\n", "# Other\n"];
+    let separators = separators.map(|comment| format!("\n---\n{comment}"));
     for seed in 0..200 {
         let (mut random, mut documents, mut earlier) = (Rng::with_seed(seed), Vec::new(), Vec::new());
         for _ in 0..8 {
             let document =
                 if random.u8(..4) == 0 { mutated(&mut random) } else { random.choice(&whole).unwrap().clone() };
             documents.insert(random.usize(..=documents.len()), document);
-            let bytes = documents.join(&b"\n---\n"[..]);
+            let bytes = documents.join(random.choice(&separators).unwrap().as_bytes());
             let [again, fresh] = [&earlier[..], &[]].map(|it| read_as(Provenance::Rendered, "app", bytes.clone(), it));
             earlier.clone_from(&again.objects);
             assert_eq!(told(again), told(fresh), "seed {seed}");
