@@ -170,7 +170,7 @@ fn measure(lab: &Lab, source: &Source, count: usize, start: fn(&Project<'_>) -> 
         let (image, saved) = (format!("first:{tag}"), Instant::now());
         (source.save)(&project, tag);
         let save = arrivals.first(|it| it["spec"]["template"]["spec"]["containers"][0]["image"] == image) - saved;
-        // Twice, so that the Helm that `watch` starts for the next save has started, and slows no other.
+        // Twice, since `watch` may start the next save's Helm after a pause, and that must not slow the one alone.
         (0..2).for_each(|_| tool.rest());
         pairs.push(Pair { save, alone: time(&mut renderer) });
     }

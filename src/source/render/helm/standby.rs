@@ -11,10 +11,9 @@ use std::{fs, io, iter, path::PathBuf, ptr, sync::Arc};
 use tempfile::TempDir;
 
 use super::{
-    command::{Command, Files},
+    command::{Command, Files, release_name},
     program::{self, Failed, Helm},
     scratch::{self, Cleaner},
-    template,
 };
 use crate::{
     cluster::ChartView,
@@ -54,7 +53,7 @@ impl Standby {
         let links = Files { chart: scratch.path().join("chart"), values: values.collect() };
         // Helm checks at once that something is there.
         fs::create_dir(&links.chart)?;
-        let (output, release) = (tempfile::tempdir_in(&scratch)?, template::release_name(chart));
+        let (output, release) = (tempfile::tempdir_in(&scratch)?, release_name(chart));
 
         let values = iter::once(PathBuf::from(STANDARD_INPUT)).chain(links.values.iter().cloned());
         let files = Files { chart: links.chart.clone(), values: values.collect() };

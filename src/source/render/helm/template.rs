@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::{
     cache,
-    command::{Command, Files},
+    command::{Command, Files, release_name},
     dependencies,
     program::{self, Failed, Helm},
     scratch,
@@ -17,12 +17,9 @@ use super::{
 };
 use crate::{
     cluster::ChartView,
-    config::{Chart, ChartOrigin, Values, layout},
+    config::{Chart, ChartOrigin, Values},
     model::{Catalog, OwnObjects},
 };
-
-/// Helm's own name for a release that has none.
-const NAMELESS: &str = "release-name";
 
 /// Helm reads the path of a values file as a line of CSV, and then as a URL.
 const MISREAD: [char; 3] = [',', '"', '%'];
@@ -108,18 +105,4 @@ fn values_file(values: &Values, number: usize, scratch: &Path) -> io::Result<Pat
     };
     let copy = scratch.join(name);
     fs::write(&copy, content).map(|()| copy)
-}
-
-pub fn release_name(chart: &Chart) -> String {
-    if let Some(release) = &chart.release {
-        return release.clone();
-    }
-    let name = match &chart.origin {
-        ChartOrigin::Local(location) => {
-            let description = dependencies::description(&location.absolute.join(layout::CHART));
-            description["name"].as_str().unwrap_or(NAMELESS).to_owned()
-        }
-        ChartOrigin::Remote(remote) => remote.name().to_owned(),
-    };
-    name.to_lowercase().replace('_', "-")
 }
