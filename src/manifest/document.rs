@@ -62,7 +62,7 @@ impl<'a> Document<'a> {
         Origin { file, document, document_line: self.line, item, fragment, line, is_reusable: false }
     }
 
-    /// The origin that an object has here, given the one that it had in a document that differs at most in a leading comment.
+    /// The origin that an object has here, given the one that it had in a document that differs at most in its source comment.
     pub fn origin_like(&self, earlier: &Origin) -> Origin {
         let moved = |at: usize| self.range.end - (earlier.document.end - at);
         Origin {

@@ -83,7 +83,7 @@ async fn rendering(recipe: &Recipe, chart: &Chart, request: &RenderRequest) -> R
     Ok(Arc::new(Rendering { text, crd_bytes, inputs, capabilities, is_upgrade, looked_up }))
 }
 
-/// Starts the Helm for the next save, if the chart has files to save and the pool has an empty place for it.
+/// Starts the Helm for the next save, if the chart has files to save and a place in the pool, and none that suits waits.
 pub async fn stand_by(recipe: &Recipe, chart: &Chart, request: RenderRequest, was_saved: bool) {
     let has_files = matches!(chart.origin, ChartOrigin::Local(_))
         || chart.values.iter().any(|values| matches!(values, Values::File(_)));
