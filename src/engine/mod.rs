@@ -21,7 +21,7 @@ use crate::{
     journal::{self, Journal},
     model::{Batch, Catalog, Change, Moment, PortForward, RenderRequest, ResourceId, Rules, Snapshot},
     redact::Redactor,
-    schedule::{Action, Declined, Event, Observation, Scheduler, Settings},
+    schedule::{Action, Declined, Event, Goal, Observation, Scheduler, Settings},
 };
 
 /// How many changes a subscriber may fall behind before it must start again from a snapshot.
@@ -32,7 +32,8 @@ const BURST: usize = 2048;
 /// Commands differ only in how long they call [`Engine::step`], and in what they print.
 pub struct Engine {
     scheduler: Scheduler,
-    journal: Journal,
+    /// Only `watch` has a dashboard to show it on.
+    journal: Option<Journal>,
     clock: Clock,
     /// `None` when there is to be no cluster.
     connection: Option<Connection>,
@@ -48,7 +49,9 @@ pub struct Engine {
 impl Engine {
     pub fn new(settings: Settings, context: Option<Context>, batches: mpsc::UnboundedReceiver<Batch>) -> Self {
         let connection = context.map(|context| Connection::open(context, settings.set.clone(), settings.policy));
-        let (mut scheduler, clock) = (Scheduler::new(settings), Clock::start());
+        let clock = Clock::start();
+        let journal = (settings.goal == Goal::Watch).then(|| Journal::new(clock.now()));
+        let mut scheduler = Scheduler::new(settings);
         if connection.is_none() {
             scheduler.handle(Event::Connected(Catalog::built_in()), clock.now());
         }
@@ -57,7 +60,7 @@ impl Engine {
         let (sender, requests) = mpsc::channel(16);
         let mut engine = Self {
             scheduler,
-            journal: Journal::new(clock.now()),
+            journal,
             clock,
             connection,
             batches,
@@ -118,15 +121,18 @@ impl Engine {
             self.batches.try_recv().ok().map(Event::Sources).or_else(|| self.connection.as_mut()?.try_next())
         });
         for event in first.into_iter().chain(waiting.take(BURST)) {
-            Self::deliver(event, &mut self.scheduler, &mut self.journal, now);
+            match &mut self.journal {
+                Some(journal) => Self::deliver(event, &mut self.scheduler, journal, now),
+                None => self.scheduler.handle(event, now),
+            }
         }
         self.act(now);
         let Some(change) = self.scheduler.take_change().map(Arc::new) else {
             // A save may have changed nothing.
-            self.journal.saves.record(&Change::default(), None, now);
+            self.journal.iter_mut().for_each(|journal| journal.saves.record(&Change::default(), None, now));
             return None;
         };
-        self.journal.record(&change, now);
+        self.journal.iter_mut().for_each(|journal| journal.record(&change, now));
         // With no subscriber, there is nobody to miss it.
         let _ = self.changes.send(change.clone());
         Some(change)
@@ -189,8 +195,10 @@ impl Engine {
             Request::Inquire(id, reply) => drop(reply.send(self.inquire(&id))),
             Request::Access(ids, reply) => drop(reply.send(self.access(&ids))),
             Request::ReportForward(forward, state) => self.scheduler.report_forward(&forward, state),
-            Request::Timeline(run, reply) => drop(reply.send(self.journal.timeline(run, self.clock.now()))),
-            Request::Saves(reply) => drop(reply.send(self.journal.saves.all())),
+            Request::Timeline(run, reply) => {
+                drop(reply.send(self.journal.as_ref().and_then(|it| it.timeline(run, self.clock.now()))))
+            }
+            Request::Saves(reply) => drop(reply.send(self.journal.iter().flat_map(|it| it.saves.all()).collect())),
             Request::Retry(ids, reply) => {
                 self.connection.iter().for_each(Connection::retry);
                 let _ = reply.send(self.scheduler.retry(ids));
@@ -234,7 +242,7 @@ impl Engine {
     fn inquire(&self, id: &ResourceId) -> Result<Inquiry, Declined> {
         Ok(Inquiry {
             detail_source: self.scheduler.detail_source(id)?,
-            history: self.journal.history(id),
+            history: self.journal.iter().flat_map(|it| it.history(id)).collect(),
             events: self.connection.as_ref().and_then(Connection::reader),
         })
     }
