@@ -41,15 +41,14 @@ struct Arrow<'a> {
 /// `closure` must hold all that its nodes wait for. The edges that are dropped are then the same as in the whole graph.
 pub fn order(desired: &DesiredSet, nodes: &Nodes, closure: &BTreeSet<Index>) -> Order {
     let mut indexes = Vec::from_iter(closure.iter().copied());
+    let sorted = sort(&indexes, &arrows(nodes, &indexes));
+    if sorted.len() == indexes.len() {
+        return Order { sorted, tangles: HashMap::new() };
+    }
+    // Which edges are dropped must not depend on the graph's history.
     indexes.sort_by_cached_key(|index| (!desired.contains(&nodes[*index].id), &nodes[*index].id));
     let ids: Vec<&ResourceId> = indexes.iter().map(|index| &nodes[*index].id).collect();
-    let number: HashMap<Index, usize> = indexes.iter().copied().zip(0..).collect();
-    let mut arrows = Vec::new();
-    for (from, index) in indexes.iter().enumerate() {
-        let edges = nodes[*index].all_edges().iter().enumerate();
-        arrows.extend(edges.map(|(position, (target, edge))| Arrow { from, to: number[target], position, edge }));
-    }
-
+    let mut arrows = arrows(nodes, &indexes);
     let mut tangles = take_hard_cycles(desired, &ids, &mut arrows);
     for Arrow { from, position, edge, .. } in take_closing_edges(ids.len(), &mut arrows) {
         let tangle = tangles.entry(from).or_default();
@@ -57,9 +56,19 @@ pub fn order(desired: &DesiredSet, nodes: &Nodes, closure: &BTreeSet<Index>) -> 
         tangle.diagnostics.extend((edge.need != Need::Hidden).then(|| dropped(desired, ids[from], edge)));
     }
     Order {
-        sorted: sort(ids.len(), &arrows).into_iter().map(|number| indexes[number]).collect(),
+        sorted: sort(&indexes, &arrows),
         tangles: tangles.into_iter().map(|(number, tangle)| (indexes[number], tangle)).collect(),
     }
+}
+
+fn arrows<'a>(nodes: &'a Nodes, indexes: &[Index]) -> Vec<Arrow<'a>> {
+    let number: foldhash::HashMap<Index, usize> = indexes.iter().copied().zip(0..).collect();
+    let mut arrows = Vec::new();
+    for (from, index) in indexes.iter().enumerate() {
+        let edges = nodes[*index].all_edges().iter().enumerate();
+        arrows.extend(edges.map(|(position, (target, edge))| Arrow { from, to: number[target], position, edge }));
+    }
+    arrows
 }
 
 /// For each node, the number of its strongly connected component.
@@ -167,7 +176,9 @@ fn dropped(desired: &DesiredSet, from: &ResourceId, edge: &Edge) -> Diagnostic {
     Diagnostic::note(message).at(place.unwrap_or_default())
 }
 
-fn sort(nodes: usize, arrows: &[Arrow<'_>]) -> Vec<usize> {
+/// Leaves out the members of cycles, and what waits for them.
+fn sort(indexes: &[Index], arrows: &[Arrow<'_>]) -> Vec<Index> {
+    let nodes = indexes.len();
     let mut unmet = vec![0_usize; nodes];
     let mut dependents = vec![Vec::new(); nodes];
     for arrow in arrows {
@@ -177,7 +188,7 @@ fn sort(nodes: usize, arrows: &[Arrow<'_>]) -> Vec<usize> {
     let mut free: VecDeque<usize> = (0..nodes).filter(|node| unmet[*node] == 0).collect();
     let mut sorted = Vec::with_capacity(nodes);
     while let Some(node) = free.pop_front() {
-        sorted.push(node);
+        sorted.push(indexes[node]);
         for &dependent in &dependents[node] {
             unmet[dependent] -= 1;
             free.extend((unmet[dependent] == 0).then_some(dependent));

@@ -35,7 +35,7 @@ use self::{
     readers::Readers,
     rules::{Stages, Webhooks},
 };
-use crate::model::{Diagnostic, ResourceId, Rule, kinds};
+use crate::model::{Diagnostic, GroupKind, ResourceId, Rule, kinds};
 
 /// It has a node for every manifest, and for all else that one waits for.
 #[derive(Default)]
@@ -72,6 +72,10 @@ impl Graph {
     /// In no particular order.
     pub fn nodes(&self) -> impl Iterator<Item = (Index, &Node)> {
         self.nodes.iter()
+    }
+
+    pub fn of_kind(&self, kind: &GroupKind) -> impl Iterator<Item = Index> {
+        self.nodes.of_kind(kind)
     }
 
     /// Puts each after all that it waits for, in an order that does not depend on the graph's history.

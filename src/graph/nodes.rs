@@ -1,13 +1,13 @@
 //! The nodes and their edges. A node keeps its index for as long as it is in the graph.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeSet, HashSet},
     ops,
     sync::Arc,
 };
 
 use super::{Edge, OwnWebhook};
-use crate::model::ResourceId;
+use crate::model::{DenseMap, GroupKind, ResourceId};
 
 /// A removed node's index is used again for a later node.
 pub type Index = usize;
@@ -56,7 +56,8 @@ impl Node {
 pub struct Nodes {
     slots: Vec<Option<Node>>,
     vacant: Vec<Index>,
-    index: HashMap<ResourceId, Index>,
+    index: DenseMap<ResourceId, Index>,
+    by_kind: DenseMap<GroupKind, BTreeSet<Index>>,
     /// A few sentences serve thousands of edges.
     reasons: HashSet<Arc<str>>,
 }
@@ -74,6 +75,10 @@ impl Nodes {
         self.slots.iter().enumerate().filter_map(|(index, slot)| Some((index, slot.as_ref()?)))
     }
 
+    pub fn of_kind(&self, kind: &GroupKind) -> impl Iterator<Item = Index> {
+        self.by_kind.get(kind).into_iter().flatten().copied()
+    }
+
     /// More than any index.
     pub fn capacity(&self) -> usize {
         self.slots.len()
@@ -87,13 +92,15 @@ impl Nodes {
         self.slots[index] =
             Some(Node { id: id.clone(), edges, uncut, dependents, level, cycle, own_webhooks, is_autoscaled });
         self.index.insert(id.clone(), index);
+        self.by_kind.entry(id.kind().clone()).or_default().insert(index);
         index
     }
 
     /// For a node that has no dependents. Returns its id, and what it waited for.
     pub fn remove(&mut self, index: Index) -> (ResourceId, Vec<Index>) {
         let (id, targets) = (self[index].id.clone(), self.set_edges(index, Vec::new()));
-        self.index.remove(&id);
+        self.index.swap_remove(&id);
+        self.by_kind[id.kind()].remove(&index);
         self.slots[index] = None;
         self.vacant.push(index);
         (id, targets)

@@ -1,8 +1,9 @@
 //! Who has asked about which topics, and so must be worked out again when one of them changes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use super::{Index, topic::Key};
+use crate::model::DenseMap;
 
 /// In the order in which they are worked out. None reads what a later one yields.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -23,7 +24,9 @@ impl Reader {
 #[derive(Default)]
 pub struct Readers {
     by_topic: BTreeSet<(Key, Reader)>,
-    topics: HashMap<Reader, Box<[Key]>>,
+    topics: DenseMap<Reader, Box<[Key]>>,
+    /// What has been recorded, and is not in `by_topic` yet.
+    pending: Vec<(Key, Reader)>,
 }
 
 impl Readers {
@@ -32,7 +35,7 @@ impl Readers {
         from.take_while(move |(other, _)| *other == key).map(|(_, reader)| *reader)
     }
 
-    /// Replaces what it had read before.
+    /// Replaces what it had read before. [`Self::commit`] must follow before it is recorded again, or forgotten.
     pub fn record(&mut self, reader: Reader, mut keys: Vec<Key>) {
         keys.sort_unstable();
         keys.dedup();
@@ -40,12 +43,22 @@ impl Readers {
             return;
         }
         self.forget(reader);
-        self.by_topic.extend(keys.iter().map(|key| (*key, reader)));
+        self.pending.extend(keys.iter().map(|key| (*key, reader)));
         self.topics.insert(reader, keys.into());
     }
 
+    /// A tree that is built at once takes less time and memory.
+    pub fn commit(&mut self) {
+        let pending = std::mem::take(&mut self.pending);
+        if self.by_topic.is_empty() {
+            self.by_topic = BTreeSet::from_iter(pending);
+        } else {
+            self.by_topic.extend(pending);
+        }
+    }
+
     pub fn forget(&mut self, reader: Reader) {
-        for key in self.topics.remove(&reader).unwrap_or_default() {
+        for key in self.topics.swap_remove(&reader).unwrap_or_default() {
             self.by_topic.remove(&(key, reader));
         }
     }

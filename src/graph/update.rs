@@ -2,7 +2,10 @@
 //!
 //! A new graph is made in the same way, with everything out of date.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::{
+    collections::{BTreeSet, HashSet},
+    hash::Hash,
+};
 
 use super::{
     Graph, Index, Inputs, World, acyclic,
@@ -11,7 +14,7 @@ use super::{
     rules::{self, Stages, Webhooks},
     topic::{self, Key, Topic},
 };
-use crate::model::{Live, ResourceId};
+use crate::model::{DenseMap, Live, ResourceId};
 
 /// What has changed since the last update.
 #[derive(Default)]
@@ -61,6 +64,7 @@ impl Graph {
                 _ => self.work_out_shared(reader, inputs, &mut stale),
             }
         }
+        self.readers.commit();
         // An edge that has gone may have been part of a cycle, so its target is looked at too.
         let roots = updated.touched.iter().copied().chain(former_targets).collect();
         let roots = self.remove_unwanted(roots, inputs, &mut updated);
@@ -70,14 +74,14 @@ impl Graph {
     }
 
     fn start_over(&mut self, inputs: Inputs<'_>) -> BTreeSet<Reader> {
-        (self.directory, self.readers) = Default::default();
-        for (id, _) in inputs.desired.iter() {
-            self.refile(id, inputs);
+        // Work follows the indexes, and the objects lie in memory in the order of their files.
+        for (id, _) in inputs.desired.as_read() {
             self.node_for(id);
         }
-        for (id, _) in inputs.live.iter().filter(|(id, _)| !inputs.desired.contains(id)) {
-            self.refile(id, inputs);
-        }
+        let only_live = inputs.live.iter().map(|(id, _)| id).filter(|id| !inputs.desired.contains(id));
+        (self.directory, self.readers) = Default::default();
+        let ids = inputs.desired.as_read().map(|(id, _)| id).chain(only_live);
+        self.directory.fill(ids.map(|id| (id, lists_for(id, inputs))));
         let nodes = self.nodes.iter().map(|(index, _)| Reader::node(index));
         nodes.chain([Reader::Inference, Reader::Webhooks, Reader::Stages]).collect()
     }
@@ -106,8 +110,7 @@ impl Graph {
 
     /// Returns the lists that it was in, and those that it is in now.
     fn refile(&mut self, id: &ResourceId, inputs: Inputs<'_>) -> Vec<Key> {
-        let keys = inputs.find(id).map(|(shape, manifest)| topic::filed_under(id, shape, manifest));
-        let mut keys = keys.unwrap_or_default();
+        let mut keys = lists_for(id, inputs);
         keys.extend(self.directory.file(id, &keys));
         keys
     }
@@ -195,6 +198,10 @@ impl Graph {
     }
 }
 
+fn lists_for(id: &ResourceId, inputs: Inputs<'_>) -> Vec<Key> {
+    inputs.find(id).map(|(shape, manifest)| topic::filed_under(id, shape, manifest)).unwrap_or_default()
+}
+
 /// What differs between two versions of a shared table.
 #[derive(Default)]
 pub struct Difference {
@@ -204,10 +211,10 @@ pub struct Difference {
 }
 
 /// The keys that only one of them has, or whose values differ.
-pub fn differing<'a, K: Ord, V: PartialEq>(
-    old: &'a BTreeMap<K, V>,
-    new: &'a BTreeMap<K, V>,
+pub fn differing<'a, K: Hash + Eq, V: PartialEq>(
+    old: &'a DenseMap<K, V>,
+    new: &'a DenseMap<K, V>,
 ) -> impl Iterator<Item = &'a K> {
-    let changed = new.iter().filter(|(key, value)| old.get(key) != Some(value)).map(|(key, _)| key);
-    changed.chain(old.keys().filter(|key| !new.contains_key(key)))
+    let changed = new.iter().filter(|(key, value)| old.get(*key) != Some(value)).map(|(key, _)| key);
+    changed.chain(old.keys().filter(|key| !new.contains_key(*key)))
 }

@@ -67,8 +67,10 @@ impl<'a> World<'a> {
 
 /// The looks that all others are made of.
 impl<'a> World<'a> {
-    pub(super) fn note(&self, topic: Topic<'_>) {
-        self.reads.borrow_mut().push(topic.key());
+    pub(super) fn note(&self, topic: Topic<'_>) -> Key {
+        let key = topic.key();
+        self.reads.borrow_mut().push(key);
+        key
     }
 
     /// What has been looked at since the last call.
@@ -114,9 +116,9 @@ impl<'a> World<'a> {
 
     /// One of the directory's lists: the manifests, then what is only in the cluster, then the skipped manifests.
     fn list_with_skipped(&self, topic: Topic<'_>) -> Vec<(&'a ResourceId, &'a Shape, Option<&'a Desired>)> {
-        self.note(topic);
+        let key = self.note(topic);
         let find = |id| self.inputs.find(id).map(|(shape, manifest)| (id, shape, manifest));
-        let mut found: Vec<_> = self.directory.list(topic.key()).iter().filter_map(find).collect();
+        let mut found: Vec<_> = self.directory.list(key).iter().filter_map(find).collect();
         found.sort_by_key(|(.., manifest)| (manifest.is_some_and(Desired::is_skipped), manifest.is_none()));
         found
     }

@@ -1,18 +1,26 @@
-//! A map by id that iterates in order, and whose lookups cost the same at any size.
+//! Maps for what there is one of for each object, whose lookups cost the same at any size.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use indexmap::{IndexMap, IndexSet};
 
 use super::{GroupKind, ResourceId};
 
+/// Keeps its entries side by side as they came. Neighbours in a file tend to be looked up together, so a large set
+/// misses the processor's cache less often than with a `HashMap`.
+pub type DenseMap<K, V> = IndexMap<K, V, foldhash::fast::RandomState>;
+pub type DenseSet<T> = IndexSet<T, foldhash::fast::RandomState>;
+
+/// It iterates in the order of the ids.
 #[derive(Debug)]
 pub struct IdMap<V> {
-    values: HashMap<ResourceId, V>,
+    values: DenseMap<ResourceId, V>,
     order: BTreeSet<ResourceId>,
 }
 
 impl<V> Default for IdMap<V> {
     fn default() -> Self {
-        Self { values: HashMap::new(), order: BTreeSet::new() }
+        Self { values: DenseMap::default(), order: BTreeSet::new() }
     }
 }
 
@@ -34,11 +42,16 @@ impl<V> IdMap<V> {
     }
 
     pub fn remove(&mut self, id: &ResourceId) -> Option<V> {
-        self.values.remove(id).inspect(|_| _ = self.order.remove(id))
+        self.values.swap_remove(id).inspect(|_| _ = self.order.remove(id))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&ResourceId, &V)> {
         self.order.iter().map(|id| (id, &self.values[id]))
+    }
+
+    /// Faster than [`Self::iter`]. It is the order of insertion until something is removed.
+    pub fn as_stored(&self) -> impl Iterator<Item = (&ResourceId, &V)> {
+        self.values.iter()
     }
 
     /// The objects of a kind in one namespace, or in all.

@@ -44,7 +44,7 @@ pub use field::{FieldPath, Step};
 pub use forward::{Forward, PortForward, Ports};
 pub use hook::{Hook, HookDeletion, HookEvent, HookTool};
 pub use id::{GroupKind, ResourceId};
-pub use id_map::IdMap;
+pub use id_map::{DenseMap, DenseSet, IdMap};
 pub use image::{ImagePath, ImageRules, Replacement};
 pub use input::{Batch, Gap, MAX_OBJECTS, Rules, SourceRule, Update};
 pub use json::Json;

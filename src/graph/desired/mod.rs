@@ -8,14 +8,14 @@ mod roles;
 mod versions;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
 use self::{files::Matches, repeated::Repeated};
 pub use self::{hooks::HookRun, manifests::Manifests};
 use super::images::Images;
-use crate::model::{Catalog, Diagnostic, GroupKind, IdMap, Object, Operation, Reason, ResourceId};
+use crate::model::{Catalog, DenseMap, Diagnostic, GroupKind, IdMap, Object, Operation, Reason, ResourceId};
 
 /// A source, and a path in it.
 type FileKey = (usize, Arc<str>);
@@ -63,7 +63,7 @@ impl Desired {
     }
 }
 
-/// The ids that have changed, sorted.
+/// The ids that have changed.
 #[derive(Default)]
 pub struct Patch {
     /// At most in their place in their file, which has been read again.
@@ -80,9 +80,9 @@ pub struct DesiredSet {
     /// Ids with more than one definition.
     repeated: BTreeMap<ResourceId, Repeated>,
     /// What the files define for the ids that a hook has taken, or whose role follows from other objects.
-    covered: HashMap<ResourceId, Option<Desired>>,
+    covered: DenseMap<ResourceId, Option<Desired>>,
     /// The ids that have changed since the last patch was taken, as they were then.
-    before: HashMap<ResourceId, Option<Desired>>,
+    before: DenseMap<ResourceId, Option<Desired>>,
     images: Images,
     /// For the files that match any.
     matches: BTreeMap<FileKey, Matches>,
@@ -115,6 +115,11 @@ impl DesiredSet {
 
     pub fn iter(&self) -> impl Iterator<Item = (&ResourceId, &Desired)> {
         self.objects.iter()
+    }
+
+    /// Faster than [`Self::iter`]. In a set that has just been resolved, it is the order of the files.
+    pub fn as_read(&self) -> impl Iterator<Item = (&ResourceId, &Desired)> {
+        self.objects.as_stored()
     }
 
     /// The objects of a kind in one namespace, or in all.
@@ -155,9 +160,6 @@ impl DesiredSet {
                 _ => patch.reshaped.push(id),
             }
         }
-        patch.reread.sort();
-        patch.edited.sort();
-        patch.reshaped.sort();
         patch
     }
 

@@ -15,7 +15,7 @@ use super::{
     topic::Topic,
     update::{Difference, differing},
 };
-use crate::model::{GroupKind, ResourceId, kinds};
+use crate::model::{DenseMap, GroupKind, ResourceId, kinds};
 
 #[derive(Clone, PartialEq)]
 pub struct Controller {
@@ -25,9 +25,9 @@ pub struct Controller {
 
 #[derive(Default)]
 pub struct Inferred {
-    kinds: BTreeMap<GroupKind, Kind>,
+    kinds: DenseMap<GroupKind, Kind>,
     /// The same, by controller.
-    controlled: BTreeMap<ResourceId, Vec<GroupKind>>,
+    controlled: DenseMap<ResourceId, Vec<GroupKind>>,
 }
 
 #[derive(PartialEq)]

@@ -52,13 +52,13 @@ pub fn pre_hooks_of(source: &str) -> ResourceId {
 }
 
 /// For each object of a release whose operation is under way: its source, the number of its turn there, and its phase.
-pub type Turns = BTreeMap<ResourceId, (usize, usize, Phase)>;
+pub type Turns = DenseMap<ResourceId, (usize, usize, Phase)>;
 
 /// The objects of each turn, sorted.
 type Groups<'a> = BTreeMap<Turn<'a>, Vec<&'a ResourceId>>;
 
 pub fn edges(world: &World<'_>, edges: &mut Edges) -> Turns {
-    let mut turns = Turns::new();
+    let mut turns = Turns::default();
     for (source, _) in world.operations().filter(|(_, operation)| operation.phase <= Phase::PostHooks) {
         let rule = world.rules().sources.get(source);
         let (name, is_chart) = rule.map_or(("", false), |rule| (&*rule.name, rule.is_chart));

@@ -77,6 +77,6 @@ mod prelude {
     pub use super::Waiter;
     pub use crate::{
         graph::{Edge, Need, World, topic::Topic},
-        model::{ResourceId, Rule, kinds},
+        model::{DenseMap, ResourceId, Rule, kinds},
     };
 }

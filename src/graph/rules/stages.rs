@@ -27,7 +27,7 @@ pub struct Stages {
 }
 
 #[derive(Default)]
-pub struct Edges(BTreeMap<ResourceId, Vec<Edge>>);
+pub struct Edges(DenseMap<ResourceId, Vec<Edge>>);
 
 impl Edges {
     pub fn add(&mut self, from: &ResourceId, edge: Edge) {

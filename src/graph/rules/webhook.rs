@@ -3,7 +3,7 @@
 //! What the backend itself needs is the exception: it goes in first, and the configuration waits for it.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
@@ -21,11 +21,11 @@ use crate::{
 #[derive(Default)]
 pub struct Webhooks {
     /// By each API group that their rules name.
-    by_group: BTreeMap<String, Vec<Arc<Gate>>>,
-    /// For each object, the webhooks whose backends need it.
-    needed: BTreeMap<ResourceId, BTreeMap<Place, Option<Arc<OwnWebhook>>>>,
+    by_group: DenseMap<String, Vec<Arc<Gate>>>,
+    /// For each object, the webhooks whose backends need it, in the order of their places.
+    needed: DenseMap<ResourceId, Vec<(Place, Option<Arc<OwnWebhook>>)>>,
     /// For each configuration, its waits for what it would keep from its own backends.
-    waits: BTreeMap<ResourceId, Vec<Edge>>,
+    waits: DenseMap<ResourceId, Vec<Edge>>,
 }
 
 /// One webhook, and what the objects that it matches wait for.
@@ -48,11 +48,11 @@ struct Place {
 }
 
 /// What each object has been found to wait for, and the last webhook that was planned by then.
-type Known = HashMap<ResourceId, (Vec<Edge>, Option<Place>)>;
+type Known = DenseMap<ResourceId, (Vec<Edge>, Option<Place>)>;
 
 impl Webhooks {
     pub fn plan(world: &World<'_>, inferred: &Inferred) -> Self {
-        let (mut plan, mut known, mut last) = (Self::default(), Known::new(), None);
+        let (mut plan, mut known, mut last) = (Self::default(), Known::default(), None);
         for (configuration, shape) in world.webhook_configurations() {
             // Some operators fill in their rules at run time.
             let live = world.live(configuration).map_or(&[][..], |live| live.webhooks());
@@ -89,7 +89,7 @@ impl Webhooks {
 
     /// Those that fail closed, and whose backends need this object.
     pub fn that_need(&self, id: &ResourceId) -> Box<[Arc<OwnWebhook>]> {
-        self.needed.get(id).into_iter().flat_map(BTreeMap::values).flatten().cloned().collect()
+        self.needed.get(id).into_iter().flatten().filter_map(|(_, own)| own.clone()).collect()
     }
 
     fn gates_after(&self, place: Option<&Place>, world: &World<'_>, id: &ResourceId, edges: &mut Vec<Edge>) {
@@ -103,7 +103,8 @@ impl Webhooks {
             let later = &all[all.partition_point(|gate| Some(&gate.place) <= place)..];
             gates.extend(later.iter().map(|gate| (&gate.place, gate)));
         }
-        let is_needed_by = |gate: &Gate| self.needed.get(id).is_some_and(|by| by.contains_key(&gate.place));
+        let needed = self.needed.get(id).map_or(&[][..], Vec::as_slice);
+        let is_needed_by = |gate: &Gate| needed.binary_search_by_key(&&gate.place, |(place, _)| place).is_ok();
         for gate in gates.into_values().filter(|gate| !is_needed_by(gate)) {
             match gate.matcher.check(world, id, &desired.object) {
                 Some(Match { is_certain: true, .. }) => edges.extend_from_slice(&gate.edges),
@@ -158,7 +159,7 @@ impl Webhooks {
                     because,
                 ));
             }
-            self.needed.entry(id).or_default().insert(gate.place.clone(), own.clone());
+            self.needed.entry(id).or_insert_with(|| Vec::with_capacity(1)).push((gate.place.clone(), own.clone()));
         }
         let gate = Arc::new(gate);
         for group in BTreeSet::from_iter(hook.groups()) {

@@ -13,7 +13,7 @@ use self::{
     project::{Project, id_of},
 };
 use crate::{
-    model::{HookEvent, Moment, Operation, Phase, ResourceId, Rules, SourceRule},
+    model::{HookEvent, Moment, Operation, Phase, ResourceId, Rules, SourceRule, kinds},
     seeds::for_each_seed,
 };
 
@@ -155,5 +155,7 @@ fn summary(Project { graph, .. }: &Project) -> String {
     let order: Vec<_> = graph.in_order().into_iter().map(|index| &graph[index]).collect();
     let dependents = |node: &super::Node| BTreeSet::from_iter(node.dependents.iter().map(|index| &graph[*index].id));
     let order: Vec<_> = order.into_iter().map(|node| (&node.id, node.level, dependents(node))).collect();
+    let secrets = BTreeSet::from_iter(graph.of_kind(&kinds::SECRET).map(|index| &graph[index].id));
+    assert_eq!(secrets, order.iter().map(|(id, ..)| *id).filter(|id| id.is(&kinds::SECRET)).collect());
     format!("{order:?} {:?} {:?}", graph.controllers(), Vec::from_iter(graph.diagnostics()))
 }

@@ -29,7 +29,7 @@ impl Pass<'_> {
         if resource.source.is_some() && !resource.verdict.state.is_settled() {
             self.nodes.unsettled.insert(id.clone());
         } else {
-            self.nodes.unsettled.remove(&id);
+            self.nodes.unsettled.swap_remove(&id);
         }
         self.nodes.entries[index].resource = Some(Arc::new(resource));
         self.nodes.changed.insert(id);

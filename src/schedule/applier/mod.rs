@@ -18,10 +18,7 @@ mod stale_pods;
 mod write_decision;
 mod writes;
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use self::{
     diagnoses::Diagnoses,
@@ -44,7 +41,7 @@ use super::{
 use crate::{
     diagnose::{Query, Reading},
     graph::{Graph, News, Updated},
-    model::{Diagnostic, GroupKind, Live, Moment, Object, Reason, Resource, ResourceId, State, kinds},
+    model::{DenseSet, Diagnostic, GroupKind, Live, Moment, Object, Reason, Resource, ResourceId, State, kinds},
 };
 
 #[derive(Default)]
@@ -80,7 +77,7 @@ impl Applier {
     }
 
     pub fn touch_all(&mut self) {
-        self.nodes.touch_where(|_, _| true);
+        self.nodes.touch_where(|_| true);
     }
 
     pub fn touch_unsettled(&mut self) {
@@ -88,7 +85,7 @@ impl Applier {
     }
 
     pub fn touch_kind(&mut self, kind: &GroupKind) {
-        self.nodes.touch_where(|id, _| id.is(kind));
+        self.nodes.touch_kind(kind);
         if *kind == kinds::POD {
             self.diagnoses.touch_all(&mut self.nodes);
         }
@@ -103,7 +100,7 @@ impl Applier {
             let reports_by_itself = || it.verdict.reason != Reason::Applied && !kinds::is_built_in(it.id.kind());
             it.verdict.state != State::Ready || !it.warnings.is_empty() || reports_by_itself()
         };
-        self.nodes.touch_where(|_, entry| entry.resource.as_ref().is_some_and(may_quote));
+        self.nodes.touch_where(|entry| entry.resource.as_ref().is_some_and(may_quote));
     }
 
     pub fn retry_all_refused(&mut self) {
@@ -198,7 +195,7 @@ impl Applier {
         std::mem::take(&mut self.watch_requests)
     }
 
-    pub fn take_changed(&mut self) -> HashSet<ResourceId> {
+    pub fn take_changed(&mut self) -> DenseSet<ResourceId> {
         std::mem::take(&mut self.nodes.changed)
     }
 

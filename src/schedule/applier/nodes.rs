@@ -8,7 +8,7 @@ use std::{
 use super::{entry::Entry, marks::Marks};
 use crate::{
     graph::{Desired, Graph, Index, Inputs, News, Updated},
-    model::{Diagnostic, Resource, ResourceId, State},
+    model::{DenseSet, Diagnostic, GroupKind, Resource, ResourceId, State},
 };
 
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub struct Nodes {
     pub entries: Vec<Entry>,
     pub dirty: Marks,
     /// The resources from manifests that are neither ready nor skipped.
-    pub unsettled: HashSet<ResourceId>,
+    pub unsettled: DenseSet<ResourceId>,
     /// The workloads whose pods have started during this run, or just before it.
     pub young: HashSet<ResourceId>,
     /// The workloads that an autoscaler has been seen to scale.
@@ -26,7 +26,7 @@ pub struct Nodes {
     /// The webhook configurations whose entries have a lift.
     pub lifted: BTreeSet<ResourceId>,
     /// The resources whose status has changed since it was last published.
-    pub changed: HashSet<ResourceId>,
+    pub changed: DenseSet<ResourceId>,
     pub diagnostics: BTreeMap<ResourceId, Vec<Diagnostic>>,
     pub diagnostics_changed: bool,
     #[cfg(test)]
@@ -47,7 +47,7 @@ impl Nodes {
         for (index, id) in &updated.removed {
             self.entries[*index] = Entry::default();
             self.changed.insert(id.clone());
-            self.unsettled.remove(id);
+            self.unsettled.swap_remove(id);
             self.young.remove(id);
             self.scaled.remove(id);
             self.lifted.remove(id);
@@ -100,8 +100,12 @@ impl Nodes {
         self.graph.index(id).into_iter().for_each(|index| self.mark(index));
     }
 
-    pub fn touch_where(&mut self, is_affected: impl Fn(&ResourceId, &Entry) -> bool) {
-        for (index, _) in self.graph.nodes().filter(|(index, node)| is_affected(&node.id, &self.entries[*index])) {
+    pub fn touch_kind(&mut self, kind: &GroupKind) {
+        self.graph.of_kind(kind).for_each(|index| self.dirty.insert(index, &self.graph));
+    }
+
+    pub fn touch_where(&mut self, is_affected: impl Fn(&Entry) -> bool) {
+        for (index, _) in self.graph.nodes().filter(|(index, _)| is_affected(&self.entries[*index])) {
             self.dirty.insert(index, &self.graph);
         }
     }

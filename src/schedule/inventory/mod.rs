@@ -68,7 +68,7 @@ impl InventoryWriter {
             let declared = rules.sources.iter().filter(|source| rules.has_all_sources && !source.observe);
             let sources = declared.map(|source| source.path.clone()).collect();
             (self.expected, self.needs_review) = (Inventory { sources, ..Inventory::default() }, true);
-            let applied = desired.iter().filter(|(_, desired)| desired.role == Role::Applied);
+            let applied = desired.as_read().filter(|(_, desired)| desired.role == Role::Applied);
             applied.for_each(|(id, _)| self.expected.admit(id, set));
         }
         for id in news.reshaped.iter().filter(|id| !news.everything && desired.contains(id)) {

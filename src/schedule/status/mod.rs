@@ -19,7 +19,7 @@ use super::{
     releases::Releases,
     settings::Until,
 };
-use crate::model::{Change, Diagnostic, GroupKind, Overview, Resource, ResourceId, Snapshot};
+use crate::model::{Change, DenseSet, Diagnostic, GroupKind, Overview, Resource, ResourceId, Snapshot};
 
 /// What was last published, besides the resources.
 #[derive(Default)]
@@ -49,7 +49,7 @@ impl Status {
     }
 
     /// The difference from what was last published, given the resources that may have changed.
-    pub fn publish(&mut self, changed: HashSet<ResourceId>, view: View<'_>) -> Option<Change> {
+    pub fn publish(&mut self, changed: DenseSet<ResourceId>, view: View<'_>) -> Option<Change> {
         let mut change = Change::default();
         if std::mem::take(&mut self.diagnostics_are_stale) {
             let diagnostics = view.diagnostics();
