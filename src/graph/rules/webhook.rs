@@ -23,7 +23,7 @@ pub struct Webhooks {
     /// By each API group that their rules name.
     by_group: DenseMap<String, Vec<Arc<Gate>>>,
     /// For each object, the webhooks whose backends need it, in the order of their places.
-    needed: DenseMap<ResourceId, Vec<(Place, Option<Arc<OwnWebhook>>)>>,
+    needed: DenseMap<ResourceId, Vec<NeededBy>>,
     /// For each configuration, its waits for what it would keep from its own backends.
     waits: DenseMap<ResourceId, Vec<Edge>>,
 }
@@ -46,6 +46,9 @@ struct Place {
     configuration: ResourceId,
     position: usize,
 }
+
+/// The second part is `None` unless the webhook fails closed and has a Service.
+type NeededBy = (Place, Option<Arc<OwnWebhook>>);
 
 /// What each object has been found to wait for, and the last webhook that was planned by then.
 type Known = DenseMap<ResourceId, (Vec<Edge>, Option<Place>)>;
