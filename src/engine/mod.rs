@@ -21,7 +21,7 @@ use crate::{
     journal::{self, Journal},
     model::{Batch, Catalog, Change, Moment, PortForward, RenderRequest, ResourceId, Rules, Snapshot},
     redact::Redactor,
-    schedule::{Action, Declined, Event, Goal, Observation, Scheduler, Settings},
+    schedule::{Action, Declined, Event, Observation, Scheduler, Settings},
 };
 
 /// How many changes a subscriber may fall behind before it must start again from a snapshot.
@@ -32,7 +32,6 @@ const BURST: usize = 2048;
 /// Commands differ only in how long they call [`Engine::step`], and in what they print.
 pub struct Engine {
     scheduler: Scheduler,
-    /// Only `watch` has a dashboard to show it on.
     journal: Option<Journal>,
     clock: Clock,
     /// `None` when there is to be no cluster.
@@ -50,7 +49,7 @@ impl Engine {
     pub fn new(settings: Settings, context: Option<Context>, batches: mpsc::UnboundedReceiver<Batch>) -> Self {
         let connection = context.map(|context| Connection::open(context, settings.set.clone(), settings.policy));
         let clock = Clock::start();
-        let journal = (settings.goal == Goal::Watch).then(|| Journal::new(clock.now()));
+        let journal = settings.keeps_journal().then(|| Journal::new(clock.now()));
         let mut scheduler = Scheduler::new(settings);
         if connection.is_none() {
             scheduler.handle(Event::Connected(Catalog::built_in()), clock.now());

@@ -10,7 +10,7 @@ use petgraph::{algo::kosaraju_scc, graph::DiGraph};
 use super::{DesiredSet, Edge, Index, Need, nodes::Nodes};
 use crate::{
     manifest::{Part, locate},
-    model::{Diagnostic, FieldPath, ResourceId, Rule, keys, kinds},
+    model::{DenseMap, Diagnostic, FieldPath, ResourceId, Rule, keys, kinds},
 };
 
 const MOST_SPELLED: usize = 10;
@@ -62,7 +62,7 @@ pub fn order(desired: &DesiredSet, nodes: &Nodes, closure: &BTreeSet<Index>) -> 
 }
 
 fn arrows<'a>(nodes: &'a Nodes, indexes: &[Index]) -> Vec<Arrow<'a>> {
-    let number: foldhash::HashMap<Index, usize> = indexes.iter().copied().zip(0..).collect();
+    let number: DenseMap<Index, usize> = indexes.iter().copied().zip(0..).collect();
     let mut arrows = Vec::new();
     for (from, index) in indexes.iter().enumerate() {
         let edges = nodes[*index].all_edges().iter().enumerate();

@@ -48,6 +48,8 @@ pub(super) struct Behavior {
     pub prunes_last: bool,
     /// How long a workload with no readiness probe must stay up. It is Ready even if it crashes a moment later.
     pub startup_grace: Option<Duration>,
+    /// It has a dashboard, which shows what has happened so far.
+    pub keeps_journal: bool,
 }
 
 /// When a run is over.
@@ -71,6 +73,7 @@ impl Goal {
             prune_grace: Duration::ZERO,
             prunes_last: false,
             startup_grace: None,
+            keeps_journal: false,
         };
         match self {
             Self::Watch => Behavior {
@@ -78,6 +81,7 @@ impl Goal {
                 tolerates_broken_sources: true,
                 source_grace: Some(Duration::from_secs(2)),
                 prune_grace: Duration::from_secs(2),
+                keeps_journal: true,
                 ..once
             },
             Self::Ready => {
@@ -94,6 +98,10 @@ impl Goal {
 impl Settings {
     pub(super) fn behavior(&self) -> Behavior {
         self.goal.behavior()
+    }
+
+    pub fn keeps_journal(&self) -> bool {
+        self.behavior().keeps_journal
     }
 
     /// The Namespace of the inventory, which alone may be written before it.
